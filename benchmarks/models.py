@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks import parity_references as references
 from benchmarks.preset_references import REPOSITORIES, preset_reference
-from keras_tok.patterns.known import NAMED_PATTERNS, TIKTOKEN_GPT2
+from keras_tok.spec.known_patterns import NAMED_PATTERNS, TIKTOKEN_GPT2
 from keras_tok.unicode.byte_level import unspell
 
 HEADLINE = ("BERT", "GPT-2", "XLM-R", "ALBERT")

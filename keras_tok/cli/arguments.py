@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import keras_tok
-from keras_tok.texts.reading import INPUT_FORMATS
+from keras_tok.corpus.reading import INPUT_FORMATS
 
 TRAINABLE = {
     "word": "WordTokenizer",

@@ -14,12 +14,12 @@ from keras_tok.cli import views
 from keras_tok.cli.arguments import TRAINABLE
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
+from keras_tok.corpus.batches import batched
+from keras_tok.corpus.lines import STANDARD_INPUT
+from keras_tok.corpus.progress import progress_bar
+from keras_tok.corpus.reading import expand_paths, read_texts
 from keras_tok.formats.files import output_folder
-from keras_tok.presets import BY_ANY_NAME, PRESETS
-from keras_tok.texts.batches import batched
-from keras_tok.texts.lines import STANDARD_INPUT
-from keras_tok.texts.progress import progress_bar
-from keras_tok.texts.reading import expand_paths, read_texts
+from keras_tok.loading.presets import BY_ANY_NAME, PRESETS
 
 
 def presets(_: Namespace) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 
-from keras_tok.texts.lines import STANDARD_INPUT, open_lines
+from keras_tok.corpus.lines import STANDARD_INPUT, open_lines
 
 
 def ids_in(text: str) -> list[int]:

@@ -16,7 +16,7 @@ from keras_tok.spec import (
     WordLevel,
     WordPiece,
 )
-from keras_tok.vocabulary import MAX_UNUSED_IDS
+from keras_tok.spec.vocabulary import MAX_UNUSED_IDS
 
 
 def check_spec(spec: Spec) -> None:

@@ -6,8 +6,8 @@ import re
 from keras_tok.formats.files import PathLike, decode, errors_in, read_bytes, split_lines
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.patterns import check_pattern
-from keras_tok.patterns.known import NAMED_PATTERNS
 from keras_tok.spec import ByteLevel, BytePair, DecodeByteLevel, Pattern, Spec, Split
+from keras_tok.spec.known_patterns import NAMED_PATTERNS
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell
 
 _NAMES = ", ".join(f'"{name}"' for name in NAMED_PATTERNS)

@@ -13,7 +13,7 @@ from keras_tok.formats.files import errors_in, read_json
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.roles import ROLE_KEYS
 from keras_tok.spec import Added, AddedToken, Spec
-from keras_tok.vocabulary import with_added_tokens
+from keras_tok.spec.vocabulary import with_added_tokens
 
 T = TypeVar("T")
 

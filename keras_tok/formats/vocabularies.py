@@ -10,7 +10,7 @@ from typing import Any
 
 from keras_tok.formats.files import PathLike, decode, errors_in, parse_json, read_bytes, split_lines
 from keras_tok.spec import Vocabulary
-from keras_tok.vocabulary import MAX_UNUSED_IDS
+from keras_tok.spec.vocabulary import MAX_UNUSED_IDS
 
 VocabularySource = PathLike | Iterable[str] | Mapping[str, int]
 

@@ -5,13 +5,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_tok.graph.packing import Packed, Padding, token_count
-from keras_tok.graph.truncation import Truncation
+from keras_tok.graph.pack.packing import Packed, Padding, token_count
+from keras_tok.graph.pack.truncation import Truncation
 from keras_tok.layers.inputs import check_text, text_batch
-from keras_tok.layers.options import switch, whole_number
 from keras_tok.layers.pairs import check_samples
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.options import switch, whole_number
 from keras_tok.spec import Slot
 
 

@@ -4,14 +4,15 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from keras_tok import recipes, training
 from keras_tok import spec as s
+from keras_tok import training
 from keras_tok.formats.merges import MergesSource, read_merges
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.formats.tiktoken_ranks import read_pattern
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary, source_name
-from keras_tok.layers.options import one_of, optional_number, switch
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.options import one_of, optional_number, switch
+from keras_tok.spec import recipes
 
 
 class WordPieceTokenizer(Tokenizer):

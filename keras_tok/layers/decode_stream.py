@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok import spec as s
-from keras_tok.graph.decoders import denormalizer_of
+from keras_tok.graph.decode.decoders import denormalizer_of
 from keras_tok.layers.inputs import id_batch
-from keras_tok.layers.options import switch
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.wrapper import check_tokenizer
+from keras_tok.options import switch
 
 _REPLACEMENT = "\ufffd"
 _RECENT = 8  # ids that cover an unfinished character, and a whole one before it

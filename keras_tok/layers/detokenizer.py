@@ -5,9 +5,9 @@ from typing import Any
 import keras
 
 from keras_tok.layers.inputs import check_ids
-from keras_tok.layers.options import switch
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.options import switch
 
 
 class Detokenizer(TokenizerWrapper):

@@ -2,12 +2,12 @@
 
 import tensorflow as tf
 
-from keras_tok.graph.indexing import group_ids
-from keras_tok.graph.rows import surrounded
+from keras_tok.graph.tensors.indexing import group_ids
+from keras_tok.graph.tensors.rows import surrounded
 from keras_tok.layers.inputs import text_batch
-from keras_tok.layers.options import whole_number
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.wrapper import check_tokenizer
+from keras_tok.options import whole_number
 
 _DOCUMENTS_AT_ONCE = 64
 

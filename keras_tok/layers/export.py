@@ -6,10 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.rows import padded
-from keras_tok.layers.options import switch
+from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.options import switch
 
 
 def export_saved_model(

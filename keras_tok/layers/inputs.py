@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.rows import checked
+from keras_tok.graph.tensors.rows import checked
 
 _TEXT_KINDS = "Pass str or bytes, or a list, array or string tensor of them."
 _ID_KINDS = "Pass integers, or a list, array or tensor of them."

@@ -9,10 +9,10 @@ from keras_tok import registry, training
 from keras_tok.formats.files import PathLike
 from keras_tok.formats.preset_folder import Saved, write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
-from keras_tok.layers.options import whole_number
-from keras_tok.presets import PRESETS
+from keras_tok.loading.presets import PRESETS
+from keras_tok.options import whole_number
 from keras_tok.spec import Spec
-from keras_tok.vocabulary import as_added_tokens
+from keras_tok.spec.vocabulary import as_added_tokens
 
 
 class _Presets:
@@ -45,7 +45,7 @@ class Loading:
         A folder or repository gives the same ids whichever class loads it: from this package's own
         saved file if there is one, else from `tokenizer.json`, else from the family's files.
         """
-        from keras_tok.models.sources import load_preset  # the families subclass this class
+        from keras_tok.loading.sources import load_preset  # the families subclass this class
 
         return load_preset(cls, name, options)
 
@@ -56,7 +56,7 @@ class Loading:
         The last needs a `pattern`: `"gpt2"`, `"cl100k"`, `"llama3"`, `"qwen2"`, `"o200k"` or a
         regular expression. Its special tokens can be given as a dict from token to id.
         """
-        from keras_tok.models.sources import load_file
+        from keras_tok.loading.sources import load_file
 
         return load_file(cls, path, pattern, options)
 

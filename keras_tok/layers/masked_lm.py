@@ -9,12 +9,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.masking import hide, select, word_groups
+from keras_tok.graph.pack.masking import hide, select, word_groups
 from keras_tok.layers.inputs import Batch
-from keras_tok.layers.options import optional_number, switch, whole_number
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.options import optional_number, switch, whole_number
 
 
 class MaskedLMPreprocessor(TokenizerWrapper):

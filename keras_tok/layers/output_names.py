@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from keras_tok.layers.options import one_of
+from keras_tok.options import one_of
 
 _KEYS = (
     "token_ids",

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.rows import checked
+from keras_tok.graph.tensors.rows import checked
 from keras_tok.layers.inputs import Batch, check_text, text_batch
 
 _LABEL_ADVICE = (

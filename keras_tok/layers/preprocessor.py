@@ -6,16 +6,16 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_tok.graph.packing import Packed, Padding, rows_of_words, token_count
-from keras_tok.graph.truncation import Truncation
+from keras_tok.graph.pack.packing import Packed, Padding, rows_of_words, token_count
+from keras_tok.graph.pack.truncation import Truncation
 from keras_tok.layers.inputs import Batch
-from keras_tok.layers.options import one_of, optional_number, switch
 from keras_tok.layers.output_names import choose_outputs
 from keras_tok.layers.pairs import check_samples, check_symbolic_texts, paired, text_batches
-from keras_tok.layers.templates import check_template, parse_template
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.options import one_of, optional_number, switch
 from keras_tok.spec import Slot
+from keras_tok.spec.templates import check_template, parse_template
 
 _SIDES = ("left", "right")
 _STRATEGIES = ("longest_first", "only_first", "only_second")

@@ -9,15 +9,15 @@ import keras
 import tensorflow as tf
 
 from keras_tok.formats.saved import pack_spec, unpack_spec
-from keras_tok.graph.decoders import Decoder
-from keras_tok.graph.pipeline import Encoder
-from keras_tok.graph.rows import padded, surrounded
+from keras_tok.graph.decode.decoders import Decoder
+from keras_tok.graph.encode.pipeline import Encoder
+from keras_tok.graph.tensors.rows import padded, surrounded
 from keras_tok.layers.base import TextLayer
 from keras_tok.layers.inputs import check_text, id_batch, text_batch
 from keras_tok.layers.loading import Loading
-from keras_tok.layers.options import one_of, optional_number, switch, whole_number
+from keras_tok.options import one_of, optional_number, switch, whole_number
 from keras_tok.spec import AddedToken, Spec
-from keras_tok.vocabulary import with_added_tokens
+from keras_tok.spec.vocabulary import with_added_tokens
 
 
 def _role(role: str) -> tuple[Any, Any]:

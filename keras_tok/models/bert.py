@@ -6,9 +6,9 @@ from keras_tok import training
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary
 from keras_tok.layers.constructors import WordPieceTokenizer, bert_normalizer
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.models.family import Family
-from keras_tok.recipes import word_piece_spec
+from keras_tok.loading.family import Family
 from keras_tok.spec import Roles, Spec, WordPiece
+from keras_tok.spec.recipes import word_piece_spec
 
 
 def _describe(

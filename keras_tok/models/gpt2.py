@@ -6,11 +6,11 @@ from keras_tok import training
 from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.constructors import BytePairTokenizer, byte_pair_model
-from keras_tok.layers.options import switch
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.models.family import Family
-from keras_tok.recipes import byte_level_spec, with_prefix_space
+from keras_tok.loading.family import Family
+from keras_tok.options import switch
 from keras_tok.spec import AddedToken, Roles, Spec
+from keras_tok.spec.recipes import byte_level_spec, with_prefix_space
 
 END = "<|endoftext|>"
 

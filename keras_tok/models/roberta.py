@@ -8,8 +8,8 @@ from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.constructors import BytePairTokenizer
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.loading.family import Family
 from keras_tok.models import gpt2
-from keras_tok.models.family import Family
 from keras_tok.spec import AddedToken, Roles, Spec
 
 _SYMBOLS = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")

@@ -5,11 +5,11 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.layers.constructors import SentencePieceTokenizer
-from keras_tok.layers.options import whole_number
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.models.family import Family
+from keras_tok.loading.family import Family
+from keras_tok.options import whole_number
 from keras_tok.spec import Roles, Spec
-from keras_tok.vocabulary import with_added_tokens
+from keras_tok.spec.vocabulary import with_added_tokens
 
 
 def _sentinels(extra_ids: int) -> tuple[str, ...]:

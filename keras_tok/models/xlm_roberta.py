@@ -7,7 +7,7 @@ from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.layers.constructors import SentencePieceTokenizer
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.models.family import Family
+from keras_tok.loading.family import Family
 from keras_tok.spec import Added, AddedToken, IdMap, Roles, Spec
 
 _FIRST_PIECES = ("<unk>", "<s>", "</s>")

@@ -7,10 +7,10 @@ from keras_tok import spec as s
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.layers.constructors import SentencePieceTokenizer
-from keras_tok.layers.options import switch
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.models.comma_rule import comma_rule
-from keras_tok.models.family import Family
+from keras_tok.loading.comma_rule import comma_rule
+from keras_tok.loading.family import Family
+from keras_tok.options import switch
 
 
 def _normalizers(lowercase: bool) -> tuple[s.Normalizer, ...]:

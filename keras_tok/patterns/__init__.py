@@ -2,8 +2,8 @@
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.patterns.classes import compile_pattern
-from keras_tok.patterns.known import is_gpt2_pattern
 from keras_tok.spec import Pattern
+from keras_tok.spec.known_patterns import is_gpt2_pattern
 
 
 def check_pattern(pattern: Pattern, *, for_replace: bool = False) -> None:

@@ -14,12 +14,12 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any
 
+from keras_tok.corpus.batches import BATCH_BYTES, batched
 from keras_tok.formats.files import output_folder
 from keras_tok.formats.saved import fingerprint
 from keras_tok.shards.encoders import Encoder, Rows
 from keras_tok.shards.files import FORMATS
 from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, read_manifest
-from keras_tok.texts.batches import BATCH_BYTES, batched
 
 
 def write_shards(

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from keras_tok.corpus.batches import batched
+from keras_tok.corpus.progress import progress_bar
+from keras_tok.corpus.reading import expand_paths, read_texts
 from keras_tok.spec import AddedToken, Spec
-from keras_tok.texts.batches import batched
-from keras_tok.texts.progress import progress_bar
-from keras_tok.texts.reading import expand_paths, read_texts
 
 
 class Corpus:
@@ -30,7 +30,7 @@ class Corpus:
 
     def words(self, spec: Spec) -> Iterator[tuple[list[bytes], list[int]]]:
         """For each batch, its distinct words in the order they first appear, and their counts."""
-        from keras_tok.graph.word_splitter import WordSplitter
+        from keras_tok.graph.encode.word_splitter import WordSplitter
 
         splitter = WordSplitter(spec)
 

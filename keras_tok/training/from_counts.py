@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from keras_tok.spec import Spec, WordPiece
+from keras_tok.spec.vocabulary import with_added_tokens
 from keras_tok.training.corpus import Job, no_text
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
-from keras_tok.vocabulary import with_added_tokens
 
 # A merge rewrites every word that holds its pair, so one huge word would make training quadratic.
 _LONGEST_WORD = 1000

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from keras_tok.corpus.progress import clock
 from keras_tok.spec import Bytes, Normalizer, Spec
-from keras_tok.texts.progress import clock
+from keras_tok.spec.vocabulary import with_added_tokens
 from keras_tok.training.corpus import Job, no_text
-from keras_tok.vocabulary import with_added_tokens
 
 SENTENCEPIECE_OPTIONS = ("model_type", "character_coverage", "byte_fallback", "sample_bytes")
 

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from keras_tok.texts.progress import progress_bar
+from keras_tok.corpus.progress import progress_bar
 from tests.cli.harness import COMMAND, keras_tok, numbers_tokenizer
 from tests.formats import samples
 

@@ -6,7 +6,7 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 
 import keras_tok as kt
-from keras_tok.presets import PRESETS
+from keras_tok.loading.presets import PRESETS
 from tests.data import HARD_TEXTS, shared_path
 from tests.formats import samples
 

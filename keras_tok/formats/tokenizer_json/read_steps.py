@@ -10,7 +10,7 @@ from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.sentencepiece_model import check_charsmap
 from keras_tok.patterns import check_pattern
-from keras_tok.patterns.known import GPT2_PATTERN, WORDS_PATTERN
+from keras_tok.spec.known_patterns import GPT2_PATTERN, WORDS_PATTERN
 
 Table = Mapping[str, Callable[[Node], list[Any]]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats.tokenizer_json.read_steps import BEHAVIORS
-from keras_tok.patterns.known import GPT2_PATTERN, NAMED_PATTERNS, WORDS_PATTERN
+from keras_tok.spec.known_patterns import GPT2_PATTERN, NAMED_PATTERNS, WORDS_PATTERN
 from keras_tok.unicode import tables
 
 Json = dict[str, Any]

@@ -1,0 +1,1 @@
+"""Text to ids, a module or a folder for each stage."""

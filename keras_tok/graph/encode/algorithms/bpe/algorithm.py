@@ -1,0 +1,149 @@
+"""Byte-pair encoding. Most words are one token, which a table has. The others are merged."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.encode.algorithms.bpe.merger import Merger
+from keras_tok.graph.encode.algorithms.bpe.reachable import (
+    merge_rules,
+    reachable_tokens,
+    symbol_table,
+)
+from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback
+from keras_tok.graph.encode.algorithms.whole import each_byte, string_table, usable_ids
+from keras_tok.graph.ops.matching import BYTE_CODES
+from keras_tok.graph.tensors.indexing import constant, flags_at
+from keras_tok.graph.tensors.tokens import Tokens, unless_known
+from keras_tok.graph.tensors.utf8 import begins_character, decoded
+from keras_tok.spec import BytePair
+from keras_tok.unicode.byte_level import unspell
+
+_UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]
+
+
+def reads_bytes(model: BytePair) -> bool:
+    """Whether the model can do without the printable spelling of byte-level text.
+
+    One that falls back to bytes would spell a missing character in that character's own bytes.
+    """
+    return not (model.byte_fallback and "<0xC4>" in model.tokens)
+
+
+class BPE(tf.Module):
+    """Without merges, tokens rank by id or by `ranks`. `unknown` overrides the model's rule."""
+
+    def __init__(
+        self,
+        model: BytePair,
+        banned: frozenset[int],
+        *,
+        by_byte: bool = False,
+        ranks: NDArray | None = None,
+        unknown: Unknown | None = None,
+    ) -> None:
+        ids = usable_ids(model.tokens, banned)
+        table, rules = symbol_table(model, ids), merge_rules(model, ids)
+        if ranks is not None:
+            rules[:, 2] = ranks[rules[:, 2]]
+        reachable = reachable_tokens(model, ids, table, rules)
+        words = reachable.words | ids if model.ignore_merges else reachable.words
+        if by_byte:
+            table = table[:, :, BYTE_CODES]
+            self.words = string_table({raw: i for w, i in words.items() if (raw := unspell(w))})
+        else:
+            self.words = string_table(words)
+        missing = [b for b in _UTF8_BYTES if (table[:, :, b] < 0).any()] if by_byte else None
+        if unknown is None and missing != []:
+            unknown = _unknown_rule(model, ids, rules, missing)
+
+        stand_ins = [] if unknown is None else [unknown.unknown_id, *unknown.byte_ids]
+        alphabet = np.unique(np.concatenate([table.ravel(), reachable.symbols, stand_ins, [0]]))
+        alphabet = alphabet[alphabet >= 0].astype(np.int32)
+        self.symbols = _Symbols(table, alphabet, unknown, by_byte)
+        self.merger = Merger(reachable, alphabet)
+
+    def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        return unless_known(self.words.lookup(words), self._merged, words, with_spans)
+
+    def _merged(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        return self.merger(self.symbols(words, with_spans))
+
+
+def _unknown_rule(
+    model: BytePair, ids: Mapping[str, int], rules: NDArray, missing_bytes: list[int] | None
+) -> Unknown:
+    unknown = byte_fallback(ids, "BPE") if model.byte_fallback else None
+    if unknown and (model.continuing_prefix or model.end_of_word_suffix):
+        raise UnsupportedTokenizerError(
+            "The BPE model has both byte_fallback and a prefix or suffix."
+        )
+    if unknown is None and model.unknown_token and model.unknown_token in ids:
+        unknown = Unknown("fused" if model.fuse_unknown else "each", ids[model.unknown_token])
+    if unknown is None:
+        if model.unknown_token is not None or model.merges is None:
+            return Unknown("error")
+        lacking = "every character" if missing_bytes is None else f"byte {missing_bytes[0]:#04x}"
+        warnings.warn(
+            f"The BPE vocabulary has no unknown token, and does not have {lacking}. As in "
+            "`tokenizers`, what it cannot spell is left out of the ids.",
+            stacklevel=2,
+        )
+        return Unknown("dropped")
+    made = [index for index in unknown.byte_ids or [unknown.unknown_id] if index >= 0]
+    if np.isin(rules[:, :2], made).any():
+        raise UnsupportedTokenizerError(
+            "The BPE model has a merge of its unknown token or a byte token."
+        )
+    return unknown
+
+
+class _Symbols:
+    """Turns words into the symbols that merging starts from, as places in `alphabet`."""
+
+    def __init__(
+        self, table: NDArray, alphabet: NDArray, unknown: Unknown | None, by_byte: bool
+    ) -> None:
+        self.by_byte, self.first_unknown = by_byte, len(alphabet)
+        self.prefixes, self.suffixes, self.codes = table.shape
+        self.table = constant(np.where(table < 0, -1, np.searchsorted(alphabet, table)).ravel())
+        self.unknown = unknown and Unknown(
+            unknown.rule,
+            int(np.searchsorted(alphabet, unknown.unknown_id)),
+            tuple(np.searchsorted(alphabet, unknown.byte_ids).tolist()),
+        )
+
+    def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        raw = each_byte(words, with_spans)
+        if self.by_byte:
+            symbols = self._looked_up(raw.ids, raw.splits)
+            tokens = raw._replace(ids=symbols)
+            if self.unknown:
+                tokens = raw._replace(ids=tf.where(symbols < 0, self.first_unknown, symbols))
+        else:
+            tokens = self._by_character(words, raw)
+        return self.unknown.resolve(tokens, self.first_unknown) if self.unknown else tokens
+
+    def _by_character(self, words: tf.Tensor, raw: Tokens) -> Tokens:
+        """A known character keeps only its first byte, and an unknown one keeps them all."""
+        splits, codes, _ = decoded(words)
+        symbols = self._looked_up(tf.minimum(codes, self.codes - 1), splits)
+        is_lead = begins_character(tf.cast(raw.ids, tf.uint8))
+        symbols = tf.gather(symbols, tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
+        ids, spans = tf.where(symbols < 0, self.first_unknown + raw.ids, symbols), raw.spans
+        if spans is not None:
+            further = tf.reduce_sum(tf.cast(raw.ids[:, None] >= [0xC0, 0xE0, 0xF0], tf.int32), 1)
+            spans += tf.where(symbols < 0, 0, further)[:, None] * [0, 1]
+        return Tokens(ids, raw.splits, spans).where(is_lead | (symbols < 0))
+
+    def _looked_up(self, codes: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+        edges = flags_at(splits, tf.size(codes) + 1)
+        if self.prefixes > 1:
+            codes += tf.cast(~edges[:-1], tf.int32) * (self.suffixes * self.codes)
+        if self.suffixes > 1:
+            codes += tf.cast(edges[1:], tf.int32) * self.codes
+        return tf.gather(self.table, codes)

@@ -1,0 +1,131 @@
+"""The model inside a SentencePiece proto. It reads what `SentencePieceNormalizer` writes."""
+
+import numpy as np
+import tensorflow as tf
+
+from keras_tok import spec
+from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.encode.algorithms.bpe.algorithm import BPE
+from keras_tok.graph.encode.algorithms.unigram import UNKNOWN_PENALTY, Unigram
+from keras_tok.graph.encode.algorithms.unknown import Unknown
+from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
+from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
+from keras_tok.graph.ops.sentencepiece_protos import leave_text_alone
+from keras_tok.graph.tensors.indexing import constant
+from keras_tok.graph.tensors.tokens import Algorithm, Tokens, once_each
+from keras_tok.spec import SPACE_MARK
+from keras_tok.spec import sentencepiece_messages as pb
+
+Piece = pb.ModelProto.SentencePiece
+_BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
+
+
+class Pieces:
+    """A proto's pieces, read once."""
+
+    def __init__(self, model: spec.SentencePiece) -> None:
+        self.message = model.message
+        self.texts = [token or "" for token in model.tokens]
+        self.types = np.array([piece.type for piece in self.message.pieces])
+        self.escapes = self.message.normalizer_spec.escape_whitespaces
+        trainer = self.message.trainer_spec
+        self.is_unigram = trainer.model_type == pb.TrainerSpec.UNIGRAM
+        # How normalised text spells a space. A real one is shorter, so Unigram searches faster,
+        # but it must not fall back to the wrong bytes.
+        can_shorten = self.is_unigram and (not trainer.byte_fallback or SPACE_MARK in self.texts)
+        self.mark = " " if can_shorten or not self.escapes else SPACE_MARK
+
+    def of_type(self, kind: int) -> list[int]:
+        return np.flatnonzero(self.types == kind).tolist()
+
+    @property
+    def user_defined(self) -> list[str]:
+        return [self.texts[index] for index in self.of_type(Piece.USER_DEFINED)]
+
+    def spelled(self, banned: frozenset[int], *, kinds: tuple[int, ...]) -> list[bytes | None]:
+        """Each piece as it stands in normalised text, or None if text never yields it."""
+        spelled: list[bytes | None] = [
+            (None if " " in text else text.replace(SPACE_MARK, self.mark).encode())
+            if self.escapes
+            else text.encode()
+            for text in self.texts
+        ]
+        for index in [*np.flatnonzero(~np.isin(self.types, kinds)).tolist(), *banned]:
+            spelled[index] = None
+        return spelled
+
+    def unknown(self) -> Unknown:
+        if not self.message.trainer_spec.byte_fallback:
+            return Unknown("fused", self.of_type(Piece.UNKNOWN)[0])
+        ids = {self.texts[index]: index for index in self.of_type(Piece.BYTE)}
+        return Unknown("bytes", byte_ids=tuple(ids[name] for name in _BYTE_NAMES))
+
+    def splits_before_spaces(self) -> bool:
+        """Whether each run of spaces can begin a word without changing the ids.
+
+        Not for Unigram, whose float32 ties depend on the score so far.
+        """
+        if self.message.trainer_spec.model_type != pb.TrainerSpec.BPE or not self.escapes:
+            return False
+        inner = any(SPACE_MARK in text.lstrip(SPACE_MARK) for text in self.texts)
+        return SPACE_MARK in self.texts and not inner
+
+
+def sentencepiece_algorithm(pieces: Pieces, banned: frozenset[int]) -> Algorithm:
+    spelled = pieces.spelled(banned, kinds=(Piece.NORMAL, Piece.USER_DEFINED))
+    scores = np.array([piece.score for piece in pieces.message.pieces], np.float32)
+    if not pieces.is_unigram:
+        tokens = tuple(piece.decode() if piece else None for piece in spelled)
+        if not _is_plain_bpe(pieces, tokens):
+            return RegularOp(pieces, banned)
+        ranks = np.unique(-scores, return_inverse=True)[1]
+        return BPE(spec.BytePair(tokens, None), banned, ranks=ranks, unknown=pieces.unknown())
+    lowest = scores[pieces.types == Piece.NORMAL].min(initial=np.finfo(np.float32).max)
+    for index in pieces.of_type(Piece.USER_DEFINED):
+        scores[index] = 0.1 * (len(pieces.texts[index].encode()) - 1)
+    unknown_score = float(lowest - np.float32(UNKNOWN_PENALTY))
+    return Unigram(spelled, scores.tolist(), unknown_score, pieces.unknown(), pieces.mark.encode())
+
+
+def _is_plain_bpe(pieces: Pieces, tokens: spec.Vocabulary) -> bool:
+    """Whether it only merges, and only characters that are pieces themselves."""
+    return (
+        pieces.message.trainer_spec.model_type == pb.TrainerSpec.BPE
+        and not np.isin(pieces.types, [Piece.USER_DEFINED, Piece.UNUSED]).any()
+        and set("".join(filter(None, tokens))) <= set(tokens)
+    )
+
+
+class RegularOp(tf.Module):
+    """Word and character models, and the other BPE models, through the regular op.
+
+    Its copy of the proto always falls back to bytes: the op is quadratic in a run of unknown text.
+    """
+
+    def __init__(self, pieces: Pieces, banned: frozenset[int]) -> None:
+        original = pieces.message
+        message = pb.ModelProto(pieces=original.pieces, trainer_spec=original.trainer_spec)
+        leave_text_alone(message)
+        message.trainer_spec.byte_fallback = True
+        self.unknown, self.first_unknown = pieces.unknown(), len(pieces.texts)
+        spelled = pieces.spelled(banned, kinds=(Piece.NORMAL, Piece.USER_DEFINED, Piece.UNUSED))
+        for index, piece in enumerate(message.pieces):
+            if spelled[index] is None and piece.type != Piece.UNKNOWN:
+                piece.piece, piece.type = f"never {SPACE_MARK}{index}", Piece.CONTROL
+            elif piece.piece in _BYTE_NAMES:
+                raise UnsupportedTokenizerError(
+                    f"The SentencePiece model has {piece.piece} as a piece that is not a byte."
+                )
+        for name in _BYTE_NAMES:
+            message.pieces.add(piece=name, type=Piece.BYTE)
+        self.lengths = constant([len(piece or b"") for piece in spelled] + [1] * 256)
+        with tf.init_scope():
+            self.op = SentencePieceOp(message.SerializeToString())
+
+    def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        return once_each(self._encode, words, with_spans)
+
+    def _encode(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        ids, splits = self.op.tokenize(words)
+        spans = spans_from_lengths(tf.gather(self.lengths, ids), splits) if with_spans else None
+        return self.unknown.resolve(Tokens(ids, splits, spans), self.first_unknown)

@@ -1,0 +1,75 @@
+"""The models that never search: a token for each word, byte or code point."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from keras_tok import spec
+from keras_tok.graph.tensors.indexing import (
+    flags_at,
+    following,
+    group_ids,
+    ranges,
+    require,
+    splits_of,
+)
+from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, to_bytes
+from keras_tok.graph.tensors.tokens import Tokens, one_each
+from keras_tok.graph.tensors.utf8 import decoded
+
+
+def usable_ids(tokens: spec.Vocabulary, banned: frozenset[int]) -> dict[str, int]:
+    """The id that text yields for each token. Of two equal tokens, the later wins."""
+    ids = {token: index for index, token in enumerate(tokens) if token}
+    return {token: index for token, index in ids.items() if index not in banned} if banned else ids
+
+
+def string_table(
+    ids: Mapping[str, int] | Mapping[bytes, int], default: int = -1
+) -> tf.lookup.StaticHashTable:
+    # An empty table raises, and no word is this invalid sequence, which is longer than any byte.
+    keys = np.array([*ids] or [b"\xff\0unused"], object)
+    values = np.array([*ids.values()] or [default], np.int32)
+    with tf.init_scope():
+        return tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(tf.constant(keys, tf.string), values), default
+        )
+
+
+class WordLevel(tf.Module):
+    def __init__(self, model: spec.WordLevel, banned: frozenset[int]) -> None:
+        ids = usable_ids(model.tokens, banned)
+        self.table = string_table(ids, ids.get(model.unknown_token, -1))
+        self.missing_unknown = None if model.unknown_token in ids else model.unknown_token
+
+    def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        ids = self.table.lookup(words)
+        if self.missing_unknown is not None:
+            message = f"A word is not in the vocabulary, and nor is {self.missing_unknown}."
+            ids = require(tf.reduce_all((ids >= 0) | ~non_empty(words)), message, ids)
+        return one_each(ids, words, with_spans).where(non_empty(words))
+
+
+def each_byte(words: tf.Tensor, with_spans: bool) -> Tokens:
+    starts = ranges(0, tf.strings.length(words))
+    spans = tf.stack([starts, starts + 1], 1) if with_spans else None
+    return Tokens(tf.cast(to_bytes(joined(words)), tf.int32), byte_splits(words), spans)
+
+
+def each_code_point(words: tf.Tensor, with_spans: bool) -> Tokens:
+    splits, codes, starts = decoded(words)
+    if not with_spans:
+        return Tokens(codes, splits)
+    is_last = flags_at(splits, tf.size(codes) + 1)[1:]
+    ends = tf.where(
+        is_last, tf.gather(tf.strings.length(words), group_ids(splits)), following(starts, 0)
+    )
+    return Tokens(codes, splits, tf.stack([starts, ends], 1))
+
+
+def spans_from_lengths(lengths: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+    """Tokens that follow each other: [2, 1, 3] and [0, 2, 3] give [[0, 2], [2, 3], [0, 3]]."""
+    edges = splits_of(lengths)
+    starts = edges[:-1] - tf.gather(tf.gather(edges, splits), group_ids(splits))
+    return tf.stack([starts, starts + lengths], 1)

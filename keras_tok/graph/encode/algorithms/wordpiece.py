@@ -1,0 +1,89 @@
+"""WordPiece: the longest token that fits, again and again, or else the unknown token."""
+
+from collections.abc import Iterator
+
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from keras_tok import spec
+from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.encode.algorithms.whole import usable_ids
+from keras_tok.graph.ops import text_ops
+from keras_tok.graph.tensors.indexing import constant, group_ids
+from keras_tok.graph.tensors.tokens import Tokens, once_each
+
+# Bytes that no text holds. The op confuses a word that begins with "##" with a continuation, so it
+# gets a prefix of its own. It takes neither NUL nor a gap in the ids.
+_PREFIX, _NUL, _UNUSED, _TOO_LONG = b"\xff", b"\xfe", b"\xfd", b"\xfc"
+_MAX_TOKEN_BYTES = 255
+
+
+class WordPiece:
+    """`plain_words` promises that no word holds NUL, or goes on after the continuing prefix."""
+
+    def __init__(self, model: spec.WordPiece, banned: frozenset[int], *, plain_words: bool) -> None:
+        ids = usable_ids(model.tokens, banned)
+        if model.unknown_token not in ids:
+            raise ValueError(
+                f"The WordPiece vocabulary lacks its unknown token, {model.unknown_token!r}."
+            )
+        self.max_chars = model.max_chars_per_word
+        self.plain_words = plain_words
+        pieces = [_UNUSED + b"%d" % index for index in range(len(model.tokens))]
+        later_ids = []  # a token can both begin and continue a word, and the op wants two ids
+        for token, index in ids.items():
+            for piece in self._forms(token, model):
+                if pieces[index].startswith(_UNUSED):
+                    pieces[index] = piece
+                else:
+                    pieces.append(piece)
+                    later_ids.append(index)
+        self.ids = constant([*range(len(model.tokens)), *later_ids]) if later_ids else None
+        unknown = pieces[ids[model.unknown_token]]
+        self.model = text_ops.model_buffer(
+            tf_text.build_fast_wordpiece_model(pieces, 2**31 - 1, _PREFIX, unknown, True, False)
+        )
+
+    def _forms(self, token: str, model: spec.WordPiece) -> Iterator[bytes]:
+        """How the op spells the token at the start of a word, and then after another token."""
+        continues = token.startswith(model.continuing_prefix) and token != model.continuing_prefix
+        can_begin = not (continues and self.plain_words) or token == model.unknown_token
+        if can_begin and (whole := self._piece(token)):
+            yield whole
+        if continues and (rest := self._piece(token.removeprefix(model.continuing_prefix))):
+            yield _PREFIX + rest
+
+    def _piece(self, text: str) -> bytes | None:
+        """The text as the op spells it, or None if no word can be long enough to hold it."""
+        piece = text.encode().replace(b"\0", _NUL)
+        if len(piece) <= _MAX_TOKEN_BYTES:
+            return piece
+        if self.max_chars is not None and len(text) > self.max_chars:
+            return None
+        raise UnsupportedTokenizerError(
+            f"The WordPiece token {text[:20]!r}... has over {_MAX_TOKEN_BYTES} bytes."
+        )
+
+    def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        return once_each(self._encode, words, with_spans)
+
+    def _encode(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        lengths = tf.strings.length(words)
+        if self.max_chars is not None:
+            words = tf.cond(
+                tf.reduce_max(lengths) > self.max_chars,
+                lambda: tf.where(
+                    tf.strings.length(words, unit="UTF8_CHAR") > self.max_chars, _TOO_LONG, words
+                ),
+                lambda: words,
+            )
+        if not self.plain_words:
+            words = tf.strings.regex_replace(words, r"\x00", _NUL)
+        ids, splits, starts, ends = (
+            tf.cast(column, tf.int32) for column in text_ops.longest_first(words, self.model)
+        )
+        ids = ids if self.ids is None else tf.gather(self.ids, ids)
+        if not with_spans:
+            return Tokens(ids, splits)
+        ends += tf.gather(lengths - tf.strings.length(words), group_ids(splits))
+        return Tokens(ids, splits, tf.stack([starts, ends], 1))

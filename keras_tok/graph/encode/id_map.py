@@ -1,0 +1,67 @@
+"""Turns a model's ids into final ids."""
+
+import numpy as np
+import tensorflow as tf
+
+from keras_tok.graph.tensors.indexing import (
+    constant,
+    group_ids,
+    lengths_of,
+    positions,
+    previous,
+    ranges,
+    splits_of,
+    updated,
+)
+from keras_tok.graph.tensors.tokens import Tokens
+from keras_tok.spec import SPACE_MARK, Spec
+
+
+class MapIds:
+    def __init__(self, spec: Spec) -> None:
+        id_map, tokens = spec.id_map, spec.model.tokens
+        moved = id_map.shift or id_map.moves
+        self.final_ids = constant(np.array(id_map.final_ids(len(tokens)))) if moved else None
+        self.expansion_of = None
+        if id_map.expansions:
+            expansion_of = np.full(len(tokens), -1)
+            expansion_of[[source for source, _ in id_map.expansions]] = range(
+                len(id_map.expansions)
+            )
+            self.expansion_of = constant(expansion_of)
+            parts = [part for _, parts in id_map.expansions for part in parts]
+            sizes = [len((tokens[part] or "").replace(SPACE_MARK, "").encode()) for part in parts]
+            splits = np.cumsum([0, *(len(parts) for _, parts in id_map.expansions)])
+            # Each part's span, counted back from the end of the token that it replaces.
+            ends = np.cumsum(sizes) - np.repeat(np.cumsum(sizes)[splits[1:] - 1], np.diff(splits))
+            spans = np.stack([ends - sizes, ends], 1)
+            self.expansions = Tokens(constant(parts), constant(splits), constant(spans))
+
+    def __call__(self, tokens: Tokens) -> Tokens:
+        if self.expansion_of is not None:
+            which = tf.gather(self.expansion_of, tokens.ids)
+            places = positions(which >= 0)
+            before = tokens
+            tokens = tf.cond(
+                tf.size(places) > 0,
+                lambda: self._expanded(before, places, tf.gather(which, places)),
+                lambda: before,
+            )
+        if self.final_ids is None:
+            return tokens
+        return tokens._replace(ids=tf.gather(self.final_ids, tokens.ids))
+
+    def _expanded(self, tokens: Tokens, places: tf.Tensor, which: tf.Tensor) -> Tokens:
+        parts = self.expansions.groups(which)
+        edges = splits_of(updated(tf.ones_like(tokens.ids), places, lengths_of(parts.splits)))
+        source = group_ids(edges)
+        result = tokens.at(source, tf.gather(edges, tokens.splits))
+        new = ranges(tf.gather(edges, places), tf.gather(edges, places + 1))
+        spans, begins_word = result.spans, result.begins_word
+        if spans is not None:
+            whole = tf.gather(spans, new)
+            inner = tf.maximum(whole[:, 1:] + parts.spans, whole[:, :1])
+            spans = tf.tensor_scatter_nd_update(spans, new[:, None], inner)
+        if begins_word is not None:
+            begins_word &= tf.not_equal(source, previous(source, -1))
+        return Tokens(updated(result.ids, new, parts.ids), result.splits, spans, begins_word)

@@ -1,0 +1,85 @@
+"""A SentencePiece character map: at each place, the longest rule that matches applies."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.ops import text_ops
+from keras_tok.graph.ops.character_table import CharacterMap, mapped_strings, mapped_with_origins
+from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.tensors.indexing import count_below, positions
+from keras_tok.graph.tensors.texts import (
+    Spans,
+    Texts,
+    byte_splits,
+    from_bytes,
+    joined,
+    matches,
+    parted,
+    sources_of,
+    spliced,
+    where_found,
+)
+from keras_tok.patterns import re2
+from keras_tok.unicode.charsmap import read_charsmap
+from keras_tok.unicode.tables import set_of
+
+
+class ApplyCharsmap:
+    """Maps each character alone, then mends the few clusters where a longer rule applies.
+
+    The fast SentencePiece op normalises those: its pieces here are single bytes, so its ids spell
+    the result. `protected` are user-defined symbols, which no rule touches.
+    """
+
+    def __init__(self, stored: bytes, protected: Sequence[str] = ()) -> None:
+        rules = read_charsmap(stored)
+        alone = "".join(symbol for symbol in protected if len(symbol) == 1)
+        longer = [symbol for symbol in protected if len(symbol) > 1]
+        self.singles = CharacterMap({c: t for c, t in rules.singles.items() if chr(c) not in alone})
+        if not self.singles.fits():
+            raise UnsupportedTokenizerError(
+                "The character map turns one character into over 63 bytes."
+            )
+        if inside := [symbol for symbol in protected if rules.followers[ord(symbol[0])]]:
+            raise UnsupportedTokenizerError(
+                f"The user-defined symbol {inside[0]!r} begins with a character that the "
+                "normaliser may join to the one before it."
+            )
+        cluster = f"{re2.one_of(rules.leaders & ~set_of(alone))}{re2.one_of(rules.followers)}+"
+        self.protected = re2.longest_of(longer)
+        self.cluster = f"{self.protected}|{cluster}" if longer else cluster
+        changed = re2.one_of(set_of("".join(map(chr, self.singles.mapping))))
+        self.anything = f"{changed}|{re2.one_of(rules.followers)}"
+        every_byte = [bytes([byte]) for byte in range(1, 256)]
+        self.speller = text_ops.viterbi_model(plain_proto(every_byte, [0] * 255, charsmap=stored))
+
+    def __call__(self, texts: Texts) -> Texts:
+        return where_found(texts, self.anything, self._mapped)
+
+    def _mapped(self, texts: Texts) -> Texts:
+        spans = matches(texts.strings, self.cluster)
+        clusters = spans.of(joined(texts.strings))
+        ids, splits = text_ops.viterbi(clusters, self.speller)
+        results = parted(from_bytes(tf.cast(ids + 1, tf.uint8)), splits)
+        if self.protected:
+            results = tf.where(
+                tf.strings.regex_full_match(clusters, self.protected), clusters, results
+            )
+        index = positions(tf.not_equal(results, mapped_strings(clusters, self.singles.model)))
+        return tf.cond(
+            tf.size(index) > 0,
+            lambda: self._mended(texts, spans.at(index), tf.gather(results, index)),
+            lambda: self.singles(texts),
+        )
+
+    def _mended(self, texts: Texts, spans: Spans, results: tf.Tensor) -> Texts:
+        mapped, origins = mapped_with_origins(texts, self.singles.model)
+        return spliced(
+            mapped,
+            Spans(count_below(origins, spans.starts), count_below(origins, spans.ends)),
+            results,
+            None if texts.sources is None else sources_of(texts.sources, spans),
+            spans_before=count_below(spans.starts, byte_splits(texts.strings)),
+        )

@@ -1,0 +1,93 @@
+"""Compiles a Spec into the one graph that every way of tokenizing runs.
+
+check -> added tokens -> normalise -> normalised added tokens -> split -> model -> id map
+"""
+
+from functools import partial
+from typing import Literal, NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.graph.encode.algorithms.model import compile_model
+from keras_tok.graph.encode.id_map import MapIds
+from keras_tok.graph.encode.input_checks import checked
+from keras_tok.graph.encode.offsets import in_units, source_spans
+from keras_tok.graph.encode.word_splitter import WordSplitter
+from keras_tok.graph.tensors.indexing import flags_at, group_ids, splits_of
+from keras_tok.graph.tensors.tokens import Tokens
+from keras_tok.graph.tensors.words import Words
+from keras_tok.spec import Spec
+
+
+class Encoding(NamedTuple):
+    """A batch's tokens, flat. Offsets and word ids count within each row."""
+
+    ids: tf.Tensor
+    row_splits: tf.Tensor
+    starts: tf.Tensor | None = None
+    ends: tf.Tensor | None = None
+    word_ids: tf.Tensor | None = None
+
+
+class Encoder(tf.Module):
+    def __init__(
+        self,
+        description: Spec,
+        *,
+        special_tokens_in_strings: bool = True,
+        errors: str = "replace",
+        max_text_bytes: int = 32 << 20,
+    ) -> None:
+        plain_specials = not special_tokens_in_strings
+        self.strict, self.max_text_bytes = errors == "strict", max_text_bytes
+        self.model = compile_model(description, plain_specials=plain_specials)
+        self.algorithm = self.model.algorithm  # export finds tables only through attributes
+        self.splitter = WordSplitter(
+            description, by_byte=self.model.by_byte, plain_specials=plain_specials
+        )
+        self.map_ids = MapIds(description)
+
+    def encode(
+        self,
+        texts: tf.Tensor,
+        *,
+        offsets: Literal["byte", "char"] | None = None,
+        word_ids: bool = False,
+        presplit: bool = False,
+    ) -> Encoding:
+        """The bare ids of a vector of texts.
+
+        With `presplit` each text is a word, which byte-level BPE gives a leading space.
+        """
+        repaired = checked(texts, strict=self.strict, max_text_bytes=self.max_text_bytes)
+        start = self.splitter.start(repaired, track=offsets is not None)
+        encode = partial(self._segment_tokens, with_spans=offsets is not None, with_words=word_ids)
+        tokens = self.splitter.tokens(start, encode, presplit=presplit)
+        starts, ends = in_units(tokens, repaired, texts, offsets) if offsets else (None, None)
+        numbers = _word_numbers(tokens) if word_ids else None
+        ids, splits = tf.ensure_shape(tokens.ids, [None]), tf.ensure_shape(tokens.splits, [None])
+        return Encoding(ids, splits, starts, ends, numbers)
+
+    def _segment_tokens(self, words: Words, *, with_spans: bool, with_words: bool) -> Tokens:
+        for step in self.model.steps:
+            words = step(words)
+        tokens, marks = self.algorithm(words.texts.strings, with_spans), self.model.marks
+        if with_spans:
+            spans = marks.trimmed(tokens) if marks else tokens.spans
+            word_starts = tf.gather(words.edges, group_ids(tokens.splits))
+            tokens = tokens._replace(spans=spans + word_starts[:, None])
+        if with_words:
+            begins_word = flags_at(tokens.splits, tf.size(tokens.ids) + 1)[:-1]
+            if marks and self.model.words_at_marks:
+                begins_word |= marks.begins_word(tokens.ids)
+            tokens = tokens._replace(begins_word=begins_word)
+        tokens = self.map_ids(tokens.regrouped(words.splits))
+        if with_spans:
+            tokens = tokens._replace(spans=source_spans(tokens.spans, words))
+        return tokens
+
+
+def _word_numbers(tokens: Tokens) -> tf.Tensor:
+    """Counts the words of each row from 0."""
+    begun = splits_of(tf.cast(tokens.begins_word, tf.int32))
+    return begun[1:] - 1 - tf.gather(tf.gather(begun, tokens.splits), group_ids(tokens.splits))

@@ -1,0 +1,60 @@
+"""Splitting at single characters, which needs no regular expression."""
+
+import numpy as np
+import tensorflow as tf
+
+from keras_tok.graph.ops.character_table import mapped_bytes, table_model
+from keras_tok.graph.ops.matching import BYTE_CODES
+from keras_tok.graph.tensors.indexing import constant, flags_at, positions, previous
+from keras_tok.graph.tensors.texts import Spans, to_bytes
+from keras_tok.graph.tensors.words import Words
+from keras_tok.unicode.tables import CODE_POINTS, CharacterSet
+
+# Bytes that no UTF-8 holds: a member that is one byte, and the first and last of a longer one.
+_ONLY, _FIRST, _LAST = 0xFE, 0xFF, 0xFD
+_SPACE = ord(" ")
+
+
+def utf8_lengths() -> np.ndarray:
+    return np.repeat([1, 2, 3, 4], np.diff([0, 0x80, 0x800, 0x10000, CODE_POINTS]))
+
+
+class CharacterFinder:
+    """Finds each member of a set. With `by_byte`, as `PatternFinder` does."""
+
+    def __init__(self, members: CharacterSet, *, by_byte: bool = False) -> None:
+        self.by_byte = by_byte
+        if by_byte:
+            self.table = constant(members[BYTE_CODES], tf.bool)
+        else:
+            marks = [bytes([_ONLY])] + [bytes([_FIRST, *[0] * inner, _LAST]) for inner in range(3)]
+            self.table = table_model(np.where(members, utf8_lengths() - 1, -1), marks)
+
+    def __call__(self, words: Words) -> Spans:
+        if self.by_byte:
+            starts = positions(tf.gather(self.table, tf.cast(to_bytes(words.buffer), tf.int32)))
+            return Spans(starts, starts + 1)
+        marks = mapped_bytes(words.buffer, self.table)
+        return Spans(positions(marks >= _ONLY), positions((marks >= _LAST) & (marks <= _ONLY)) + 1)
+
+
+def split_at_spaces(words: Words) -> Words:
+    """The runs of anything but U+0020."""
+    solid = tf.concat([tf.not_equal(to_bytes(words.buffer), _SPACE), [False]], 0)
+    edge, after_solid = flags_at(words.edges, tf.size(solid)), previous(solid, False)
+    return words.keeping(
+        Spans(positions(solid & (edge | ~after_solid)), positions(after_solid & (edge | ~solid)))
+    )
+
+
+def split_before(words: Words, mark: str, *, whole_runs: bool) -> Words:
+    """Begins a word at each mark, or only at the first of each run of marks."""
+    spelling = mark.encode()
+    values = tf.pad(to_bytes(words.buffer), [[0, len(spelling)]])
+    size = words.edges[-1] + 1
+    is_mark = tf.equal(values[:size], spelling[0])
+    for offset, byte in enumerate(spelling[1:], 1):
+        is_mark &= tf.equal(values[offset : offset + size], byte)
+    if whole_runs:
+        is_mark &= ~tf.concat([[False] * len(spelling), is_mark], 0)[:size]
+    return words.cut_at(positions(is_mark | flags_at(words.edges, size)))

@@ -1,0 +1,144 @@
+"""The stages before the model: added tokens, normalizers, normalised added tokens, splitters."""
+
+from collections.abc import Callable, Iterable
+
+import tensorflow as tf
+
+from keras_tok import spec
+from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.encode.added_tokens import AddedTokens
+from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked
+from keras_tok.graph.encode.normalizers import all_to, fused, normalizer_steps, run_steps
+from keras_tok.graph.encode.pre_tokenizers import leading_map, splitter_steps
+from keras_tok.graph.encode.pre_tokenizers.characters import split_at_spaces
+from keras_tok.graph.tensors.indexing import positions
+from keras_tok.graph.tensors.texts import Step, Texts, non_empty
+from keras_tok.graph.tensors.tokens import Tokens
+from keras_tok.graph.tensors.words import Words
+from keras_tok.spec import Added, Spec
+
+
+def normalized_contents(description: Spec) -> dict[int, str]:
+    """The text that each added token with `normalized=True` is matched as, by id."""
+    chosen = [added for added in description.added if added.in_text and added.token.normalized]
+    contents = [added.token.content for added in chosen]
+    if chosen and description.normalizers:
+        with tf.init_scope():
+            steps = normalizer_steps(description.normalizers)
+            strings = run_steps(steps, Texts(tf.constant(contents))).strings
+            contents = [content.decode() for content in strings.numpy()]
+    return {added.id: content for added, content in zip(chosen, contents, strict=True)}
+
+
+class WordSplitter(tf.Module):
+    """With `by_byte`, words stay bytes where the Spec spells them with printable characters."""
+
+    def __init__(
+        self, description: Spec, *, by_byte: bool = False, plain_specials: bool = False
+    ) -> None:
+        in_text = [added for added in description.added if added.in_text]
+        contents = normalized_contents(description)
+        raw = ((added.token.content, added) for added in in_text if not added.token.normalized)
+        normalized = ((contents[added.id], added) for added in in_text if added.token.normalized)
+        self.raw_tokens = _matcher(raw, description, plain_specials)
+        self.normalized_tokens = _matcher(normalized, description, plain_specials)
+        self.steps = _Steps(description, by_byte, self.normalized_tokens is not None)
+
+    def start(self, strings: tf.Tensor, *, track: bool) -> Texts:
+        return Texts.tracked(strings) if track or self.steps.need_sources else Texts(strings)
+
+    def words(self, texts: tf.Tensor) -> tf.Tensor:
+        """Every word that a model would see, for training one."""
+        gaps = self.start(checked(texts, strict=False, max_text_bytes=MAX_BATCH_BYTES), track=False)
+        if self.raw_tokens:
+            gaps = self.raw_tokens.find(gaps).gaps
+        gaps = self.steps.normalize(gaps)
+        if self.normalized_tokens:
+            gaps = self.normalized_tokens.find(gaps).gaps
+        words = self.steps.split(gaps, presplit=False).texts.strings
+        return tf.gather(words, positions(non_empty(words)))
+
+    def tokens(self, texts: Texts, encode: Callable[[Words], Tokens], *, presplit: bool) -> Tokens:
+        """Each text's tokens, where `encode` makes those of each segment."""
+
+        def of_segments(segments: Texts) -> Tokens:
+            return encode(self.steps.split(segments, presplit=presplit))
+
+        def of_gaps(gaps: Texts) -> Tokens:
+            return _around(self.normalized_tokens, self.steps.normalize(gaps), of_segments)
+
+        return _around(self.raw_tokens, texts, of_gaps)
+
+
+def _around(added: AddedTokens | None, texts: Texts, encode: Callable[[Texts], Tokens]) -> Tokens:
+    return added.around(texts, encode) if added else encode(texts)
+
+
+def _matcher(
+    pairs: Iterable[tuple[str, Added]], description: Spec, plain_specials: bool
+) -> AddedTokens | None:
+    # Of tokens that normalise alike, `tokenizers` picks one at random; here the lowest id wins.
+    contents = dict(sorted(pairs, key=lambda pair: -pair[1].id))
+    if all(plain_specials and added.token.special for added in contents.values()):
+        return None
+    if "" in contents:
+        raise UnsupportedTokenizerError(
+            f"The normalizer leaves nothing of the added token {contents[''].token.content!r}."
+        )
+    return AddedTokens(contents, plain_specials=plain_specials, trim_spans=description.trim_offsets)
+
+
+class _Steps:
+    """Work may move between the normalizers and what follows, unless tokens are matched there."""
+
+    def __init__(self, description: Spec, by_byte: bool, matches_between: bool) -> None:
+        splitters = description.splitters
+        self.normalizers: list[Step] = normalizer_steps(description.normalizers)
+        if not matches_between and _collapses_spaces_twice(description):
+            rest = normalizer_steps(description.normalizers[1:])
+            self.normalizers = fused([all_to("python_whitespace", " "), *rest])
+
+        spacing, replaced = leading_map(splitters)
+        self.spacing: list[Step] = [spacing] if spacing else []
+        if not matches_between:
+            self.normalizers, self.spacing = fused([*self.normalizers, *self.spacing]), []
+        self.splitters = splitter_steps(splitters[replaced:], stay_bytes=by_byte)
+        if spacing:
+            self.splitters.insert(0, split_at_spaces)
+
+        self.lacks_prefix = spec.ByteLevel() in splitters and spec.PrefixSpace() not in splitters
+        # "first" asks where a word was in its row, which only the sources know.
+        self.need_sources = any(
+            isinstance(step, spec.Metaspace) and step.prepend == "first" for step in splitters
+        )
+
+    def normalize(self, texts: Texts) -> Texts:
+        return run_steps(self.normalizers, texts)
+
+    def split(self, segments: Texts, *, presplit: bool) -> Words:
+        steps = self.splitters
+        if presplit and self.lacks_prefix:
+            steps = [*splitter_steps([spec.PrefixSpace()], stay_bytes=False), *steps]
+        words = Words.of(run_steps(self.spacing, segments), tf.range(tf.size(segments.strings) + 1))
+        for step in steps:
+            words = step(words)
+        return words
+
+
+def _collapses_spaces_twice(description: Spec) -> bool:
+    """Whether the first step and the proto both do, and no step between can tell."""
+
+    def ignores_runs(step: spec.Normalizer) -> bool:
+        match step:
+            case spec.Replace(spec.Pattern(text, "literal")):
+                return " " not in text
+        return isinstance(step, spec.PythonFold)
+
+    model, normalizers = description.model, description.normalizers
+    return (
+        normalizers[:1] == (spec.CollapseWhitespace(),)
+        and all(map(ignores_runs, normalizers[1:]))
+        and not description.splitters
+        and isinstance(model, spec.SentencePiece)
+        and model.message.normalizer_spec.remove_extra_whitespaces
+    )

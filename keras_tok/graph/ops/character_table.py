@@ -1,0 +1,91 @@
+"""Any table from one character to a string, run by tensorflow-text's `FastBertNormalize` op.
+
+That op knows nothing of BERT but what its model says, so a model of our own makes it a fast, exact
+normaliser or classifier whose tables do not depend on the ICU version.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import flatbuffers
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from keras_tok.graph.ops import text_ops
+from keras_tok.graph.tensors.indexing import count_below, pairs_at
+from keras_tok.graph.tensors.texts import Texts, byte_splits, joined, parted, to_bytes
+from keras_tok.unicode.double_array import code_point_trie
+from keras_tok.unicode.tables import CODE_POINTS
+
+MAX_OUTPUT_BYTES = 63
+_CHANGED = 1 << 30
+_POSITION_SHIFT = 6
+
+
+def table_model(choices: NDArray[np.integer], outputs: Sequence[bytes]) -> tf.Tensor:
+    """A model that turns code point `c` into `outputs[choices[c]]`, or leaves it if that is -1."""
+    lengths = np.array([len(output) for output in outputs] + [0])
+    entries = _CHANGED | (np.cumsum(lengths) - lengths) << _POSITION_SHIFT | lengths
+    entries[-1] = 0
+    values = entries.astype(np.int32)[choices]
+    builder = flatbuffers.Builder()
+    trie = builder.CreateNumpyVector(code_point_trie(values))
+    pool = builder.CreateByteVector(b"".join(outputs) + b"\0")
+    builder.StartObject(4)
+    builder.PrependUOffsetTRelativeSlot(1, trie, 0)
+    builder.PrependInt32Slot(2, int(values[0]), 0)
+    builder.PrependUOffsetTRelativeSlot(3, pool, 0)
+    builder.Finish(builder.EndObject())
+    return text_ops.model_buffer(bytes(builder.Output()))
+
+
+def mapping_model(mapping: dict[int, str]) -> tf.Tensor:
+    """A model that does what `str.translate(mapping)` does."""
+    index = {output: number for number, output in enumerate(dict.fromkeys(mapping.values()))}
+    choices = np.full(CODE_POINTS, -1, np.int32)
+    choices[list(mapping)] = [index[output] for output in mapping.values()]
+    return table_model(choices, [output.encode() for output in index])
+
+
+def mapped_with_origins(texts: Texts, model: tf.Tensor) -> tuple[Texts, tf.Tensor]:
+    """The mapped texts, and for each new byte its character's place in the old, joined ones."""
+    buffer, origins, _ = text_ops.map_characters(joined(texts.strings)[None], model, offsets=True)
+    origins = tf.cast(tf.reshape(origins, [-1])[:-1], tf.int32)
+    strings = parted(buffer[0], count_below(origins, byte_splits(texts.strings)))
+    sources = None if texts.sources is None else pairs_at(texts.sources, origins)
+    return Texts(strings, sources), origins
+
+
+def mapped_strings(strings: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
+    return tf.ensure_shape(text_ops.map_characters(strings, model)[0], [None])
+
+
+def mapped_bytes(buffer: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
+    """One string through a model, as uint8."""
+    return tf.reshape(to_bytes(mapped_strings(buffer[None], model)), [-1])
+
+
+class CharacterMap:
+    """A normalizer that rewrites each character on its own."""
+
+    def __init__(self, mapping: dict[int, str]) -> None:
+        self.mapping = mapping
+
+    def then(self, other: "CharacterMap") -> "CharacterMap":
+        """Both maps as one."""
+        composed = {code: text.translate(other.mapping) for code, text in self.mapping.items()}
+        return CharacterMap(other.mapping | composed)
+
+    def fits(self) -> bool:
+        longer = (text for text in self.mapping.values() if len(text) > MAX_OUTPUT_BYTES // 4)
+        return all(len(text.encode()) <= MAX_OUTPUT_BYTES for text in longer)
+
+    @cached_property
+    def model(self) -> tf.Tensor:
+        return mapping_model(self.mapping)
+
+    def __call__(self, texts: Texts) -> Texts:
+        if texts.sources is None:
+            return Texts(mapped_strings(texts.strings, self.model))
+        return mapped_with_origins(texts, self.model)[0]

@@ -1,0 +1,68 @@
+"""Writes the small SentencePiece protos that make its ops do a job of ours.
+
+They are written byte by byte because a piece may be part of a character, and protobuf's Python
+classes take only valid UTF-8.
+"""
+
+import struct
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from keras_tok.spec import sentencepiece_messages as pb
+from keras_tok.unicode.double_array import code_point_trie
+from keras_tok.unicode.tables import CODE_POINTS
+
+_SCORE = struct.Struct("<f")
+
+
+def _varint(number: int) -> bytes:
+    return (
+        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+    )
+
+
+_SHORT_HEADS = [bytes([0x0A, size + 7, 0x0A, size]) for size in range(0x80 - 7)]
+
+
+def _head(size: int) -> bytes:
+    inner = b"\x0a" + _varint(size)
+    return b"\x0a" + _varint(len(inner) + size + 5) + inner
+
+
+def plain_proto(
+    pieces: Iterable[bytes],
+    scores: Iterable[float],
+    *,
+    merging: bool = False,
+    charsmap: bytes = b"",
+) -> bytes:
+    """A Unigram or BPE model of the pieces and an unknown one. It leaves whitespace alone."""
+    pack, short = _SCORE.pack, len(_SHORT_HEADS)
+    listed = [
+        (_SHORT_HEADS[len(piece)] if len(piece) < short else _head(len(piece)))
+        + piece
+        + b"\x15"
+        + pack(score)
+        for piece, score in zip(pieces, scores, strict=True)
+    ]
+    rest = pb.ModelProto()
+    rest.pieces.add(piece="\t<unknown>", type=pb.ModelProto.SentencePiece.UNKNOWN)
+    rest.trainer_spec.model_type = pb.TrainerSpec.BPE if merging else pb.TrainerSpec.UNIGRAM
+    rest.trainer_spec.unk_id = len(listed)
+    leave_text_alone(rest, charsmap)
+    return b"".join(listed) + rest.SerializeToString()
+
+
+def leave_text_alone(message: pb.ModelProto, charsmap: bytes = b"") -> None:
+    spec = message.normalizer_spec
+    # Without a map, the fast op reads out of bounds and the regular one logs a line.
+    spec.precompiled_charsmap = charsmap or _empty_charsmap()
+    spec.add_dummy_prefix = spec.remove_extra_whitespaces = spec.escape_whitespaces = False
+
+
+@cache
+def _empty_charsmap() -> bytes:
+    trie = code_point_trie(np.zeros(CODE_POINTS, np.int32)).tobytes()
+    return len(trie).to_bytes(4, "little") + trie + b"\0"

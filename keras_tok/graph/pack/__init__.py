@@ -1,0 +1,1 @@
+"""Ids to the rows that a model takes."""

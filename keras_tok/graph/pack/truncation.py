@@ -1,0 +1,115 @@
+"""Decides which stretch of each text goes in a row: a cut, or several overlapping windows."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.graph.tensors.indexing import group_ids, positions, splits_of
+from keras_tok.graph.tensors.rows import checked, first_where
+
+Strategy = Literal["longest_first", "only_first", "only_second"]
+
+
+@dataclass(frozen=True)
+class Truncation:
+    room: int | None  # for the texts of a row together, beside the template's tokens
+    strategy: Strategy = "longest_first"
+    side: Literal["left", "right"] = "right"
+    stride: int | None = None
+
+
+class Stretch(NamedTuple):
+    """For each row, where its part of one text begins in the flat tokens, and how long it is."""
+
+    starts: tf.Tensor
+    lengths: tf.Tensor
+
+
+def cut(texts: list[Stretch], rule: Truncation) -> tuple[list[Stretch], tf.Tensor | None]:
+    """The rows' stretches of each text, and with a stride, the sample that each row came from."""
+    if rule.room is None:
+        return texts, None
+    limits = _limits([text.lengths for text in texts], rule.room, rule.strategy)
+    if rule.stride is None:
+        return [_window(text, limit, rule) for text, limit in zip(texts, limits, strict=True)], None
+
+    moving = 1 if rule.strategy == "only_second" and len(texts) == 2 else 0
+    limit = tf.broadcast_to(limits[moving], tf.shape(texts[moving].lengths))
+    samples, skipped = _windows(texts[moving].lengths, limit, rule.stride)
+    rows = [Stretch(*(tf.gather(part, samples) for part in text)) for text in texts]
+    starts, lengths = rows[moving]
+    rest = Stretch(starts + skipped if rule.side == "right" else starts, lengths - skipped)
+    rows[moving] = _window(rest, tf.gather(limit, samples), rule)
+    return rows, samples
+
+
+def _window(text: Stretch, limit: tf.Tensor | int, rule: Truncation) -> Stretch:
+    lengths = tf.minimum(text.lengths, limit)
+    starts = text.starts if rule.side == "right" else text.starts + text.lengths - lengths
+    return Stretch(starts, lengths)
+
+
+def _limits(lengths: list[tf.Tensor], room: int, strategy: Strategy) -> list[tf.Tensor | int]:
+    """The most tokens that each text may keep."""
+    if len(lengths) == 1:
+        return [_uncut(lengths[0], room) if strategy == "only_second" else room]
+    first, second = lengths
+    if strategy == "only_first":
+        return [_left_over(second, first, room, strategy), second]
+    if strategy == "only_second":
+        return [first, _left_over(first, second, room, strategy)]
+    # The shorter text keeps up to half, and the longer takes the rest. On a tie, the second does.
+    shorter = tf.minimum(tf.minimum(first, second), room // 2)
+    first_limit = tf.where(first > second, room - shorter, shorter)
+    return [first_limit, room - first_limit]
+
+
+def _uncut(lengths: tf.Tensor, room: int) -> tf.Tensor:
+    over = lengths > room
+    return checked(
+        lengths,
+        ~tf.reduce_any(over),
+        "The text of row",
+        positions(over)[:1],
+        f'needs more than the {room} places in a row, and truncation="only_second" cuts only a '
+        "`text_pair`. Pass one, raise `sequence_length`, or change `truncation`.",
+    )
+
+
+def _left_over(whole: tf.Tensor, other: tf.Tensor, room: int, strategy: Strategy) -> tf.Tensor:
+    """The room that a text which is never cut leaves for the other."""
+    stuck = (whole >= room) & (whole + other > room)
+    name = "first" if strategy == "only_second" else "second"
+    return checked(
+        room - whole,
+        ~tf.reduce_any(stuck),
+        f"The {name} text of row",
+        positions(stuck)[:1],
+        "has",
+        first_where(stuck, whole),
+        f"tokens, which leaves no room for the other: a row has {room} places for both, and "
+        f'truncation="{strategy}" never cuts the {name}. Raise `sequence_length`, shorten that '
+        "text, or change `truncation`.",
+    )
+
+
+def _windows(lengths: tf.Tensor, sizes: tf.Tensor, stride: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each window's sample, and how many of the sample's tokens lie behind the window.
+
+    Lengths `[7, 2]` in windows of 4 that overlap by 1 give `[0, 0, 1]` and `[0, 3, 0]`.
+    """
+    stuck = (lengths > sizes) & (sizes <= stride)
+    steps = checked(
+        tf.maximum(sizes - stride, 1),
+        ~tf.reduce_any(stuck),
+        f"`stride` is {stride}, but the other text of row",
+        positions(stuck)[:1],
+        "leaves a window of only",
+        first_where(stuck, sizes),
+        "tokens, so the windows cannot advance. Lower `stride` or raise `sequence_length`.",
+    )
+    splits = splits_of(1 + (tf.maximum(lengths - sizes, 0) + steps - 1) // steps)
+    samples = group_ids(splits)
+    numbers = tf.range(splits[-1]) - tf.gather(splits, samples)
+    return samples, numbers * tf.gather(steps, samples)

@@ -1,0 +1,71 @@
+"""Small operations on rows that are kept flat: one vector of values, and int32 row splits."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from keras_tok.graph.tensors.indexing import positions, require, run_indices
+from keras_tok.graph.tensors.texts import byte_splits, joined, parted
+
+
+def padded(
+    values: tf.Tensor,
+    row_splits: tf.Tensor,
+    width: int | tf.Tensor | None,
+    fill: Any,
+    *,
+    left: bool = False,
+) -> tf.Tensor:
+    """A matrix of the rows. A width of None is the longest row's; longer rows lose their end.
+
+    Values `[1, 2, 3]`, splits `[0, 2, 3]` and width 3 give `[[1, 2, 0], [3, 0, 0]]`.
+    """
+    if left:
+        # Padding on the left is padding on the right, seen in a mirror.
+        mirrored_splits = row_splits[-1] - tf.reverse(row_splits, [0])
+        return tf.reverse(padded(tf.reverse(values, [0]), mirrored_splits, width, fill), [0, 1])
+    matrix = tf.raw_ops.RaggedTensorToTensor(
+        shape=tf.convert_to_tensor([-1, -1 if width is None else width], tf.int32),
+        values=values,
+        default_value=tf.constant(fill, values.dtype),
+        row_partition_tensors=[row_splits],
+        row_partition_types=["ROW_SPLITS"],
+    )
+    matrix.set_shape([None, width if isinstance(width, int) else None])
+    return matrix
+
+
+def surrounded(
+    values: tf.Tensor, row_splits: tf.Tensor, before: tf.Tensor, after: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row between its row of the matrices `before` and `after`, with the new splits.
+
+    `[1, 2, 3]` split `[0, 2, 3]`, between `[[8], [8]]` and `[[], []]`, gives `[8, 1, 2, 8, 3]`.
+    """
+    rows = tf.range(tf.size(row_splits))
+    before_splits = rows * tf.shape(before)[1] + tf.size(values)
+    after_splits = rows * tf.shape(after)[1] + tf.size(values) + tf.size(before)
+    splits = tf.stack([before_splits, row_splits, after_splits], 1)
+    indices, runs = run_indices(tf.reshape(splits[:-1], [-1]), tf.reshape(splits[1:], [-1]))
+    pool = tf.concat([values, tf.reshape(before, [-1]), tf.reshape(after, [-1])], 0)
+    return tf.gather(pool, indices), runs[::3]
+
+
+def joined_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
+    """`["a", "bc", "d"]` split `[0, 2, 3]` gives `["abc", "d"]`."""
+    return parted(joined(strings), tf.gather(byte_splits(strings), row_splits))
+
+
+def checked(value: tf.Tensor, holds: tf.Tensor, *message: Any) -> tf.Tensor:
+    """`value`, after a check that raises unless `holds`. The message is text and numbers."""
+    words = [part if isinstance(part, str) else _as_text(part) for part in message]
+    return require(holds, tf.strings.join(words, " "), value)
+
+
+def _as_text(numbers: tf.Tensor) -> tf.Tensor:
+    return tf.strings.reduce_join(tf.strings.as_string(numbers), separator=" x ")
+
+
+def first_where(mask: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    """The first value at which `mask` holds, for a message; an empty vector if there is none."""
+    return tf.gather(values, positions(mask)[:1])

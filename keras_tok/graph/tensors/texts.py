@@ -1,0 +1,183 @@
+"""Strings on their way through the normalizers, and the edits that keep track of their source."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.graph.tensors.indexing import (
+    count_below,
+    following,
+    group_ids,
+    interleave,
+    lengths_of,
+    pairs_at,
+    positions,
+    ranges,
+    splits_of,
+)
+
+# No valid UTF-8 holds this byte, so it can mark places in a text.
+_MARK = b"\xff"
+
+
+class Texts(NamedTuple):
+    strings: tf.Tensor
+    # For each byte of the joined strings, the start and end of what it came from in its row:
+    # int32[bytes, 2]. None unless offsets were asked for.
+    sources: tf.Tensor | None = None
+
+    @classmethod
+    def tracked(cls, strings: tf.Tensor) -> "Texts":
+        # Each (start, start + 1) is written as one int64, which is faster than stacking.
+        starts = tf.cast(ranges(0, tf.strings.length(strings)), tf.int64)
+        return cls(strings, tf.bitcast(starts * (2**32 + 1) + 2**32, tf.int32))
+
+
+Step = Callable[[Texts], Texts]
+
+
+class Spans(NamedTuple):
+    """Half-open spans of a joined buffer, in order and not overlapping."""
+
+    starts: tf.Tensor
+    ends: tf.Tensor
+
+    def at(self, index: tf.Tensor) -> "Spans":
+        return Spans(tf.gather(self.starts, index), tf.gather(self.ends, index))
+
+    def of(self, buffer: tf.Tensor) -> tf.Tensor:
+        return tf.ensure_shape(
+            tf.strings.substr(buffer, self.starts, self.ends - self.starts), [None]
+        )
+
+
+def joined(strings: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.ReduceJoin(inputs=strings, reduction_indices=0)
+
+
+def byte_splits(strings: tf.Tensor) -> tf.Tensor:
+    """Where each string lies once they are joined: ["ab", "c"] gives [0, 2, 3]."""
+    return splits_of(tf.strings.length(strings))
+
+
+def parted(buffer: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+    """ "abc" and [0, 2, 3] give ["ab", "c"]."""
+    return Spans(splits[:-1], splits[1:]).of(buffer)
+
+
+def to_bytes(buffer: tf.Tensor) -> tf.Tensor:
+    return tf.io.decode_raw(buffer, tf.uint8)
+
+
+def from_bytes(values: tf.Tensor) -> tf.Tensor:
+    """The reverse of `to_bytes`, which has no op: a serialised uint8 tensor ends with its bytes."""
+    serialised, size = tf.io.serialize_tensor(values), tf.size(values)
+    return tf.strings.substr(serialised, tf.strings.length(serialised) - size, size)
+
+
+def contains(strings: tf.Tensor, expression: str) -> tf.Tensor:
+    """Whether any string has a match of the RE2 expression."""
+    return tf.reduce_any(tf.strings.regex_full_match(strings, rf"\C*(?:{expression})\C*"))
+
+
+def where_found(texts: Texts, expression: str, step: Step) -> Texts:
+    """Runs a step only on a batch that has something for it to do."""
+    return tf.cond(contains(texts.strings, expression), lambda: step(texts), lambda: texts)
+
+
+def marked(strings: tf.Tensor, expression: str) -> tf.Tensor:
+    """Puts a mark on either side of each match. Unlike `regex_split`, it reads past NUL."""
+    return tf.strings.regex_replace(strings, expression, _MARK + rb"\0" + _MARK)
+
+
+def marked_spans(marked_strings: tf.Tensor) -> Spans:
+    """["a|b|", "|c|"], with `|` for the mark, gives starts [1, 2] and ends [2, 3]."""
+    marks = positions(tf.equal(to_bytes(joined(marked_strings)), ord(_MARK)))
+    edges = marks - tf.range(tf.size(marks))
+    return Spans(edges[::2], edges[1::2])
+
+
+def matches(strings: tf.Tensor, expression: str) -> Spans:
+    return marked_spans(marked(strings, expression))
+
+
+def sources_of(sources: tf.Tensor, spans: Spans) -> tf.Tensor:
+    """What each span came from: from its first byte's start to its last byte's end."""
+    first, last = tf.gather(sources, spans.starts), tf.gather(sources, spans.ends - 1)
+    return tf.stack([first[:, 0], last[:, 1]], 1)
+
+
+def spliced(
+    texts: Texts,
+    spans: Spans,
+    replacements: tf.Tensor,
+    replacement_sources: tf.Tensor | None,
+    spans_before: tf.Tensor | None = None,
+) -> Texts:
+    """The texts with each span replaced.
+
+    `spans_before` counts the spans before each string and after the last. Only an empty span at
+    the edge of a string needs it, to say which side it is on.
+    """
+    splits = byte_splits(texts.strings)
+    kept = Spans(tf.concat([[0], spans.ends], 0), tf.concat([spans.starts, splits[-1:]], 0))
+    parts = interleave(kept.of(joined(texts.strings)), tf.concat([replacements, [""]], 0))
+    growth = splits_of(tf.strings.length(replacements) - (spans.ends - spans.starts))
+    if spans_before is None:
+        spans_before = count_below(spans.starts, splits)
+    strings = parted(joined(parts), splits + tf.gather(growth, spans_before))
+    if texts.sources is None:
+        return Texts(strings)
+    # The replacements' bytes are listed after the old ones, so every part is one range of the list.
+    new_splits = byte_splits(replacements)
+    listed = tf.concat([texts.sources, tf.gather(replacement_sources, group_ids(new_splits))], 0)
+    new_splits += splits[-1]
+    index = ranges(
+        interleave(kept.starts, new_splits),
+        interleave(kept.ends, following(new_splits, new_splits[-1])),
+    )
+    return Texts(strings, pairs_at(listed, index))
+
+
+def replaced(texts: Texts, spans: Spans, content: str) -> Texts:
+    """Each span replaced by `content`, which stands for the span's last character."""
+    sources = None if texts.sources is None else tf.gather(texts.sources, spans.ends - 1)
+    return spliced(texts, spans, tf.fill(tf.shape(spans.starts), content), sources)
+
+
+def substituted(texts: Texts, expression: str, content: str) -> Texts:
+    """Each match of an RE2 expression, which cannot be empty, replaced by `content`."""
+    if texts.sources is None:
+        rewrite = content.replace("\\", "\\\\")
+        return Texts(tf.strings.regex_replace(texts.strings, expression, rewrite))
+    spans = matches(texts.strings, expression)
+    return tf.cond(
+        tf.size(spans.starts) > 0, lambda: replaced(texts, spans, content), lambda: texts
+    )
+
+
+def affixed(texts: Texts, affix: str, chosen: tf.Tensor, *, at_end: bool = False) -> Texts:
+    """Puts `affix` before or after the chosen strings. It comes from an empty span."""
+    affixes = tf.where(chosen, affix, "")
+    strings = tf.strings.join([texts.strings, affixes] if at_end else [affixes, texts.strings])
+    if texts.sources is None:
+        return Texts(strings)
+    splits, added = byte_splits(texts.strings), tf.strings.length(affixes)
+    padded = tf.concat([texts.sources, [[0, 0]]], 0)
+    if at_end:
+        index = ranges(splits[:-1], splits[1:] + added)
+        edges = tf.gather(padded, tf.maximum(splits[1:] - 1, 0))[:, 1]
+        new_starts = byte_splits(strings)[1:] - added
+    else:
+        index = ranges(splits[:-1] - added, splits[1:])
+        edges = tf.gather(padded, splits[:-1])[:, 0]
+        new_starts = byte_splits(strings)[:-1]
+    sources = pairs_at(padded, tf.clip_by_value(index, 0, splits[-1]))
+    edges = tf.gather(tf.where(lengths_of(splits) > 0, edges, 0), group_ids(splits_of(added)))
+    places = ranges(new_starts, new_starts + added)[:, None]
+    return Texts(strings, tf.tensor_scatter_nd_update(sources, places, tf.stack([edges] * 2, 1)))
+
+
+def non_empty(strings: tf.Tensor) -> tf.Tensor:
+    return tf.strings.length(strings) > 0

@@ -1,0 +1,45 @@
+"""Words on their way through the splitters."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.graph.tensors.indexing import count_below, pairs_at, ranges
+from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined
+
+
+class Words(NamedTuple):
+    """The words of a batch's segments, a segment being the text between two added tokens.
+
+    Splitters cut the joined buffer, and the models read strings. Both forms are at hand, and
+    TensorFlow drops whichever ops nothing reads.
+    """
+
+    texts: Texts  # a string for each word
+    splits: tf.Tensor  # the words of each segment
+    buffer: tf.Tensor  # the words, joined
+    edges: tf.Tensor  # where each word begins in the buffer, and where the last ends
+
+    @classmethod
+    def of(cls, texts: Texts, splits: tf.Tensor) -> "Words":
+        return cls(texts, splits, joined(texts.strings), byte_splits(texts.strings))
+
+    def cut_at(self, edges: tf.Tensor) -> "Words":
+        """Finer words that cover the same bytes. The edges rise strictly from 0 to the end."""
+        spans = Spans(edges[:-1], edges[1:])
+        texts = Texts(spans.of(self.buffer), self.texts.sources)
+        return Words(texts, self._splits(spans), self.buffer, edges)
+
+    def keeping(self, spans: Spans) -> "Words":
+        """Finer words that leave some bytes out."""
+        sources = self.texts.sources
+        if sources is not None:
+            sources = pairs_at(sources, ranges(spans.starts, spans.ends))
+        return Words.of(Texts(spans.of(self.buffer), sources), self._splits(spans))
+
+    def _splits(self, spans: Spans) -> tf.Tensor:
+        return count_below(spans.starts, tf.gather(self.edges, self.splits))
+
+
+WordStep = Callable[[Words], Words]
