@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import group_ids
+from keras_tok.graph.tensors.indexing import row_ids
 from keras_tok.graph.tensors.rows import surrounded
 from keras_tok.layers.inputs import text_batch
 from keras_tok.layers.tokenizer import Tokenizer
@@ -40,7 +40,7 @@ def pack_documents(
 
     def number(count: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
         ids, row_splits = batch
-        documents = (count + tf.cast(group_ids(row_splits), tf.int64)) % 2**31
+        documents = (count + tf.cast(row_ids(row_splits), tf.int64)) % 2**31
         count += tf.size(row_splits, tf.int64) - 1
         return count, (ids, tf.cast(documents, tf.int32))
 

@@ -11,10 +11,10 @@ import tensorflow as tf
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.decode import steps
-from keras_tok.graph.decode.steps import Rewrite, Tokens, row_edges
+from keras_tok.graph.decode.steps import Rewrite, TokenTexts, row_edges
 from keras_tok.graph.encode.normalizers import normalizer_steps, run_steps
 from keras_tok.graph.encode.word_splitter import normalized_contents
-from keras_tok.graph.tensors.indexing import count_below, group_ids, positions, splits_of
+from keras_tok.graph.tensors.indexing import count_below, positions, row_ids, splits_of
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
 from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.utf8 import repair_utf8
@@ -148,7 +148,7 @@ def _step_speller(tokens: list[str], all_steps: list[steps.Step]) -> Spell:
             first, last = row_edges(row_splits)
             ids += tf.cast(first, tf.int32) * (len(firsts) - 1) * len(tokens)
             ids += tf.cast(last, tf.int32) * (len(lasts) - 1) * len(firsts) * len(tokens)
-        rows = Tokens(table.at(ids), row_splits)
+        rows = TokenTexts(table.at(ids), row_splits)
         for step in all_steps[len(rewrites) :]:
             rows = step(rows)
         return joined_rows(*rows)
@@ -180,7 +180,7 @@ def _sentencepiece_speller(spec: s.Spec, tokens: list[str], later: list[steps.St
             at_start = _nothing_before(tf.not_equal(ids, bare_mark), row_splits)
         else:
             at_start = row_edges(row_splits)[0]
-        rows = Tokens(table.at(ids + tf.cast(at_start, tf.int32) * len(tokens)), row_splits)
+        rows = TokenTexts(table.at(ids + tf.cast(at_start, tf.int32) * len(tokens)), row_splits)
         if byte_values is not None:
             rows = steps.merge_bytes(rows, tf.gather(byte_values, ids))
         for step in later:
@@ -193,7 +193,7 @@ def _sentencepiece_speller(spec: s.Spec, tokens: list[str], later: list[steps.St
 def _nothing_before(marked: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """Which values follow no marked one in their row: one row of `F T F T` gives `T T F F`."""
     before = splits_of(tf.cast(marked, tf.int32))
-    return tf.equal(before[:-1], tf.gather(tf.gather(before, row_splits), group_ids(row_splits)))
+    return tf.equal(before[:-1], tf.gather(tf.gather(before, row_splits), row_ids(row_splits)))
 
 
 def _codepoint_speller(spec: s.Spec) -> Spell:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.normalizers import replace_strings
-from keras_tok.graph.tensors.indexing import count_below, flags_at, group_ids, positions
+from keras_tok.graph.tensors.indexing import count_below, flags_at, positions, row_ids
 from keras_tok.graph.tensors.rows import joined_rows
 from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.patterns.re2 import literal
@@ -30,7 +30,7 @@ _CLEANUP = (
 _LONGEST_REPEAT = 1000  # in RE2
 
 
-class Tokens(NamedTuple):
+class TokenTexts(NamedTuple):
     text: tf.Tensor
     row_splits: tf.Tensor
 
@@ -46,17 +46,17 @@ class Rewrite:
     def at(self, text: tf.Tensor, *, first: bool, last: bool) -> tf.Tensor:
         return ((first and self.first) or (last and self.last) or self.usual)(text)
 
-    def __call__(self, tokens: Tokens) -> Tokens:
+    def __call__(self, tokens: TokenTexts) -> TokenTexts:
         text = self.usual(tokens.text)
         for rewrite, edge in zip(
             (self.first, self.last), row_edges(tokens.row_splits), strict=True
         ):
             if rewrite:
                 text = tf.where(edge, rewrite(tokens.text), text)
-        return Tokens(text, tokens.row_splits)
+        return TokenTexts(text, tokens.row_splits)
 
 
-Step = Callable[[Tokens], Tokens]
+Step = Callable[[TokenTexts], TokenTexts]
 
 JOIN_WITH_SPACES = Rewrite(lambda text: " " + text, first=lambda text: text)
 
@@ -96,27 +96,27 @@ def row_edges(row_splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return edges[:-1], edges[1:]
 
 
-def fuse(tokens: Tokens) -> Tokens:
-    return Tokens(joined_rows(*tokens), tf.range(tf.size(tokens.row_splits)))
+def fuse(tokens: TokenTexts) -> TokenTexts:
+    return TokenTexts(joined_rows(*tokens), tf.range(tf.size(tokens.row_splits)))
 
 
-def repair(tokens: Tokens) -> Tokens:
-    return Tokens(repair_utf8(tokens.text), tokens.row_splits)
+def repair(tokens: TokenTexts) -> TokenTexts:
+    return TokenTexts(repair_utf8(tokens.text), tokens.row_splits)
 
 
-def merge_bytes(tokens: Tokens, values: tf.Tensor) -> Tokens:
+def merge_bytes(tokens: TokenTexts, values: tf.Tensor) -> TokenTexts:
     """Makes one token of each run of byte tokens that spell characters, and U+FFFD of each other.
 
     `values` has each token's byte, or `NO_BYTE`. `a <0xC3> <0xA9> <0xFF>` gives `a é �`.
     """
-    valid = _within_characters(values, group_ids(tokens.row_splits))
+    valid = _within_characters(values, row_ids(tokens.row_splits))
     spellings = tf.constant([bytes([byte]) for byte in range(256)] + ["\ufffd".encode()])
     spelled = tf.gather(spellings, tf.where(valid, values, 256))
     text = tf.where(values >= 0, spelled, tokens.text)
     continues = valid & _shifted(valid, -1, False) & ~row_edges(tokens.row_splits)[0]
     starts = positions(~continues)
     merged = joined_rows(text, tf.concat([starts, [tf.size(text)]], 0))
-    return Tokens(merged, count_below(starts, tokens.row_splits))
+    return TokenTexts(merged, count_below(starts, tokens.row_splits))
 
 
 def _within_characters(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

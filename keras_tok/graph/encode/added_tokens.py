@@ -10,20 +10,20 @@ from keras_tok.graph.encode.algorithms.whole import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
-    group_ids,
     lengths_of,
     positions,
     ranges,
+    row_ids,
     updated,
 )
 from keras_tok.graph.tensors.texts import (
     Spans,
     Texts,
+    aligned_spans,
     byte_splits,
     joined,
     marked,
     marked_spans,
-    sources_of,
 )
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.patterns import re2
@@ -72,7 +72,7 @@ class AddedTokens(tf.Module):
 
     def find(self, texts: Texts) -> Found:
         marks = marked(texts.strings, self.expression)
-        spans = None if texts.sources is None else tf.zeros([0, 2], tf.int32)
+        spans = None if texts.alignments is None else tf.zeros([0, 2], tf.int32)
         nothing = tf.zeros([0], tf.int32)
         return tf.cond(
             tf.reduce_all(tf.equal(marks, texts.strings)),
@@ -89,8 +89,8 @@ class AddedTokens(tf.Module):
 
         match_splits = count_below(spans.starts, splits)
         gap_splits = match_splits + tf.range(tf.size(splits))
-        text_of_gap = group_ids(gap_splits)
-        before = tf.range(tf.size(entries)) + group_ids(match_splits)  # the gap before each match
+        text_of_gap = row_ids(gap_splits)
+        before = tf.range(tf.size(entries)) + row_ids(match_splits)  # the gap before each match
         starts = updated(tf.gather(splits, text_of_gap), before + 1, spans.ends)
         ends = updated(tf.gather(splits[1:], text_of_gap), before, spans.starts)
         space = re2.one_of(named_set("White_Space")) + "+"
@@ -104,12 +104,12 @@ class AddedTokens(tf.Module):
             ends = tf.tensor_scatter_nd_sub(ends, chosen[:, None], absorbed)
 
         strings, ids = Spans(starts, ends).of(buffer), tf.gather(self.ids, entries)
-        if texts.sources is None:
+        if texts.alignments is None:
             return Found(Texts(strings), gap_splits, ids, None)
         if not self.trim_spans:
             spans = Spans(tf.gather(ends, before), tf.gather(starts, before + 1))
-        gaps = Texts(strings, tf.gather(texts.sources, ranges(starts, ends)))
-        return Found(gaps, gap_splits, ids, sources_of(texts.sources, spans))
+        gaps = Texts(strings, tf.gather(texts.alignments, ranges(starts, ends)))
+        return Found(gaps, gap_splits, ids, aligned_spans(texts.alignments, spans))
 
     def _accepted(
         self, entries: tf.Tensor, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor
@@ -118,7 +118,7 @@ class AddedTokens(tf.Module):
         if self.ignored is not None:
             accepted &= ~tf.gather(self.ignored, entries)
         if self.single_word is not None:
-            text = group_ids(count_below(spans.starts, splits))
+            text = row_ids(count_below(spans.starts, splits))
             left = Spans(tf.maximum(spans.starts - 4, tf.gather(splits, text)), spans.starts)
             right = Spans(spans.ends, tf.minimum(spans.ends + 4, tf.gather(splits[1:], text)))
             word = re2.one_of(named_set("rust_word"))
@@ -145,7 +145,7 @@ def _woven(tokens: Tokens, found: Found) -> Tokens:
     begins_word = None if tokens.begins_word is None else tf.ones([count], tf.bool)
     both = tokens.followed_by(Tokens(found.ids, tf.range(count + 1), found.spans, begins_word))
     part_splits = 2 * found.gap_splits - tf.range(tf.size(found.gap_splits))
-    text, place = group_ids(part_splits), ranges(0, lengths_of(part_splits))
+    text, place = row_ids(part_splits), ranges(0, lengths_of(part_splits))
     gap = tf.gather(found.gap_splits, text) + place // 2
     return both.groups(tf.where(tf.equal(place % 2, 0), gap, gap_count + gap - text)).regrouped(
         part_splits

@@ -5,11 +5,11 @@ import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import (
     constant,
-    group_ids,
     lengths_of,
     positions,
     previous,
     ranges,
+    row_ids,
     splits_of,
     updated,
 )
@@ -54,7 +54,7 @@ class MapIds:
     def _expanded(self, tokens: Tokens, places: tf.Tensor, which: tf.Tensor) -> Tokens:
         parts = self.expansions.groups(which)
         edges = splits_of(updated(tf.ones_like(tokens.ids), places, lengths_of(parts.splits)))
-        source = group_ids(edges)
+        source = row_ids(edges)
         result = tokens.at(source, tf.gather(edges, tokens.splits))
         new = ranges(tf.gather(edges, places), tf.gather(edges, places + 1))
         spans, begins_word = result.spans, result.begins_word

@@ -9,7 +9,7 @@ from keras_tok.graph.tensors.utf8 import is_valid, with_replacements
 MAX_BATCH_BYTES = 128 << 20
 
 
-def checked(texts: tf.Tensor, *, strict: bool, max_text_bytes: int) -> tf.Tensor:
+def checked_texts(texts: tf.Tensor, *, strict: bool, max_text_bytes: int) -> tf.Tensor:
     """The texts as valid UTF-8. Raises for a text or a batch that is too long."""
     lengths = tf.cast(tf.strings.length(texts), tf.int64)
     total = tf.reduce_sum(lengths)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import constant, flags_at, group_ids, pairs_at
+from keras_tok.graph.tensors.indexing import constant, flags_at, pairs_at, row_ids
 from keras_tok.graph.tensors.texts import byte_splits, joined, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.utf8 import begins_character, character_starts
@@ -50,8 +50,8 @@ def source_spans(spans: tf.Tensor, words: Words) -> tf.Tensor:
     as a space in the expansion of "ﷺ", it takes that character, which keeps the spans in order.
     """
     starts, ends, size = spans[:, 0], spans[:, 1], words.edges[-1]
-    last = pairs_at(words.texts.sources, tf.maximum(ends - 1, 0))[:, 1]
-    first = pairs_at(words.texts.sources, tf.minimum(starts, size - 1))[:, 0]
+    last = pairs_at(words.texts.alignments, tf.maximum(ends - 1, 0))[:, 1]
+    first = pairs_at(words.texts.alignments, tf.minimum(starts, size - 1))[:, 0]
     inside = (first < last) & ~tf.gather(flags_at(words.edges, size + 1), ends)
     return tf.stack([tf.where((starts < ends) | inside, first, last), last], 1)
 
@@ -64,7 +64,7 @@ def in_units(
     Repair turns each invalid sequence into one character, so the original has as many.
     """
     assert tokens.spans is not None
-    row, splits = group_ids(tokens.splits), byte_splits(repaired)
+    row, splits = row_ids(tokens.splits), byte_splits(repaired)
     in_row, row_bytes = tf.unstack(tokens.spans, 2, 1), tf.gather(splits, row)
     starts, ends = in_row[0] + row_bytes, in_row[1] + row_bytes
     is_edge = tf.concat([begins_character(to_bytes(joined(repaired))), [True, False]], 0)

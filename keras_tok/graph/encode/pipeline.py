@@ -10,10 +10,10 @@ import tensorflow as tf
 
 from keras_tok.graph.encode.algorithms.model import compile_model
 from keras_tok.graph.encode.id_map import MapIds
-from keras_tok.graph.encode.input_checks import checked
+from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.offsets import in_units, source_spans
 from keras_tok.graph.encode.word_splitter import WordSplitter
-from keras_tok.graph.tensors.indexing import flags_at, group_ids, splits_of
+from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Spec
@@ -59,7 +59,7 @@ class Encoder(tf.Module):
 
         With `presplit` each text is a word, which byte-level BPE gives a leading space.
         """
-        repaired = checked(texts, strict=self.strict, max_text_bytes=self.max_text_bytes)
+        repaired = checked_texts(texts, strict=self.strict, max_text_bytes=self.max_text_bytes)
         start = self.splitter.start(repaired, track=offsets is not None)
         encode = partial(self._segment_tokens, with_spans=offsets is not None, with_words=word_ids)
         tokens = self.splitter.tokens(start, encode, presplit=presplit)
@@ -74,7 +74,7 @@ class Encoder(tf.Module):
         tokens, marks = self.algorithm(words.texts.strings, with_spans), self.model.marks
         if with_spans:
             spans = marks.trimmed(tokens) if marks else tokens.spans
-            word_starts = tf.gather(words.edges, group_ids(tokens.splits))
+            word_starts = tf.gather(words.edges, row_ids(tokens.splits))
             tokens = tokens._replace(spans=spans + word_starts[:, None])
         if with_words:
             begins_word = flags_at(tokens.splits, tf.size(tokens.ids) + 1)[:-1]
@@ -90,4 +90,4 @@ class Encoder(tf.Module):
 def _word_numbers(tokens: Tokens) -> tf.Tensor:
     """Counts the words of each row from 0."""
     begun = splits_of(tf.cast(tokens.begins_word, tf.int32))
-    return begun[1:] - 1 - tf.gather(tf.gather(begun, tokens.splits), group_ids(tokens.splits))
+    return begun[1:] - 1 - tf.gather(tf.gather(begun, tokens.splits), row_ids(tokens.splits))

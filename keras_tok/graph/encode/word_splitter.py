@@ -7,9 +7,9 @@ import tensorflow as tf
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.added_tokens import AddedTokens
-from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked
+from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked_texts
 from keras_tok.graph.encode.normalizers import all_to, fused, normalizer_steps, run_steps
-from keras_tok.graph.encode.pre_tokenizers import leading_map, splitter_steps
+from keras_tok.graph.encode.pre_tokenizers import leading_map, pre_tokenizer_steps
 from keras_tok.graph.encode.pre_tokenizers.characters import split_at_spaces
 from keras_tok.graph.tensors.indexing import positions
 from keras_tok.graph.tensors.texts import Step, Texts, non_empty
@@ -45,11 +45,13 @@ class WordSplitter(tf.Module):
         self.steps = _Steps(description, by_byte, self.normalized_tokens is not None)
 
     def start(self, strings: tf.Tensor, *, track: bool) -> Texts:
-        return Texts.tracked(strings) if track or self.steps.need_sources else Texts(strings)
+        return Texts.tracked(strings) if track or self.steps.need_alignments else Texts(strings)
 
     def words(self, texts: tf.Tensor) -> tf.Tensor:
         """Every word that a model would see, for training one."""
-        gaps = self.start(checked(texts, strict=False, max_text_bytes=MAX_BATCH_BYTES), track=False)
+        gaps = self.start(
+            checked_texts(texts, strict=False, max_text_bytes=MAX_BATCH_BYTES), track=False
+        )
         if self.raw_tokens:
             gaps = self.raw_tokens.find(gaps).gaps
         gaps = self.steps.normalize(gaps)
@@ -102,13 +104,13 @@ class _Steps:
         self.spacing: list[Step] = [spacing] if spacing else []
         if not matches_between:
             self.normalizers, self.spacing = fused([*self.normalizers, *self.spacing]), []
-        self.splitters = splitter_steps(splitters[replaced:], stay_bytes=by_byte)
+        self.splitters = pre_tokenizer_steps(splitters[replaced:], stay_bytes=by_byte)
         if spacing:
             self.splitters.insert(0, split_at_spaces)
 
         self.lacks_prefix = spec.ByteLevel() in splitters and spec.PrefixSpace() not in splitters
-        # "first" asks where a word was in its row, which only the sources know.
-        self.need_sources = any(
+        # "first" asks where a word was in its row, which only the alignments know.
+        self.need_alignments = any(
             isinstance(step, spec.Metaspace) and step.prepend == "first" for step in splitters
         )
 
@@ -118,7 +120,7 @@ class _Steps:
     def split(self, segments: Texts, *, presplit: bool) -> Words:
         steps = self.splitters
         if presplit and self.lacks_prefix:
-            steps = [*splitter_steps([spec.PrefixSpace()], stay_bytes=False), *steps]
+            steps = [*pre_tokenizer_steps([spec.PrefixSpace()], stay_bytes=False), *steps]
         words = Words.of(run_steps(self.spacing, segments), tf.range(tf.size(segments.strings) + 1))
         for step in steps:
             words = step(words)

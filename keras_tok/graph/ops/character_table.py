@@ -53,8 +53,8 @@ def mapped_with_origins(texts: Texts, model: tf.Tensor) -> tuple[Texts, tf.Tenso
     buffer, origins, _ = text_ops.map_characters(joined(texts.strings)[None], model, offsets=True)
     origins = tf.cast(tf.reshape(origins, [-1])[:-1], tf.int32)
     strings = parted(buffer[0], count_below(origins, byte_splits(texts.strings)))
-    sources = None if texts.sources is None else pairs_at(texts.sources, origins)
-    return Texts(strings, sources), origins
+    alignments = None if texts.alignments is None else pairs_at(texts.alignments, origins)
+    return Texts(strings, alignments), origins
 
 
 def mapped_strings(strings: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
@@ -86,6 +86,6 @@ class CharacterMap:
         return mapping_model(self.mapping)
 
     def __call__(self, texts: Texts) -> Texts:
-        if texts.sources is None:
+        if texts.alignments is None:
             return Texts(mapped_strings(texts.strings, self.model))
         return mapped_with_origins(texts, self.model)[0]

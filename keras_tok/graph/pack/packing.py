@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.pack.truncation import Stretch, Truncation, cut
-from keras_tok.graph.tensors.indexing import group_ids, lengths_of, ranges, run_indices
+from keras_tok.graph.tensors.indexing import lengths_of, ranges, row_ids, run_indices
 from keras_tok.graph.tensors.rows import padded
 from keras_tok.spec import Slot
 
@@ -96,7 +96,7 @@ class Packed:
 
     @cached_property
     def _slots(self) -> tf.Tensor:
-        return group_ids(self._run_splits) % len(self._template)
+        return row_ids(self._run_splits) % len(self._template)
 
     def token_ids(self) -> tf.Tensor:
         of_slots = [slot.content if isinstance(slot.content, int) else 0 for slot in self._template]
@@ -134,5 +134,5 @@ def rows_of_words(words: Encoding, word_splits: tf.Tensor, *, word_ids: bool) ->
     numbers = None
     if word_ids:
         in_text = ranges(0, lengths_of(word_splits))
-        numbers = tf.gather(in_text, group_ids(words.row_splits))
+        numbers = tf.gather(in_text, row_ids(words.row_splits))
     return words._replace(row_splits=tf.gather(words.row_splits, word_splits), word_ids=numbers)

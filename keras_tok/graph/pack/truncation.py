@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import group_ids, positions, splits_of
+from keras_tok.graph.tensors.indexing import positions, row_ids, splits_of
 from keras_tok.graph.tensors.rows import checked, first_where
 
 Strategy = Literal["longest_first", "only_first", "only_second"]
@@ -110,6 +110,6 @@ def _windows(lengths: tf.Tensor, sizes: tf.Tensor, stride: int) -> tuple[tf.Tens
         "tokens, so the windows cannot advance. Lower `stride` or raise `sequence_length`.",
     )
     splits = splits_of(1 + (tf.maximum(lengths - sizes, 0) + steps - 1) // steps)
-    samples = group_ids(splits)
+    samples = row_ids(splits)
     numbers = tf.range(splits[-1]) - tf.gather(splits, samples)
     return samples, numbers * tf.gather(steps, samples)

@@ -47,8 +47,8 @@ def _scattered(places: tf.Tensor, values: Any, default: Any, size: tf.Tensor) ->
     )
 
 
-def group_ids(splits: tf.Tensor) -> tf.Tensor:
-    """The group of each member: [0, 2, 2, 3] gives [0, 0, 2]."""
+def row_ids(splits: tf.Tensor) -> tf.Tensor:
+    """The row of each value: [0, 2, 2, 3] gives [0, 0, 2]."""
     return tf.cumsum(tally(splits[1:], splits[-1] + 1))[:-1]
 
 

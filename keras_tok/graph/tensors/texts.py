@@ -8,12 +8,12 @@ import tensorflow as tf
 from keras_tok.graph.tensors.indexing import (
     count_below,
     following,
-    group_ids,
     interleave,
     lengths_of,
     pairs_at,
     positions,
     ranges,
+    row_ids,
     splits_of,
 )
 
@@ -25,7 +25,7 @@ class Texts(NamedTuple):
     strings: tf.Tensor
     # For each byte of the joined strings, the start and end of what it came from in its row:
     # int32[bytes, 2]. None unless offsets were asked for.
-    sources: tf.Tensor | None = None
+    alignments: tf.Tensor | None = None
 
     @classmethod
     def tracked(cls, strings: tf.Tensor) -> "Texts":
@@ -102,9 +102,9 @@ def matches(strings: tf.Tensor, expression: str) -> Spans:
     return marked_spans(marked(strings, expression))
 
 
-def sources_of(sources: tf.Tensor, spans: Spans) -> tf.Tensor:
+def aligned_spans(alignments: tf.Tensor, spans: Spans) -> tf.Tensor:
     """What each span came from: from its first byte's start to its last byte's end."""
-    first, last = tf.gather(sources, spans.starts), tf.gather(sources, spans.ends - 1)
+    first, last = tf.gather(alignments, spans.starts), tf.gather(alignments, spans.ends - 1)
     return tf.stack([first[:, 0], last[:, 1]], 1)
 
 
@@ -112,7 +112,7 @@ def spliced(
     texts: Texts,
     spans: Spans,
     replacements: tf.Tensor,
-    replacement_sources: tf.Tensor | None,
+    replacement_alignments: tf.Tensor | None,
     spans_before: tf.Tensor | None = None,
 ) -> Texts:
     """The texts with each span replaced.
@@ -127,11 +127,13 @@ def spliced(
     if spans_before is None:
         spans_before = count_below(spans.starts, splits)
     strings = parted(joined(parts), splits + tf.gather(growth, spans_before))
-    if texts.sources is None:
+    if texts.alignments is None:
         return Texts(strings)
     # The replacements' bytes are listed after the old ones, so every part is one range of the list.
     new_splits = byte_splits(replacements)
-    listed = tf.concat([texts.sources, tf.gather(replacement_sources, group_ids(new_splits))], 0)
+    listed = tf.concat(
+        [texts.alignments, tf.gather(replacement_alignments, row_ids(new_splits))], 0
+    )
     new_splits += splits[-1]
     index = ranges(
         interleave(kept.starts, new_splits),
@@ -142,13 +144,13 @@ def spliced(
 
 def replaced(texts: Texts, spans: Spans, content: str) -> Texts:
     """Each span replaced by `content`, which stands for the span's last character."""
-    sources = None if texts.sources is None else tf.gather(texts.sources, spans.ends - 1)
-    return spliced(texts, spans, tf.fill(tf.shape(spans.starts), content), sources)
+    alignments = None if texts.alignments is None else tf.gather(texts.alignments, spans.ends - 1)
+    return spliced(texts, spans, tf.fill(tf.shape(spans.starts), content), alignments)
 
 
 def substituted(texts: Texts, expression: str, content: str) -> Texts:
     """Each match of an RE2 expression, which cannot be empty, replaced by `content`."""
-    if texts.sources is None:
+    if texts.alignments is None:
         rewrite = content.replace("\\", "\\\\")
         return Texts(tf.strings.regex_replace(texts.strings, expression, rewrite))
     spans = matches(texts.strings, expression)
@@ -161,10 +163,10 @@ def affixed(texts: Texts, affix: str, chosen: tf.Tensor, *, at_end: bool = False
     """Puts `affix` before or after the chosen strings. It comes from an empty span."""
     affixes = tf.where(chosen, affix, "")
     strings = tf.strings.join([texts.strings, affixes] if at_end else [affixes, texts.strings])
-    if texts.sources is None:
+    if texts.alignments is None:
         return Texts(strings)
     splits, added = byte_splits(texts.strings), tf.strings.length(affixes)
-    padded = tf.concat([texts.sources, [[0, 0]]], 0)
+    padded = tf.concat([texts.alignments, [[0, 0]]], 0)
     if at_end:
         index = ranges(splits[:-1], splits[1:] + added)
         edges = tf.gather(padded, tf.maximum(splits[1:] - 1, 0))[:, 1]
@@ -173,10 +175,10 @@ def affixed(texts: Texts, affix: str, chosen: tf.Tensor, *, at_end: bool = False
         index = ranges(splits[:-1] - added, splits[1:])
         edges = tf.gather(padded, splits[:-1])[:, 0]
         new_starts = byte_splits(strings)[:-1]
-    sources = pairs_at(padded, tf.clip_by_value(index, 0, splits[-1]))
-    edges = tf.gather(tf.where(lengths_of(splits) > 0, edges, 0), group_ids(splits_of(added)))
+    alignments = pairs_at(padded, tf.clip_by_value(index, 0, splits[-1]))
+    edges = tf.gather(tf.where(lengths_of(splits) > 0, edges, 0), row_ids(splits_of(added)))
     places = ranges(new_starts, new_starts + added)[:, None]
-    return Texts(strings, tf.tensor_scatter_nd_update(sources, places, tf.stack([edges] * 2, 1)))
+    return Texts(strings, tf.tensor_scatter_nd_update(alignments, places, tf.stack([edges] * 2, 1)))
 
 
 def non_empty(strings: tf.Tensor) -> tf.Tensor:

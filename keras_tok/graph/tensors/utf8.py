@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import group_ids, positions
+from keras_tok.graph.tensors.indexing import positions, row_ids
 from keras_tok.graph.tensors.texts import byte_splits, joined, to_bytes
 
 # RE2 lets surrogates and overlong forms through `.`, but not through ranges that are spelled out.
@@ -42,7 +42,7 @@ def character_starts(strings: tf.Tensor) -> tf.Tensor:
 
     def by_decoding() -> tf.Tensor:
         splits, _, starts = decoded(strings)
-        return starts + tf.gather(byte_splits(strings), group_ids(splits))
+        return starts + tf.gather(byte_splits(strings), row_ids(splits))
 
     return tf.cond(
         tf.reduce_all(is_valid(strings)),

@@ -28,15 +28,15 @@ class Words(NamedTuple):
     def cut_at(self, edges: tf.Tensor) -> "Words":
         """Finer words that cover the same bytes. The edges rise strictly from 0 to the end."""
         spans = Spans(edges[:-1], edges[1:])
-        texts = Texts(spans.of(self.buffer), self.texts.sources)
+        texts = Texts(spans.of(self.buffer), self.texts.alignments)
         return Words(texts, self._splits(spans), self.buffer, edges)
 
     def keeping(self, spans: Spans) -> "Words":
         """Finer words that leave some bytes out."""
-        sources = self.texts.sources
-        if sources is not None:
-            sources = pairs_at(sources, ranges(spans.starts, spans.ends))
-        return Words.of(Texts(spans.of(self.buffer), sources), self._splits(spans))
+        alignments = self.texts.alignments
+        if alignments is not None:
+            alignments = pairs_at(alignments, ranges(spans.starts, spans.ends))
+        return Words.of(Texts(spans.of(self.buffer), alignments), self._splits(spans))
 
     def _splits(self, spans: Spans) -> tf.Tensor:
         return count_below(spans.starts, tf.gather(self.edges, self.splits))

@@ -36,7 +36,7 @@ def normalized(step, texts, *, tracked=False):
     start = Texts.tracked(tf.constant(texts)) if tracked else Texts(tf.constant(texts))
     result = run_steps(normalizer_steps([step]), start)
     if tracked:
-        assert len(result.sources) == sum(map(len, result.strings.numpy()))
+        assert len(result.alignments) == sum(map(len, result.strings.numpy()))
     return [text.decode() for text in result.strings.numpy()]
 
 

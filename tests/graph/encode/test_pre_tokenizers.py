@@ -5,7 +5,7 @@ from tokenizers import Regex, pre_tokenizers
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.encode.pre_tokenizers import splitter_steps
+from keras_tok.graph.encode.pre_tokenizers import pre_tokenizer_steps
 from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.words import Words
 from keras_tok.patterns import check_pattern
@@ -31,7 +31,7 @@ PATTERNS = [
 
 def words_of(splitter, texts):
     words = Words.of(Texts(tf.constant(texts)), tf.range(len(texts) + 1))
-    for step in splitter_steps([splitter], stay_bytes=False):
+    for step in pre_tokenizer_steps([splitter], stay_bytes=False):
         words = step(words)
     rows = tf.RaggedTensor.from_row_splits(words.texts.strings, words.splits).to_list()
     return [[word.decode() for word in row] for row in rows]

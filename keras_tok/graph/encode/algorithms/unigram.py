@@ -14,9 +14,9 @@ from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
     flags_at,
-    group_ids,
     positions,
     previous,
+    row_ids,
     splits_of,
 )
 from keras_tok.graph.tensors.texts import joined, parted
@@ -100,7 +100,7 @@ class Unigram:
         totals = tf.cumsum(tf.cast(tf.gather(scores, ids), tf.float64), exclusive=True)
         is_first = flags_at(splits, tf.size(ids) + 1)[:-1]
         places = positions(tf.gather(begins, ids) | is_first)
-        first_token = tf.gather(splits, tf.gather(group_ids(splits), places))
+        first_token = tf.gather(splits, tf.gather(row_ids(splits), places))
         laps = (tf.gather(totals, first_token) - tf.gather(totals, places)) // _REBASE_AT
         cuts = tf.gather(
             places, positions((laps > previous(laps, 0)) | tf.equal(places, first_token))

@@ -16,7 +16,7 @@ from keras_tok.graph.tensors.indexing import (
     previous,
     require,
 )
-from keras_tok.graph.tensors.texts import Spans, sources_of
+from keras_tok.graph.tensors.texts import Spans, aligned_spans
 from keras_tok.graph.tensors.tokens import Tokens
 
 # The bytes that the characters outside ASCII are made of.
@@ -63,7 +63,7 @@ class Unknown:
         ids = tf.gather(tokens.ids, index)
         spans = tokens.spans
         if spans is not None:
-            spans = sources_of(spans, Spans(index, following(index, tf.size(is_unknown))))
+            spans = aligned_spans(spans, Spans(index, following(index, tf.size(is_unknown))))
         ids = tf.where(ids >= first, self.unknown_id, ids)
         return Tokens(ids, count_below(index, tokens.splits), spans)
 

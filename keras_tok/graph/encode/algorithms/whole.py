@@ -9,9 +9,9 @@ from keras_tok import spec
 from keras_tok.graph.tensors.indexing import (
     flags_at,
     following,
-    group_ids,
     ranges,
     require,
+    row_ids,
     splits_of,
 )
 from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, to_bytes
@@ -63,7 +63,7 @@ def each_code_point(words: tf.Tensor, with_spans: bool) -> Tokens:
         return Tokens(codes, splits)
     is_last = flags_at(splits, tf.size(codes) + 1)[1:]
     ends = tf.where(
-        is_last, tf.gather(tf.strings.length(words), group_ids(splits)), following(starts, 0)
+        is_last, tf.gather(tf.strings.length(words), row_ids(splits)), following(starts, 0)
     )
     return Tokens(codes, splits, tf.stack([starts, ends], 1))
 
@@ -71,5 +71,5 @@ def each_code_point(words: tf.Tensor, with_spans: bool) -> Tokens:
 def spans_from_lengths(lengths: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
     """Tokens that follow each other: [2, 1, 3] and [0, 2, 3] give [[0, 2], [2, 3], [0, 3]]."""
     edges = splits_of(lengths)
-    starts = edges[:-1] - tf.gather(tf.gather(edges, splits), group_ids(splits))
+    starts = edges[:-1] - tf.gather(tf.gather(edges, splits), row_ids(splits))
     return tf.stack([starts, starts + lengths], 1)

@@ -9,7 +9,7 @@ from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.whole import usable_ids
 from keras_tok.graph.ops import text_ops
-from keras_tok.graph.tensors.indexing import constant, group_ids
+from keras_tok.graph.tensors.indexing import constant, row_ids
 from keras_tok.graph.tensors.tokens import Tokens, once_each
 
 # Bytes that no text holds. The op confuses a word that begins with "##" with a continuation, so it
@@ -85,5 +85,5 @@ class WordPiece:
         ids = ids if self.ids is None else tf.gather(self.ids, ids)
         if not with_spans:
             return Tokens(ids, splits)
-        ends += tf.gather(lengths - tf.strings.length(words), group_ids(splits))
+        ends += tf.gather(lengths - tf.strings.length(words), row_ids(splits))
         return Tokens(ids, splits, tf.stack([starts, ends], 1))

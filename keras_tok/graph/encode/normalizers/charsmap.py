@@ -12,12 +12,12 @@ from keras_tok.graph.tensors.indexing import count_below, positions
 from keras_tok.graph.tensors.texts import (
     Spans,
     Texts,
+    aligned_spans,
     byte_splits,
     from_bytes,
     joined,
     matches,
     parted,
-    sources_of,
     spliced,
     where_found,
 )
@@ -80,6 +80,6 @@ class ApplyCharsmap:
             mapped,
             Spans(count_below(origins, spans.starts), count_below(origins, spans.ends)),
             results,
-            None if texts.sources is None else sources_of(texts.sources, spans),
+            None if texts.alignments is None else aligned_spans(texts.alignments, spans),
             spans_before=count_below(spans.starts, byte_splits(texts.strings)),
         )

@@ -17,7 +17,7 @@ from keras_tok.graph.tensors.indexing import (
     require,
     updated,
 )
-from keras_tok.graph.tensors.texts import Texts, joined, matches, sources_of, spliced
+from keras_tok.graph.tensors.texts import Texts, aligned_spans, joined, matches, spliced
 from keras_tok.graph.tensors.utf8 import decoded
 from keras_tok.patterns.re2 import one_of
 from keras_tok.unicode.normal_forms import combining_classes, compositions, decompositions
@@ -67,8 +67,10 @@ class OrderMarks:
             )
             index = positions(tf.not_equal(before, after))
             changed = spans.at(index)
-            sources = None if texts.sources is None else sources_of(texts.sources, changed)
-            return spliced(texts, changed, tf.gather(after, index), sources)
+            alignments = (
+                None if texts.alignments is None else aligned_spans(texts.alignments, changed)
+            )
+            return spliced(texts, changed, tf.gather(after, index), alignments)
 
         return tf.cond(tf.size(spans.starts) > 0, normalized, lambda: texts)
 

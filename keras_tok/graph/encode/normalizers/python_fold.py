@@ -27,7 +27,7 @@ def fold_steps(step: PythonFold) -> list[Step]:
 def _lower_sigmas(texts: Texts) -> Texts:
     """`str.lower` writes "ς" after a cased letter, unless another follows.
 
-    Each sigma takes two bytes, so the sources stay as they are.
+    Each sigma takes two bytes, so the alignments stay as they are.
     """
     cased = one_of(named_set("python_cased"))
     ignorable = one_of(named_set("python_case_ignorable")) + "*"

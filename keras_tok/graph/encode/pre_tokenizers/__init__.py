@@ -15,7 +15,7 @@ from keras_tok.graph.encode.pre_tokenizers.characters import (
 from keras_tok.graph.encode.pre_tokenizers.gpt2 import SplitAsGPT2
 from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.matching import PatternFinder
-from keras_tok.graph.tensors.indexing import constant, group_ids, positions
+from keras_tok.graph.tensors.indexing import constant, positions, row_ids
 from keras_tok.graph.tensors.texts import (
     Step,
     Texts,
@@ -71,7 +71,7 @@ def leading_map(splitters: Sequence[spec.Splitter]) -> tuple[CharacterMap | None
     return CharacterMap(mapping), 1
 
 
-def splitter_steps(splitters: Sequence[spec.Splitter], *, stay_bytes: bool) -> list[WordStep]:
+def pre_tokenizer_steps(splitters: Sequence[spec.Splitter], *, stay_bytes: bool) -> list[WordStep]:
     steps: list[WordStep] = []
     by_byte = False
     for splitter in splitters:
@@ -133,7 +133,7 @@ def _prefixed(texts: Texts, prefix: str, only_first: bool = False) -> Texts:
     beginnings = tf.strings.substr(texts.strings, 0, len(prefix.encode()))
     chosen = non_empty(texts.strings) & tf.not_equal(beginnings, prefix)
     if only_first:
-        source_starts = tf.concat([texts.sources, [[0, 0]]], 0)
+        source_starts = tf.concat([texts.alignments, [[0, 0]]], 0)
         chosen &= tf.equal(tf.gather(source_starts, byte_splits(texts.strings)[:-1])[:, 0], 0)
     return affixed(texts, prefix, chosen)
 
@@ -143,9 +143,9 @@ def _spelled(texts: Texts) -> Texts:
     characters = tf.gather(constant(list(BYTE_CHARACTERS), tf.string), tf.cast(values, tf.int32))
     edges = byte_splits(characters)
     strings = parted(joined(characters), tf.gather(edges, byte_splits(texts.strings)))
-    if texts.sources is None:
+    if texts.alignments is None:
         return Texts(strings)
     # A later splitter can cut inside what was one character, and every part begins where it did.
     is_lead = begins_character(values)
     leads = tf.gather(positions(is_lead), tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
-    return Texts(strings, tf.gather(texts.sources, tf.gather(leads, group_ids(edges))))
+    return Texts(strings, tf.gather(texts.alignments, tf.gather(leads, row_ids(edges))))

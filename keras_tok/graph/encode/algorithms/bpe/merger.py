@@ -26,7 +26,7 @@ from keras_tok.graph.tensors.indexing import (
     previous,
     splits_of,
 )
-from keras_tok.graph.tensors.texts import Spans, from_bytes, parted, sources_of
+from keras_tok.graph.tensors.texts import Spans, aligned_spans, from_bytes, parted
 from keras_tok.graph.tensors.tokens import Tokens, unless_known
 
 _MOST_PAIR_FLAGS = (1 << 20) - 3  # a prime; two pairs that share a flag cost only a missed cut
@@ -86,7 +86,7 @@ class Merger(tf.Module):
         spans = symbols.spans
         if spans is not None:
             places = splits_of(tf.gather(self.lengths, pieces.ids))
-            spans = sources_of(spans, Spans(places[:-1], places[1:]))
+            spans = aligned_spans(spans, Spans(places[:-1], places[1:]))
         return Tokens(tf.gather(self.ids, pieces.ids), pieces.splits, spans)
 
     def _finer(self, edges: tf.Tensor, is_long: tf.Tensor, spelled: tf.Tensor) -> tf.Tensor:
