@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from keras_tok.graph.pack.packing import Packed, Padding, token_count
 from keras_tok.graph.pack.truncation import Truncation
+from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import check_text, text_batch
 from keras_tok.layers.pairs import check_samples
 from keras_tok.layers.tokenizer import Tokenizer
@@ -68,10 +69,10 @@ class CausalLMPreprocessor(TokenizerWrapper):
     def _shifted(self, texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
         length = self._options["sequence_length"] + 1  # the last token is a target only
         packed = Packed(
-            [self.tokenizer._encoder.encode(texts)],
+            [engine_of(self.tokenizer).encoder.encode(texts)],
             self._template,
             Truncation(length - token_count(self._template)),
-            Padding(self.tokenizer._padding_id(), length),
+            Padding(engine_of(self.tokenizer).padding_id, length),
         )
         ids, mask = tf.cast(packed.token_ids(), self.tokenizer.output_dtype), packed.padding_mask()
         return ids[:, :-1], mask[:, :-1], ids[:, 1:], mask[:, 1:]

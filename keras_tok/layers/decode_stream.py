@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from keras_tok import spec as s
 from keras_tok.graph.decode.decoders import denormalizer_of
+from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import id_batch
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.wrapper import check_tokenizer
 from keras_tok.options import switch
 
 _REPLACEMENT = "\ufffd"
@@ -32,11 +32,11 @@ class DecodeStream:
     """
 
     def __init__(self, tokenizer: Tokenizer, *, skip_special_tokens: bool = False) -> None:
-        check_tokenizer(tokenizer, "DecodeStream")
+        engine_of(tokenizer, "DecodeStream")
         self._tokenizer = tokenizer
         skip = switch("skip_special_tokens", skip_special_tokens)
         self._skipped = frozenset(tokenizer.special_token_ids if skip else ())
-        self._reach = _reach_of(tokenizer._spec)
+        self._reach = _reach_of(engine_of(tokenizer).spec)
         self._restart()
 
     def _restart(self) -> None:
@@ -74,7 +74,7 @@ class DecodeStream:
             if len(ids) != 1:
                 raise ValueError(f"`step` takes one id, but got {len(ids)}. Call it for each.")
             id = int(ids[0])
-        spec = self._tokenizer._spec
+        spec = engine_of(self._tokenizer).spec
         if id >= len(spec.vocabulary):
             raise ValueError(
                 f"The id {id} is out of range: ids run from 0 to {len(spec.vocabulary) - 1}."
@@ -87,7 +87,12 @@ class DecodeStream:
 
     def _decode(self, ids: list[int]) -> str:
         row = tf.constant(np.array(ids, np.int64)), tf.constant(np.array([0, len(ids)], np.int32))
-        return self._tokenizer._decode_rows(*row, skip=False).numpy()[0].decode()
+        return (
+            engine_of(self._tokenizer)
+            .decode_rows(*row, skip_special_tokens=False)
+            .numpy()[0]
+            .decode()
+        )
 
     def _settled(self, text: str, reach: "_Reach") -> int:
         """How many characters of `text` no later id can change."""

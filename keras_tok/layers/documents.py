@@ -4,9 +4,9 @@ import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import row_ids
 from keras_tok.graph.tensors.rows import surrounded
+from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import text_batch
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.wrapper import check_tokenizer
 from keras_tok.options import whole_number
 
 _DOCUMENTS_AT_ONCE = 64
@@ -24,7 +24,7 @@ def pack_documents(
     - `document_ids`: the number of each token's text in the dataset, and -1 on padding.
     - `position_ids`: from 0 at the start of each document and of each row, and 0 on padding.
     """
-    check_tokenizer(tokenizer, "pack_documents")
+    engine = engine_of(tokenizer, "pack_documents")
     length = whole_number("sequence_length", sequence_length, least=1)
     if tokenizer.end_token_id is None:
         raise ValueError(
@@ -34,7 +34,7 @@ def pack_documents(
 
     def encode(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         texts = text_batch(texts).flat()
-        encoding = tokenizer._encoder.encode(texts)
+        encoding = engine.encoder.encode(texts)
         ends = tf.fill([tf.size(texts), 1], tokenizer.end_token_id)
         return surrounded(encoding.ids, encoding.row_splits, ends[:, :0], ends)
 
@@ -50,7 +50,7 @@ def pack_documents(
             return tf.ensure_shape(tf.pad(values, padding, constant_values=fill), [length])
 
         return {
-            "token_ids": tf.cast(fill_up(ids, tokenizer._padding_id()), tokenizer.output_dtype),
+            "token_ids": tf.cast(fill_up(ids, engine.padding_id), tokenizer.output_dtype),
             "document_ids": fill_up(documents, -1),
             "position_ids": fill_up(_positions_in_runs(documents), 0),
             "padding_mask": tf.range(length) < tf.size(ids),

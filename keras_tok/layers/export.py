@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.tensors.rows import padded
+from keras_tok.layers.engine import engine_of
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.options import switch
@@ -47,7 +48,7 @@ def export_saved_model(
     ids = tf.TensorSpec([None, None], tokenizer.output_dtype, "token_ids")
     signatures = {"detokenize": _function(detokenize, ids), **_text_signatures(layer)}
     module = tf.Module()
-    module.encoder = tokenizer._encoder
+    module.encoder = engine_of(tokenizer).encoder
     # The same functions by name, as in Keras's own exports: `tf.saved_model.load(path).serve(...)`.
     for name, function in signatures.items():
         setattr(module, "serve" if name == "serving_default" else name, function)
@@ -71,10 +72,10 @@ def _text_signatures(layer: Tokenizer | Preprocessor) -> dict[str, Any]:
 
 
 def _dense_ids(tokenizer: Tokenizer, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-    (ids,), row_splits = tokenizer._encode_rows(texts, None)
+    (ids,), row_splits = engine_of(tokenizer).encode_rows(texts, None)
     length = tokenizer.sequence_length
     return {
-        "token_ids": padded(ids, row_splits, length, tokenizer._padding_id()),
+        "token_ids": padded(ids, row_splits, length, engine_of(tokenizer).padding_id),
         "padding_mask": padded(tf.ones_like(ids, tf.bool), row_splits, length, False),
     }
 

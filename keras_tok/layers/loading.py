@@ -3,15 +3,16 @@
 import inspect
 import warnings
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any, Self
 
 from keras_tok import registry, training
 from keras_tok.formats.files import PathLike
 from keras_tok.formats.preset_folder import Saved, write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
+from keras_tok.layers.engine import Engine
 from keras_tok.loading.presets import PRESETS
 from keras_tok.options import whole_number
-from keras_tok.spec import Spec
 from keras_tok.spec.vocabulary import as_added_tokens
 
 
@@ -33,8 +34,7 @@ class _Presets:
 class Loading:
     """The part of `Tokenizer` that reads and writes files."""
 
-    _spec: Spec
-    _options: dict[str, Any]
+    _engine: Engine
 
     presets = _Presets()
 
@@ -64,15 +64,15 @@ class Loading:
         """Writes `keras_tok.json`, from which `from_preset(folder)` makes this tokenizer again."""
         # A user's subclass is saved as its nearest ancestor here, so loading imports nothing else.
         name = next(c.__name__ for c in type(self).__mro__ if c.__module__.startswith("keras_tok."))
-        write_saved(folder, Saved(name, dict(self._options), self._spec))
+        write_saved(folder, Saved(name, asdict(self._engine.options), self._engine.spec))
 
     def export_to_transformers(self, folder: PathLike) -> None:
         """Writes `tokenizer.json` and `tokenizer_config.json` for `tokenizers` and transformers.
 
         Warns of each rule that those files cannot express, and of the texts that it affects.
         """
-        in_strings = self._options["special_tokens_in_strings"]
-        for difference in write_for_transformers(self._spec, folder, in_strings):
+        in_strings = self._engine.options.special_tokens_in_strings
+        for difference in write_for_transformers(self._engine.spec, folder, in_strings):
             warnings.warn(f"The exported tokenizer can give other ids. {difference}", stacklevel=2)
 
     @classmethod

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.pack.masking import hide, select, word_groups
+from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import Batch
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.tokenizer import Tokenizer
@@ -76,7 +77,7 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         keys += ["special_tokens_mask", *self._word_keys]
         self._preprocessor = Preprocessor(tokenizer, length, outputs=keys)
 
-        ordinary = np.array([token is not None for token in tokenizer._spec.vocabulary])
+        ordinary = np.array([token is not None for token in engine_of(tokenizer).spec.vocabulary])
         ordinary[[*tokenizer.special_token_ids, tokenizer.mask_token_id]] = False
         with tf.init_scope():
             self._is_ordinary = tf.constant(ordinary)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_tok.graph.pack.packing import Packed, Padding, rows_of_words, token_count
 from keras_tok.graph.pack.truncation import Truncation
+from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import Batch
 from keras_tok.layers.output_names import choose_outputs
 from keras_tok.layers.pairs import check_samples, check_symbolic_texts, paired, text_batches
@@ -67,7 +68,7 @@ class Preprocessor(TokenizerWrapper):
         **kwargs: Any,
     ) -> None:
         super().__init__(tokenizer, **kwargs)
-        spec = tokenizer._spec
+        spec = engine_of(tokenizer).spec
         self._options = {
             "sequence_length": optional_number("sequence_length", sequence_length, least=1),
             "add_special_tokens": switch("add_special_tokens", add_special_tokens),
@@ -86,7 +87,7 @@ class Preprocessor(TokenizerWrapper):
             "offset_unit": one_of("offset_unit", offset_unit, ("byte", "char")),
         }
         self._padding = Padding(
-            tokenizer._padding_id(),
+            engine_of(tokenizer).padding_id,
             self.sequence_length,
             self._options["padding_side"] or spec.padding_side,
             self._options["pad_to_multiple_of"],
@@ -103,8 +104,8 @@ class Preprocessor(TokenizerWrapper):
     def _slots(self, pair: bool) -> tuple[Slot, ...]:
         name = "pair_template" if pair else "template"
         if self._options[name] is None:
-            return getattr(self.tokenizer._spec, name)
-        return parse_template(name, self._options[name], self.tokenizer._spec)
+            return getattr(engine_of(self.tokenizer).spec, name)
+        return parse_template(name, self._options[name], engine_of(self.tokenizer).spec)
 
     def _layout(self, pair: bool) -> tuple[tuple[Slot, ...], Truncation]:
         """The template and the rule for cutting. Raises if the options do not work together."""
@@ -163,7 +164,7 @@ class Preprocessor(TokenizerWrapper):
         unit = self._options["offset_unit"] if "offsets" in keys else None
         word_ids = "word_ids" in keys
         texts, word_splits = vectors[: 1 + pair], vectors[1 + pair :]
-        encode = self.tokenizer._encoder.encode
+        encode = engine_of(self.tokenizer).encoder.encode
         if word_splits:
             encodings = [
                 rows_of_words(encode(words, offsets=unit, presplit=True), splits, word_ids=word_ids)

@@ -3,17 +3,16 @@
 import difflib
 import operator
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
 from keras_tok.formats.saved import pack_spec, unpack_spec
-from keras_tok.graph.decode.decoders import Decoder
-from keras_tok.graph.encode.pipeline import Encoder
-from keras_tok.graph.tensors.rows import padded, surrounded
 from keras_tok.layers.base import TextLayer
-from keras_tok.layers.inputs import check_text, id_batch, text_batch
+from keras_tok.layers.engine import Engine, Options
+from keras_tok.layers.inputs import check_text
 from keras_tok.layers.loading import Loading
 from keras_tok.options import one_of, optional_number, switch, whole_number
 from keras_tok.spec import AddedToken, Spec
@@ -24,11 +23,11 @@ def _role(role: str) -> tuple[Any, Any]:
     """The properties `<role>_token` and `<role>_token_id`."""
 
     def token(self: "Tokenizer") -> str | None:
-        return getattr(self._spec.roles, role)
+        return getattr(self._engine.spec.roles, role)
 
     def token_id(self: "Tokenizer") -> int | None:
         text = token(self)
-        return None if text is None else self._spec.token_ids.get(text)
+        return None if text is None else self._engine.spec.token_ids.get(text)
 
     return (
         property(token, doc=f"The {role} token, or None if there is none."),
@@ -74,25 +73,15 @@ class Tokenizer(Loading, TextLayer):
             )
         super().__init__(**kwargs)
         dtype_name = getattr(output_dtype, "name", getattr(output_dtype, "__name__", output_dtype))
-        self._options: dict[str, Any] = {
-            "sequence_length": optional_number("sequence_length", sequence_length, least=1),
-            "special_tokens_in_strings": switch(
-                "special_tokens_in_strings", special_tokens_in_strings
-            ),
-            "output_dtype": one_of("output_dtype", dtype_name, ("int32", "int64")),
-            "errors": one_of("errors", errors, ("replace", "strict")),
-            "max_text_bytes": whole_number("max_text_bytes", max_text_bytes, least=1),
-        }
-        self._spec = with_added_tokens(spec, special_tokens)
+        options = Options(
+            optional_number("sequence_length", sequence_length, least=1),
+            switch("special_tokens_in_strings", special_tokens_in_strings),
+            one_of("output_dtype", dtype_name, ("int32", "int64")),
+            one_of("errors", errors, ("replace", "strict")),
+            whole_number("max_text_bytes", max_text_bytes, least=1),
+        )
+        self._engine = Engine(with_added_tokens(spec, special_tokens), options)
         self._packed_spec: str | None = None
-        with tf.init_scope():
-            self._encoder = Encoder(
-                self._spec,
-                special_tokens_in_strings=self._options["special_tokens_in_strings"],
-                errors=errors,
-                max_text_bytes=self._options["max_text_bytes"],
-            )
-            self._decoder = Decoder(self._spec)
 
     @classmethod
     def _from_spec(cls, spec: Spec, **options: Any) -> Self:
@@ -104,7 +93,7 @@ class Tokenizer(Loading, TextLayer):
     # Text to ids
 
     def call(self, text: Any) -> Any:
-        return self._encode(text, None)[0]
+        return self._engine.tokenize(text, None)[0]
 
     def tokenize(self, text: Any) -> Any:
         """Bare ids, with one axis more than `text`: ragged unless there is a `sequence_length`."""
@@ -114,50 +103,8 @@ class Tokenizer(Loading, TextLayer):
     def tokenize_with_offsets(self, text: Any, *, unit: str = "byte") -> tuple[Any, Any, Any]:
         """The ids, and the start and end of each token in `text`, in `"byte"`s or `"char"`s."""
         _refuse_symbolic(text, "tokenize_with_offsets", '`Preprocessor(..., outputs=["offsets"])`')
-        ids, starts, ends = self._encode(text, one_of("unit", unit, ("byte", "char")))
+        ids, starts, ends = self._engine.tokenize(text, one_of("unit", unit, ("byte", "char")))
         return ids, starts, ends
-
-    def _encode(self, text: Any, unit: str | None) -> list[Any]:
-        batch = text_batch(text)
-        length = self.sequence_length
-
-        def build(texts: tf.Tensor) -> Any:
-            columns, splits = self._encode_rows(texts, unit)
-            if length is None:
-                return columns, tf.cast(splits, tf.int64)
-            fills = (self._padding_id(), 0, 0)
-            return [padded(c, splits, length, f) for c, f in zip(columns, fills, strict=False)]
-
-        result = self._traces.run(("encode", unit), build, batch.flat())
-        if length is not None:
-            return [batch.restore(matrix) for matrix in result]
-        columns, splits = result
-        return [batch.restore_ragged(column, splits) for column in columns]
-
-    def _encode_rows(self, texts: tf.Tensor, unit: Any) -> tuple[list[tf.Tensor], tf.Tensor]:
-        """The flat ids of a direct call, their starts and ends if there is a `unit`, and splits."""
-        encoding = self._encoder.encode(texts, offsets=unit)
-        columns = [encoding.ids, encoding.starts, encoding.ends] if unit else [encoding.ids]
-        splits = encoding.row_splits
-        leading, trailing = self._spec.leading_ids, self._spec.trailing_ids
-        if leading or trailing:
-            zeros = tf.zeros([tf.size(texts), 1], tf.int32)
-            sides = [[zeros + tf.constant(ids, tf.int32) for ids in (leading, trailing)]]
-            if unit:  # An added id has an empty span, at its own end of the text.
-                sizes = _text_sizes(texts, unit)[:, None]
-                sides += [
-                    [tf.tile(zeros, [1, len(leading)]), tf.tile(sizes, [1, len(trailing)])]
-                ] * 2
-            for index, (before, after) in enumerate(sides):
-                columns[index], splits = surrounded(
-                    columns[index], encoding.row_splits, before, after
-                )
-        return [tf.cast(columns[0], self.output_dtype), *columns[1:]], splits
-
-    def _padding_id(self) -> int:
-        if self.pad_token_id is not None:
-            return self.pad_token_id
-        return self.end_token_id or 0
 
     def compute_output_spec(self, text: Any) -> keras.KerasTensor:
         check_text(text)
@@ -177,28 +124,18 @@ class Tokenizer(Loading, TextLayer):
         Negative ids are skipped, and an id beyond the vocabulary raises.
         """
         _refuse_symbolic(ids, "detokenize", "`Detokenizer(tokenizer)`")
-        batch = id_batch(ids)
-        if batch.rank == 0:
-            batch = id_batch(batch.flat())
-        rows, splits = batch.last_axis()
         skip = switch("skip_special_tokens", skip_special_tokens)
-        return rows.restore(self._decode_rows(batch.flat(), splits, skip))
-
-    def _decode_rows(self, ids: tf.Tensor, row_splits: tf.Tensor, skip: bool) -> tf.Tensor:
-        def build(ids: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
-            return self._decoder.decode(ids, row_splits, skip_special_tokens=skip)
-
-        return self._traces.run(("decode", skip), build, ids, row_splits)
+        return self._engine.detokenize(ids, skip_special_tokens=skip)
 
     # The vocabulary
 
     def vocabulary_size(self) -> int:
         """One more than the largest id, which is the number of rows that an embedding needs."""
-        return len(self._spec.vocabulary)
+        return len(self._engine.spec.vocabulary)
 
     def get_vocabulary(self) -> list[str | None]:
         """Every token, at its id. An id that the vocabulary leaves unused has None."""
-        return list(self._spec.vocabulary)
+        return list(self._engine.spec.vocabulary)
 
     def token_to_id(self, token: str) -> int:
         """The id of a token as the vocabulary spells it. Raises if there is no such token."""
@@ -206,11 +143,11 @@ class Tokenizer(Loading, TextLayer):
             token = token.decode("utf-8", "replace")
         if not isinstance(token, str):
             raise TypeError(f"A token is a str, not {token!r}. For ids, use `id_to_token`.")
-        if token not in self._spec.token_ids:
+        if token not in self._engine.spec.token_ids:
             near = difflib.get_close_matches(token, self.special_tokens, 1)
             advice = f"Did you mean {near[0]!r}?" if near else "To encode text, call the tokenizer."
             raise UnknownTokenError(f"The token {token!r} is not in the vocabulary. {advice}")
-        return self._spec.token_ids[token]
+        return self._engine.spec.token_ids[token]
 
     def id_to_token(self, id: int) -> str:
         """The token as the vocabulary spells it. Raises if no token has that id."""
@@ -221,18 +158,18 @@ class Tokenizer(Loading, TextLayer):
         size = self.vocabulary_size()
         if not 0 <= index < size:
             raise ValueError(f"The id {index} is out of range: ids run from 0 to {size - 1}.")
-        if (token := self._spec.vocabulary[index]) is None:
+        if (token := self._engine.spec.vocabulary[index]) is None:
             raise ValueError(f"The vocabulary leaves the id {index} unused.")
         return token
 
     @property
     def special_tokens(self) -> list[str]:
         """The special tokens, in the order of their ids."""
-        return [self.id_to_token(index) for index in self._spec.special_ids]
+        return [self.id_to_token(index) for index in self._engine.spec.special_ids]
 
     @property
     def special_token_ids(self) -> list[int]:
-        return list(self._spec.special_ids)
+        return list(self._engine.spec.special_ids)
 
     start_token, start_token_id = _role("start")
     end_token, end_token_id = _role("end")
@@ -248,26 +185,26 @@ class Tokenizer(Loading, TextLayer):
         A string becomes an ordinary token, which decoding keeps. An `AddedToken` has its own flags.
         """
         if isinstance(tokens, Iterable) and not isinstance(tokens, str | bytes):
-            known = {added.token.content: added.token for added in self._spec.added}
+            known = {added.token.content: added.token for added in self._engine.spec.added}
             tokens = [known.get(t, t) if isinstance(t, str) else t for t in tokens]
-        spec = with_added_tokens(self._spec, tokens, special=False)
-        return self._from_spec(spec, **self._options)
+        spec = with_added_tokens(self._engine.spec, tokens, special=False)
+        return self._from_spec(spec, **asdict(self._engine.options))
 
     # Options and saving
 
     @property
     def sequence_length(self) -> int | None:
-        return self._options["sequence_length"]
+        return self._engine.options.sequence_length
 
     @property
     def output_dtype(self) -> str:
-        return self._options["output_dtype"]
+        return self._engine.options.output_dtype
 
     def get_config(self) -> dict[str, Any]:
         # The vocabulary goes in the config, since `clone_model` and `from_config` see no assets.
         if self._packed_spec is None:
-            self._packed_spec = pack_spec(self._spec)
-        return {**super().get_config(), **self._options, "spec": self._packed_spec}
+            self._packed_spec = pack_spec(self._engine.spec)
+        return {**super().get_config(), **asdict(self._engine.options), "spec": self._packed_spec}
 
     @classmethod
     def _from_checked_config(cls, config: dict[str, Any]) -> Self:
@@ -275,13 +212,14 @@ class Tokenizer(Loading, TextLayer):
         return cls._from_spec(unpack_spec(packed), **config)
 
     def __repr__(self) -> str:
-        if "_spec" not in vars(self):
+        if "_engine" not in vars(self):
             return f"<{type(self).__name__}, not yet constructed>"
         special = [repr(token) for token in self.special_tokens]
         if len(special) > 8:
             special[6:] = [f"and {len(special) - 6} more"]
+        model = type(self._engine.spec.model).__name__
         return (
-            f"<{type(self).__name__} name={self.name}, model={type(self._spec.model).__name__}, "
+            f"<{type(self).__name__} name={self.name}, model={model}, "
             f"vocabulary_size={self.vocabulary_size()}, special_tokens=[{', '.join(special)}], "
             f"sequence_length={self.sequence_length}>"
         )
@@ -291,10 +229,6 @@ class UnknownTokenError(ValueError, KeyError):
     """keras-hub's tokenizers raise one or the other of these, depending on their kind."""
 
     __str__ = ValueError.__str__
-
-
-def _text_sizes(texts: tf.Tensor, unit: str) -> tf.Tensor:
-    return tf.strings.length(texts, unit="BYTE" if unit == "byte" else "UTF8_CHAR")
 
 
 def _refuse_symbolic(value: Any, method: str, layer: str) -> None:

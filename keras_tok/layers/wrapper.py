@@ -6,23 +6,15 @@ from typing import Any, Self
 import keras
 
 from keras_tok.layers.base import TextLayer
+from keras_tok.layers.engine import engine_of
 from keras_tok.layers.tokenizer import Tokenizer
-
-
-def check_tokenizer(tokenizer: Any, user: str) -> None:
-    if not isinstance(tokenizer, Tokenizer):
-        kind = f"{type(tokenizer).__module__}.{type(tokenizer).__name__}"
-        raise TypeError(
-            f"{user} takes a keras_tok tokenizer, but got a {kind}. "
-            "Make one with `keras_tok.Tokenizer.from_preset(name)`."
-        )
 
 
 class TokenizerWrapper(TextLayer):
     """Holds a tokenizer. A subclass lists its other arguments in `_options`, which get saved."""
 
     def __init__(self, tokenizer: Tokenizer, **kwargs: Any) -> None:
-        check_tokenizer(tokenizer, type(self).__name__)
+        engine_of(tokenizer, type(self).__name__)
         super().__init__(**kwargs)
         self.tokenizer = tokenizer
         self._options: dict[str, Any] = {}

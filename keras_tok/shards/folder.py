@@ -17,6 +17,7 @@ from typing import Any
 from keras_tok.corpus.batches import BATCH_BYTES, batched
 from keras_tok.formats.files import output_folder
 from keras_tok.formats.saved import fingerprint
+from keras_tok.layers.engine import engine_of
 from keras_tok.shards.encoders import Encoder, Rows
 from keras_tok.shards.files import FORMATS
 from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, read_manifest
@@ -49,8 +50,9 @@ def write_shards(
 
 def _fingerprint(tokenizer: Any) -> str:
     """Covers all that decides the ids."""
-    described = fingerprint(tokenizer._spec)
-    if tokenizer._options["special_tokens_in_strings"]:
+    engine = engine_of(tokenizer)
+    described = fingerprint(engine.spec)
+    if engine.options.special_tokens_in_strings:
         return described
     return hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
 

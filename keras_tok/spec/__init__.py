@@ -402,6 +402,10 @@ class Spec:
     # `end_token`). A preprocessor ignores them.
     leading_ids: tuple[int, ...] = ()
     trailing_ids: tuple[int, ...] = ()
+    # Jinja sources by name. A model that has only one calls it "default".
+    chat_templates: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # The variables that transformers gives a chat template, as in ("bos_token", "<s>").
+    chat_tokens: tuple[tuple[str, str], ...] = ()
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

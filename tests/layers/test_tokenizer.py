@@ -133,7 +133,7 @@ def test_new_batch_sizes_and_ranks_do_not_retrace():
     tokenizer = new_bert()
     for text in ("a", ["a"], ["a", "b"], [["a"] * 5], []):
         tokenizer(text)
-    assert len(tokenizer._traces._functions) == 1
+    assert len(tokenizer._engine._traces._functions) == 1
 
 
 @untraced()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.encode.algorithms.whole import string_table
+from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,

@@ -1,11 +1,9 @@
 """The models that never search: a token for each word, byte or code point."""
 
-from collections.abc import Mapping
-
-import numpy as np
 import tensorflow as tf
 
 from keras_tok import spec
+from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import (
     flags_at,
     following,
@@ -23,18 +21,6 @@ def usable_ids(tokens: spec.Vocabulary, banned: frozenset[int]) -> dict[str, int
     """The id that text yields for each token. Of two equal tokens, the later wins."""
     ids = {token: index for index, token in enumerate(tokens) if token}
     return {token: index for token, index in ids.items() if index not in banned} if banned else ids
-
-
-def string_table(
-    ids: Mapping[str, int] | Mapping[bytes, int], default: int = -1
-) -> tf.lookup.StaticHashTable:
-    # An empty table raises, and no word is this invalid sequence, which is longer than any byte.
-    keys = np.array([*ids] or [b"\xff\0unused"], object)
-    values = np.array([*ids.values()] or [default], np.int32)
-    with tf.init_scope():
-        return tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer(tf.constant(keys, tf.string), values), default
-        )
 
 
 class WordLevel(tf.Module):

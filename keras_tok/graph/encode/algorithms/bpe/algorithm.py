@@ -15,8 +15,9 @@ from keras_tok.graph.encode.algorithms.bpe.reachable import (
     symbol_table,
 )
 from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback
-from keras_tok.graph.encode.algorithms.whole import each_byte, string_table, usable_ids
+from keras_tok.graph.encode.algorithms.whole import each_byte, usable_ids
 from keras_tok.graph.ops.matching import BYTE_CODES
+from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import constant, flags_at
 from keras_tok.graph.tensors.tokens import Tokens, unless_known
 from keras_tok.graph.tensors.utf8 import begins_character, decoded

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from keras_tok.graph.encode.algorithms.bpe import merge_loop
 from keras_tok.graph.encode.algorithms.bpe.long_fragments import WINDOW, true_cuts
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
-from keras_tok.graph.encode.algorithms.whole import string_table
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,

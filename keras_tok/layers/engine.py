@@ -1,0 +1,116 @@
+"""A tokenizer's Spec and options, compiled. Other modules know a tokenizer only through this."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from keras_tok.graph.decode.decoders import Decoder
+from keras_tok.graph.encode.pipeline import Encoder
+from keras_tok.graph.tensors.rows import padded, surrounded
+from keras_tok.layers.inputs import id_batch, text_batch
+from keras_tok.layers.tracing import Traces
+from keras_tok.spec import Spec
+
+Unit = Literal["byte", "char"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `Tokenizer` that are not part of its Spec."""
+
+    sequence_length: int | None
+    special_tokens_in_strings: bool
+    output_dtype: str
+    errors: str
+    max_text_bytes: int
+
+
+class Engine(tf.Module):
+    """Get one with `engine_of(tokenizer, ...)`. An export finds the tables through `encoder`."""
+
+    def __init__(self, spec: Spec, options: Options) -> None:
+        self.spec, self.options = spec, options
+        self._traces = Traces()
+        with tf.init_scope():
+            self.encoder = Encoder(
+                spec,
+                special_tokens_in_strings=options.special_tokens_in_strings,
+                errors=options.errors,
+                max_text_bytes=options.max_text_bytes,
+            )
+            self.decoder = Decoder(spec)
+
+    @property
+    def padding_id(self) -> int:
+        """The pad token's id, else the end token's, else 0."""
+        token = self.spec.roles.pad or self.spec.roles.end
+        return self.spec.token_ids.get(token, 0) if token else 0
+
+    def tokenize(self, text: Any, unit: Unit | None) -> list[Any]:
+        """The ids in the shape of `text`, and their starts and ends if there is a `unit`."""
+        batch = text_batch(text)
+        length = self.options.sequence_length
+
+        def build(texts: tf.Tensor) -> Any:
+            columns, splits = self.encode_rows(texts, unit)
+            if length is None:
+                return columns, tf.cast(splits, tf.int64)
+            fills = (self.padding_id, 0, 0)
+            return [padded(c, splits, length, f) for c, f in zip(columns, fills, strict=False)]
+
+        result = self._traces.run(("encode", unit), build, batch.flat())
+        if length is not None:
+            return [batch.restore(matrix) for matrix in result]
+        columns, splits = result
+        return [batch.restore_ragged(column, splits) for column in columns]
+
+    def encode_rows(self, texts: tf.Tensor, unit: Unit | None) -> tuple[list[tf.Tensor], tf.Tensor]:
+        """The flat ids of a direct call, their starts and ends if there is a `unit`, and splits."""
+        encoding = self.encoder.encode(texts, offsets=unit)
+        columns = [encoding.ids, encoding.starts, encoding.ends] if unit else [encoding.ids]
+        splits = encoding.row_splits
+        leading, trailing = self.spec.leading_ids, self.spec.trailing_ids
+        if leading or trailing:
+            zeros = tf.zeros([tf.size(texts), 1], tf.int32)
+            sides = [[zeros + tf.constant(ids, tf.int32) for ids in (leading, trailing)]]
+            if unit:  # An added id has an empty span, at its own end of the text.
+                sizes = _text_sizes(texts, unit)[:, None]
+                sides += [
+                    [tf.tile(zeros, [1, len(leading)]), tf.tile(sizes, [1, len(trailing)])]
+                ] * 2
+            for index, (before, after) in enumerate(sides):
+                columns[index], splits = surrounded(
+                    columns[index], encoding.row_splits, before, after
+                )
+        return [tf.cast(columns[0], self.options.output_dtype), *columns[1:]], splits
+
+    def detokenize(self, ids: Any, **options: Any) -> Any:
+        """The text of each row of `ids`. The options are those of `Decoder.decode`."""
+        batch = id_batch(ids)
+        if batch.rank == 0:
+            batch = id_batch(batch.flat())
+        rows, splits = batch.last_axis()
+        return rows.restore(self.decode_rows(batch.flat(), splits, **options))
+
+    def decode_rows(self, ids: tf.Tensor, row_splits: tf.Tensor, **options: Any) -> tf.Tensor:
+        def build(ids: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
+            return self.decoder.decode(ids, row_splits, **options)
+
+        return self._traces.run(("decode", *options.items()), build, ids, row_splits)
+
+
+def engine_of(tokenizer: object, user: str = "This") -> Engine:
+    """Raises unless it is one of our tokenizers. `user` names what needs one."""
+    engine = getattr(tokenizer, "_engine", None)
+    if not isinstance(engine, Engine):
+        kind = f"{type(tokenizer).__module__}.{type(tokenizer).__name__}"
+        raise TypeError(
+            f"{user} takes a keras_tok tokenizer, but got a {kind}. "
+            "Make one with `keras_tok.Tokenizer.from_preset(name)`."
+        )
+    return engine
+
+
+def _text_sizes(texts: tf.Tensor, unit: Unit) -> tf.Tensor:
+    return tf.strings.length(texts, unit="BYTE" if unit == "byte" else "UTF8_CHAR")
