@@ -14,6 +14,7 @@ from keras_tok.graph.tensors.indexing import (
     positions,
     ranges,
     row_ids,
+    splits_of,
     updated,
 )
 from keras_tok.graph.tensors.texts import (
@@ -21,16 +22,21 @@ from keras_tok.graph.tensors.texts import (
     Texts,
     aligned_spans,
     byte_splits,
+    from_bytes,
     joined,
     marked,
     marked_spans,
+    matches,
+    parted,
+    to_bytes,
 )
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.patterns import re2
-from keras_tok.spec import Added
+from keras_tok.spec import SPACE_MARK, Added
 from keras_tok.unicode.tables import named_set
 
 _SURELY_COMPILES = 50_000  # bytes of expression; RE2's limit is about ten times that
+_BLANK = 0  # the byte that hides part of a forged token from a second search
 
 
 class Found(NamedTuple):
@@ -46,6 +52,7 @@ class AddedTokens(tf.Module):
     """One pass of matching. `contents` gives each token by the text that it is matched as.
 
     With `plain_specials`, a special token is matched and then left as text, as in `tokenizers`.
+    `foreign` has a flag for each byte of the joined texts, and no special token takes such a byte.
     """
 
     def __init__(
@@ -61,27 +68,36 @@ class AddedTokens(tf.Module):
         self.rstrip = _flags([token.rstrip for token in tokens])
         self.single_word = _flags([token.single_word for token in tokens])
         self.ignored = _flags([plain_specials and token.special for token in tokens])
+        self.special = _flags([token.special for token in tokens])
+        self.prefix_sizes = constant([_prefix_size(*pair) for pair in contents.items()])
 
-    def around(self, texts: Texts, encode: Callable[[Texts], Tokens]) -> Tokens:
-        """Each text's tokens, where `encode` makes those of the gaps."""
-        found = self.find(texts)
-        tokens = encode(found.gaps)
+    def around(
+        self,
+        texts: Texts,
+        encode: Callable[[Texts, tf.Tensor], Tokens],
+        foreign: tf.Tensor | None = None,
+    ) -> Tokens:
+        """Each text's tokens, where `encode` makes those of the gaps, given with their splits."""
+        found = self.find(texts, foreign)
+        tokens = encode(found.gaps, found.gap_splits)
         if tokens.spans is None:
             found = found._replace(spans=None)
         return tf.cond(tf.size(found.ids) > 0, lambda: _woven(tokens, found), lambda: tokens)
 
-    def find(self, texts: Texts) -> Found:
+    def find(self, texts: Texts, foreign: tf.Tensor | None = None) -> Found:
         marks = marked(texts.strings, self.expression)
         spans = None if texts.alignments is None else tf.zeros([0, 2], tf.int32)
-        nothing = tf.zeros([0], tf.int32)
+        one_each = tf.range(tf.size(texts.strings) + 1)
         return tf.cond(
             tf.reduce_all(tf.equal(marks, texts.strings)),
-            lambda: Found(texts, nothing, nothing, spans),
-            lambda: self._cut(texts, marked_spans(marks)),
+            lambda: Found(texts, one_each, tf.zeros([0], tf.int32), spans),
+            lambda: self._cut(texts, marked_spans(marks), foreign),
         )
 
-    def _cut(self, texts: Texts, spans: Spans) -> Found:
+    def _cut(self, texts: Texts, spans: Spans, foreign: tf.Tensor | None) -> Found:
         buffer, splits = joined(texts.strings), byte_splits(texts.strings)
+        if foreign is not None and self.special is not None:
+            spans = self._unforged(spans, buffer, splits, foreign)
         entries = self.entries.lookup(spans.of(buffer))
         if self.single_word is not None or self.ignored is not None:
             kept = positions(self._accepted(entries, spans, buffer, splits))
@@ -111,6 +127,41 @@ class AddedTokens(tf.Module):
         gaps = Texts(strings, tf.gather(texts.alignments, ranges(starts, ends)))
         return Found(gaps, gap_splits, ids, aligned_spans(texts.alignments, spans))
 
+    def _unforged(
+        self, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor, foreign: tf.Tensor
+    ) -> Spans:
+        """The matches, less the special tokens that have a foreign byte.
+
+        One that is only partly foreign may overlap a true token and hide it, so its foreign bytes
+        are blanked and the texts are searched again.
+        """
+        before = splits_of(tf.cast(foreign, tf.int32))
+
+        def judged(buffer: tf.Tensor, spans: Spans) -> tuple[tf.Tensor, ...]:
+            entries = self.entries.lookup(spans.of(buffer))
+            starts = spans.starts + tf.gather(self.prefix_sizes, entries)
+            count = tf.gather(before, spans.ends) - tf.gather(before, starts)
+            forged = (count > 0) & tf.gather(self.special, entries)
+            mixed = Spans(starts, spans.ends).at(positions(forged & (count < spans.ends - starts)))
+            places = ranges(*mixed)
+            blanked = tf.equal(tf.strings.substr(buffer, places, tf.ones_like(places)), chr(_BLANK))
+            places = tf.gather(places, positions(tf.gather(foreign, places) & ~blanked))
+            return buffer, *spans.at(positions(~forged)), places
+
+        def again(buffer: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            places = rest[-1]
+            values = updated(tf.cast(to_bytes(buffer), tf.int32), places, _BLANK)
+            buffer = from_bytes(tf.cast(values, tf.uint8))
+            return judged(buffer, matches(parted(buffer, splits), self.expression))
+
+        _, starts, ends, _ = tf.while_loop(
+            lambda *state: tf.size(state[-1]) > 0,
+            again,
+            judged(buffer, spans),
+            shape_invariants=(tf.TensorShape(None), *[tf.TensorShape([None])] * 3),
+        )
+        return Spans(starts, ends)
+
     def _accepted(
         self, entries: tf.Tensor, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor
     ) -> tf.Tensor:
@@ -130,6 +181,14 @@ class AddedTokens(tf.Module):
 
 def _flags(values: Sequence[bool]) -> tf.Tensor | None:
     return constant(values, tf.bool) if any(values) else None
+
+
+def _prefix_size(content: str, added: Added) -> int:
+    """The bytes of the space mark that a normalizer puts before a token, which are not its own."""
+    gained = content.startswith(SPACE_MARK) and not added.token.content.startswith(
+        (SPACE_MARK, " ")
+    )
+    return len(SPACE_MARK.encode()) * gained
 
 
 def _length_of(strings: tf.Tensor, expression: str) -> tf.Tensor:

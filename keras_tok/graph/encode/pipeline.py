@@ -30,6 +30,8 @@ class Encoding(NamedTuple):
 
 
 class Encoder(tf.Module):
+    """In a `guarded` one, only the search for added tokens yields a special id, never the model."""
+
     def __init__(
         self,
         description: Spec,
@@ -37,10 +39,11 @@ class Encoder(tf.Module):
         special_tokens_in_strings: bool = True,
         errors: str = "replace",
         max_text_bytes: int = 32 << 20,
+        guarded: bool = False,
     ) -> None:
         plain_specials = not special_tokens_in_strings
         self.strict, self.max_text_bytes = errors == "strict", max_text_bytes
-        self.model = compile_model(description, plain_specials=plain_specials)
+        self.model = compile_model(description, plain_specials=plain_specials or guarded)
         self.algorithm = self.model.algorithm  # export finds tables only through attributes
         self.splitter = WordSplitter(
             description, by_byte=self.model.by_byte, plain_specials=plain_specials
@@ -54,15 +57,19 @@ class Encoder(tf.Module):
         offsets: Literal["byte", "char"] | None = None,
         word_ids: bool = False,
         presplit: bool = False,
+        foreign: tf.Tensor | None = None,
     ) -> Encoding:
         """The bare ids of a vector of texts.
 
         With `presplit` each text is a word, which byte-level BPE gives a leading space.
+        `foreign` flags bytes of the joined texts, which must then be valid UTF-8. In a guarded
+        encoder, a special token with such a byte stays text.
         """
         repaired = checked_texts(texts, strict=self.strict, max_text_bytes=self.max_text_bytes)
-        start = self.splitter.start(repaired, track=offsets is not None)
+        follow_foreign = foreign is not None and self.splitter.has_normalized_specials
+        start = self.splitter.start(repaired, track=offsets is not None or follow_foreign)
         encode = partial(self._segment_tokens, with_spans=offsets is not None, with_words=word_ids)
-        tokens = self.splitter.tokens(start, encode, presplit=presplit)
+        tokens = self.splitter.tokens(start, encode, presplit=presplit, foreign=foreign)
         starts, ends = in_units(tokens, repaired, texts, offsets) if offsets else (None, None)
         numbers = _word_numbers(tokens) if word_ids else None
         ids, splits = tf.ensure_shape(tokens.ids, [None]), tf.ensure_shape(tokens.splits, [None])

@@ -11,8 +11,8 @@ from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked_texts
 from keras_tok.graph.encode.normalizers import all_to, fused, normalizer_steps, run_steps
 from keras_tok.graph.encode.pre_tokenizers import leading_map, pre_tokenizer_steps
 from keras_tok.graph.encode.pre_tokenizers.characters import split_at_spaces
-from keras_tok.graph.tensors.indexing import positions
-from keras_tok.graph.tensors.texts import Step, Texts, non_empty
+from keras_tok.graph.tensors.indexing import positions, row_ids, splits_of
+from keras_tok.graph.tensors.texts import Step, Texts, byte_splits, non_empty
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Added, Spec
@@ -60,20 +60,43 @@ class WordSplitter(tf.Module):
         words = self.steps.split(gaps, presplit=False).texts.strings
         return tf.gather(words, positions(non_empty(words)))
 
-    def tokens(self, texts: Texts, encode: Callable[[Words], Tokens], *, presplit: bool) -> Tokens:
+    @property
+    def has_normalized_specials(self) -> bool:
+        """If so, `foreign` bytes can be followed only in tracked texts."""
+        return self.normalized_tokens is not None and self.normalized_tokens.special is not None
+
+    def tokens(
+        self,
+        texts: Texts,
+        encode: Callable[[Words], Tokens],
+        *,
+        presplit: bool,
+        foreign: tf.Tensor | None = None,
+    ) -> Tokens:
         """Each text's tokens, where `encode` makes those of each segment."""
 
-        def of_segments(segments: Texts) -> Tokens:
+        def of_segments(segments: Texts, _: tf.Tensor | None = None) -> Tokens:
             return encode(self.steps.split(segments, presplit=presplit))
 
-        def of_gaps(gaps: Texts) -> Tokens:
-            return _around(self.normalized_tokens, self.steps.normalize(gaps), of_segments)
+        def of_gaps(gaps: Texts, gap_splits: tf.Tensor) -> Tokens:
+            gaps, flags = self.steps.normalize(gaps), None
+            if not self.normalized_tokens:
+                return of_segments(gaps)
+            if foreign is not None and self.has_normalized_specials:
+                row_starts = tf.gather(byte_splits(texts.strings), row_ids(gap_splits))
+                flags = _from_foreign(gaps, row_starts, foreign)
+            return self.normalized_tokens.around(gaps, of_segments, flags)
 
-        return _around(self.raw_tokens, texts, of_gaps)
+        if not self.raw_tokens:
+            return of_gaps(texts, tf.range(tf.size(texts.strings) + 1))
+        return self.raw_tokens.around(texts, of_gaps, foreign)
 
 
-def _around(added: AddedTokens | None, texts: Texts, encode: Callable[[Texts], Tokens]) -> Tokens:
-    return added.around(texts, encode) if added else encode(texts)
+def _from_foreign(gaps: Texts, row_starts: tf.Tensor, foreign: tf.Tensor) -> tf.Tensor:
+    """Which bytes of the normalised gaps came from a foreign byte of their rows."""
+    sources = gaps.alignments + tf.gather(row_starts, row_ids(byte_splits(gaps.strings)))[:, None]
+    before = tf.gather(splits_of(tf.cast(foreign, tf.int32)), sources)
+    return before[:, 1] > before[:, 0]
 
 
 def _matcher(
