@@ -2,11 +2,13 @@
 
 import numbers
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 LARGEST_INDEX = 2**31 - 1
+
+OutOfRange = Literal["raise", "skip"]
 
 
 def whole_number(name: str, value: Any, *, least: int, most: int | None = LARGEST_INDEX) -> int:
@@ -35,3 +37,17 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> Any:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"`{name}` is {value!r}. Pass one of {', '.join(map(repr, choices))}.")
     return value
+
+
+def out_of_range_rule(value: Any) -> OutOfRange:
+    return one_of("out_of_range", value, ("raise", "skip"))
+
+
+def stop_strings(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+        raise TypeError(f'`stop` is a list of strings, such as ["User:"], not {value!r}.')
+    if "" in value:
+        raise ValueError("`stop` has an empty string, which would stop every text. Leave it out.")
+    return tuple(map(str, value))

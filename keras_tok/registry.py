@@ -14,16 +14,32 @@ from typing import Any
 
 PACKAGE = "keras_tok"
 
-_FAMILIES = ("Albert", "Bert", "Falcon", "GPT2", "Roberta", "T5", "XLMRoberta", "XLNet")
-_KINDS = ("Byte", "BytePair", "SentencePiece", "UnicodeCodepoint", "Word", "WordPiece")
-_LAYERS = {
+# Each family's class, and its module in `models`. The command line calls it by that module's name.
+FAMILIES = {
+    "AlbertTokenizer": "albert",
+    "BertTokenizer": "bert",
+    "FalconTokenizer": "falcon",
+    "GPT2Tokenizer": "gpt2",
+    "RobertaTokenizer": "roberta",
+    "T5Tokenizer": "t5",
+    "XLMRobertaTokenizer": "xlm_roberta",
+    "XLNetTokenizer": "xlnet",
+}
+KINDS = tuple(
+    f"{kind}Tokenizer"
+    for kind in ("Byte", "BytePair", "SentencePiece", "UnicodeCodepoint", "Word", "WordPiece")
+)
+TOKENIZERS = {
     "Tokenizer": "layers.tokenizer",
+    **dict.fromkeys(KINDS, "layers.constructors"),
+    **{name: f"models.{module}" for name, module in FAMILIES.items()},
+}
+_LAYERS = {
+    **TOKENIZERS,
     "Preprocessor": "layers.preprocessor",
     "MaskedLMPreprocessor": "layers.masked_lm",
     "CausalLMPreprocessor": "layers.causal_lm",
     "Detokenizer": "layers.detokenizer",
-    **{f"{kind}Tokenizer": "layers.constructors" for kind in _KINDS},
-    **{f"{family}Tokenizer": "models" for family in _FAMILIES},
 }
 _MODULES = _LAYERS | {
     "DecodeStream": "layers.decode_stream",

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import keras_tok
+from keras_tok import registry
 from keras_tok.corpus.reading import INPUT_FORMATS
 
 TRAINABLE = {
@@ -13,11 +14,7 @@ TRAINABLE = {
     "wordpiece": "WordPieceTokenizer",
     "bpe": "BytePairTokenizer",
     "sentencepiece": "SentencePieceTokenizer",
-    "bert": "BertTokenizer",
-    "gpt2": "GPT2Tokenizer",
-    "roberta": "RobertaTokenizer",
-    "xlm-roberta": "XLMRobertaTokenizer",
-    "albert": "AlbertTokenizer",
+    **{module.replace("_", "-"): name for name, module in registry.FAMILIES.items()},
 }
 
 
@@ -163,7 +160,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model-type",
         choices=("unigram", "bpe", "word", "char"),
-        help="sentencepiece, xlm-roberta, albert (default: unigram)",
+        help="for sentencepiece and its families (default: unigram)",
     )
 
 
@@ -176,6 +173,7 @@ def _export(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="cut or pad each row to this length (default: pad to the longest row)",
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace another model in DIR")
 
 
 def _positive(kind: type) -> Any:

@@ -1,8 +1,8 @@
 """A function for each command."""
 
-import json
 import os
 import sys
+import textwrap
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any
 
 import keras_tok
 from keras_tok import registry
-from keras_tok.cli import views
 from keras_tok.cli.arguments import TRAINABLE
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
@@ -18,17 +17,19 @@ from keras_tok.corpus.batches import batched
 from keras_tok.corpus.lines import STANDARD_INPUT
 from keras_tok.corpus.progress import progress_bar
 from keras_tok.corpus.reading import expand_paths, read_texts
-from keras_tok.formats.files import output_folder
-from keras_tok.loading.presets import BY_ANY_NAME, PRESETS
+from keras_tok.formats.writing import output_folder
+from keras_tok.layers.views import json_line, readable
+from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
 
 
 def presets(_: Namespace) -> None:
     width = max(map(len, PRESETS))
     for name, preset in PRESETS.items():
         print(f"{name:{width}}  {preset.description}")
-        print(
-            f"{'':{width}}  Also: {', '.join(preset.aliases)}\n" if preset.aliases else "", end=""
-        )
+        if others := other_names(name):
+            indent = " " * (width + 2)
+            also = f"Also: {', '.join(others)}"
+            print(textwrap.fill(also, 120, initial_indent=indent, subsequent_indent=indent))
 
 
 def encode(arguments: Namespace) -> None:
@@ -74,24 +75,18 @@ def decode(arguments: Namespace) -> None:
     for batch in rows_of_ids(given, tokenizer.vocabulary_size()):
         texts = tokenizer.detokenize(batch, skip_special_tokens=arguments.skip_special_tokens)
         for text in map(bytes.decode, texts.numpy()):
-            print(json.dumps({"text": text}, ensure_ascii=False) if arguments.json else text)
+            if arguments.json:
+                print(json_line({"text": text}))
+            else:  # a pipe or a file gets the text as it is
+                print(readable(text) if sys.stdout.isatty() else text)
 
 
 def show(arguments: Namespace) -> None:
-    tokenizer = _load(arguments, sequence_length=None)
-    text = os.fsencode(arguments.text).decode(errors="replace")
-    columns = (
-        column.numpy().tolist() for column in tokenizer.tokenize_with_offsets(text, unit="char")
-    )
-    tokens = [
-        views.Token(id_, tokenizer.id_to_token(id_), start, end)
-        for id_, start, end in zip(*columns, strict=True)
-    ]
+    view = _load(arguments).show(os.fsencode(arguments.text))
     if arguments.html:
-        page = views.html_page(text, tokens, arguments.tokenizer)
-        Path(arguments.html).write_bytes(page.encode(errors="replace"))
-    colour = bool(os.environ.get("FORCE_COLOR")) or sys.stdout.isatty()
-    print(views.terminal_view(text, tokens, colour=colour and not os.environ.get("NO_COLOR")))
+        page = view.page(arguments.tokenizer)
+        Path(arguments.html).expanduser().write_bytes(page.encode(errors="replace"))
+    print(view)
 
 
 def train(arguments: Namespace) -> None:
@@ -116,7 +111,7 @@ def train(arguments: Namespace) -> None:
 def export(arguments: Namespace) -> None:
     length = arguments.sequence_length
     tokenizer = _load(arguments, **{"sequence_length": length} if length else {})
-    keras_tok.export_saved_model(tokenizer, arguments.folder)
+    keras_tok.export_saved_model(tokenizer, arguments.folder, overwrite=arguments.overwrite)
     print(f"{arguments.folder}: a SavedModel with the signatures serving_default and detokenize.")
 
 
@@ -129,6 +124,8 @@ def _load(arguments: Namespace, **options: Any) -> Any:
     is_file = is_file and not os.path.isdir(name)
     if arguments.pattern and not is_file:
         raise ValueError(f"--pattern is for a .tiktoken file, and {name} is not a file.")
+    if not is_file:
+        check_source(name)
     start_tensorflow()
     if is_file:
         return keras_tok.Tokenizer.from_file(name, pattern=arguments.pattern, **options)

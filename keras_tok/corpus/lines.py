@@ -10,10 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from keras_tok.formats.files import encoding_of
-
 STANDARD_INPUT = "-"
 MAX_LINE_CHARACTERS = 64 * 2**20
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it begins with
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
 
 _HEAD_BYTES = 2**16
 _NOT_TEXT = {
@@ -127,3 +132,16 @@ class _Rejoined(io.RawIOBase):
 
 def _rejoined(start: bytes, rest: Any, on_bytes: Callable[[int], object] | None = None) -> BinaryIO:
     return io.BufferedReader(_Rejoined(start, rest, on_bytes), _HEAD_BYTES)
+
+
+def encoding_of(start: bytes) -> str:
+    """The encoding that a byte-order mark names, or that the zeros of ASCII in UTF-16 betray."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if start.startswith(mark):
+            return encoding
+    even, odd = start[0:256:2], start[1:256:2]
+    if len(odd) > 1 and odd.count(0) > len(odd) / 2 and even.count(0) < len(even) / 8:
+        return "utf-16-le"
+    if len(odd) > 1 and even.count(0) > len(even) / 2 and odd.count(0) < len(odd) / 8:
+        return "utf-16-be"
+    return "utf-8"

@@ -3,27 +3,28 @@
 import math
 from dataclasses import astuple
 
-from keras_tok.formats.sentencepiece_model import check_charsmap, check_proto
+from keras_tok.formats.sentencepiece_model import check_proto
 from keras_tok.spec import (
     BytePair,
     DecodeSentencePiece,
     Model,
     Precompiled,
     SentencePiece,
-    Slot,
     Spec,
     Unigram,
     WordLevel,
     WordPiece,
 )
+from keras_tok.spec.templates import check_template
 from keras_tok.spec.vocabulary import MAX_UNUSED_IDS
+from keras_tok.unicode.charsmap import read_charsmap
 
 
 def check_spec(spec: Spec) -> None:
     _check_model(spec.model)
     for normalizer in spec.normalizers:
         if isinstance(normalizer, Precompiled):
-            check_charsmap(normalizer.charsmap)
+            read_charsmap(normalizer.charsmap)
     if DecodeSentencePiece() in (spec.decoders or ()) and not isinstance(spec.model, SentencePiece):
         raise ValueError("it has a SentencePiece decoder without a SentencePiece model.")
 
@@ -37,8 +38,11 @@ def check_spec(spec: Spec) -> None:
     if not all(added.token.content for added in spec.added):
         raise ValueError("an added token is empty.")
 
-    _check_template("the template", spec.template, ["A"], spec)
-    _check_template("the pair template", spec.pair_template, ["A", "B"], spec)
+    for name, slots in (("template", spec.template), ("pair_template", spec.pair_template)):
+        check_template(name, slots)
+        ids = [slot.content for slot in slots if isinstance(slot.content, int)]
+        _check_ids(f"the {name}", ids, len(spec.vocabulary))
+    _check_ids("the decoder's start", [spec.decoder_start_id or 0], len(spec.vocabulary))
     _check_ids("the ends of a text", [*spec.leading_ids, *spec.trailing_ids], len(spec.vocabulary))
     for token in astuple(spec.roles):
         if token is not None and token not in spec.token_ids:
@@ -65,13 +69,6 @@ def _check_model(model: Model) -> None:
             raise ValueError("the Unigram model lacks a finite score for a token.")
         if model.unknown_id is not None:
             _check_ids("the Unigram model's unk_id", [model.unknown_id], len(model.tokens))
-
-
-def _check_template(name: str, slots: tuple[Slot, ...], texts: list[str], spec: Spec) -> None:
-    if sorted(slot.content for slot in slots if isinstance(slot.content, str)) != texts:
-        raise ValueError(f"{name} must hold {' and '.join(texts)} once, and no other text.")
-    ids = [slot.content for slot in slots if isinstance(slot.content, int)]
-    _check_ids(name, ids, len(spec.vocabulary))
 
 
 def _check_ids(owner: str, ids: list[int], count: int) -> None:

@@ -1,6 +1,5 @@
 """Reads a tokenizer's files as people save them, within limits of size and depth."""
 
-import codecs
 import json
 import os
 import re
@@ -20,17 +19,9 @@ PathLike = str | os.PathLike[str]
 MAX_FILE_BYTES = 256 * 2**20
 MAX_JSON_DEPTH = 64
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it begins with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _OTHER_KINDS = (
     (b"version https://git-lfs", "a Git LFS pointer, not the file itself. Run `git lfs pull`"),
     (b"<!doctype html", "a web page. Download the raw file instead"),
-    (b"<html>\n<", "a web page. Download the raw file instead"),
     (b"pk\x03\x04", "a zip archive. Unpack it, and pass the tokenizer file inside"),
     (b"\x1f\x8b\x08", "compressed with gzip. Unpack it first"),
     (b"\x80\x02", "a pickle, which is never loaded. Pass the tokenizer's own files"),
@@ -38,6 +29,8 @@ _OTHER_KINDS = (
     (b"\x80\x04", "a pickle, which is never loaded. Pass the tokenizer's own files"),
     (b"\x80\x05", "a pickle, which is never loaded. Pass the tokenizer's own files"),
 )
+# `<html>` can be a token, but not one that is followed by a whole element or a sentence on a line.
+_WEB_PAGE = re.compile(rb"<html(?s:.*?)(?:\S \S|>[^\r\n]*</)", re.IGNORECASE)
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -66,24 +59,13 @@ def read_bytes(path: PathLike) -> bytes:
     for start, kind in _OTHER_KINDS:
         if raw[: len(start)].lower() == start:
             raise ValueError(f"{path} is {kind}.")
+    if _WEB_PAGE.match(raw[:4096]):
+        raise ValueError(f"{path} is a web page. Download the raw file instead.")
     return raw
 
 
-def encoding_of(start: bytes) -> str:
-    """The encoding that a byte-order mark names, or that the zeros of ASCII in UTF-16 betray."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:256:2], start[1:256:2]
-    if len(odd) > 1 and odd.count(0) > len(odd) / 2 and even.count(0) < len(even) / 8:
-        return "utf-16-le"
-    if len(odd) > 1 and even.count(0) > len(even) / 2 and odd.count(0) < len(odd) / 8:
-        return "utf-16-be"
-    return "utf-8"
-
-
 def decode(raw: bytes, where: object) -> str:
-    encoding = encoding_of(raw)
+    encoding = json.detect_encoding(raw)
     try:
         return raw.decode(encoding)
     except UnicodeDecodeError as error:
@@ -108,7 +90,7 @@ def read_json(path: PathLike) -> Any:
 
 def parse_json(raw: bytes, where: object) -> Any:
     text = decode(raw, where)
-    if _depth(raw if encoding_of(raw) == "utf-8" else text.encode()) > MAX_JSON_DEPTH:
+    if _depth(text.encode()) > MAX_JSON_DEPTH:
         raise ValueError(
             f"{where} is nested more than {MAX_JSON_DEPTH} deep, which no tokenizer file is."
         )
@@ -152,24 +134,3 @@ def errors_in(where: object) -> Iterator[None]:
         raise UnsupportedTokenizerError(f"{where}: {error}") from None
     except ValueError as error:
         raise ValueError(f"{where}: {error}") from None
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """The file appears whole or not at all, and an older one survives a failure."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with open(partial, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def output_folder(folder: PathLike) -> Path:
-    path = Path(folder).expanduser()
-    if path.exists() and not path.is_dir():
-        raise NotADirectoryError(f"{path} is a file. Pass a folder to write into, or a new name.")
-    path.mkdir(parents=True, exist_ok=True)
-    return path

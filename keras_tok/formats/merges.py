@@ -7,7 +7,8 @@ from itertools import chain
 from typing import Any
 
 from keras_tok.formats.files import PathLike, decode, read_bytes, split_lines
-from keras_tok.spec import Vocabulary
+from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary
+from keras_tok.spec import BytePair, Vocabulary
 from keras_tok.unicode.byte_level import unspell
 
 MergesSource = PathLike | Iterable[str | Sequence[str]]
@@ -88,3 +89,8 @@ def _tokens_without_merge(lines: list[str], tokens: Vocabulary) -> list[str]:
         and unspell(token) is not None
         and any(token[:cut] in known and token[cut:] in known for cut in range(1, len(token)))
     ]
+
+
+def byte_pair_model(vocabulary: VocabularySource, merges: MergesSource) -> BytePair:
+    tokens = read_vocabulary(vocabulary)
+    return BytePair(tokens, read_merges(merges, tokens))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keras_tok.formats.files import PathLike, errors_in, output_folder, write_atomically
+from keras_tok.formats.files import PathLike, errors_in
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.saved import spec_document, spec_from_document
+from keras_tok.formats.writing import output_folder, write_atomically
 from keras_tok.spec import Spec
 
 SAVED_FILE = "keras_tok.json"

@@ -1,8 +1,8 @@
 """This package's own format: a Spec as versioned JSON, and that JSON packed for a layer's config.
 
 A step is `{"type": class name, field: value, ...}`. A field at its default is left out, so a field
-that a later release adds changes neither old files nor fingerprints. Reading builds only the
-classes in `keras_tok.spec`, and checks every value against its field's annotation.
+that a later release adds leaves old files whole: version 2 only added fields to version 1. Reading
+builds only the classes in `keras_tok.spec`, and checks every value against its field's annotation.
 """
 
 import base64
@@ -18,9 +18,9 @@ from typing import Any
 from keras_tok import spec as spec_module
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.files import MAX_FILE_BYTES, parse_json
-from keras_tok.spec import Spec
+from keras_tok.spec import AddedToken, Spec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _CLASSES = {
     name: value for name, value in vars(spec_module).items() if dataclasses.is_dataclass(value)
@@ -30,7 +30,7 @@ _SCALARS = (str, int, float, bool, types.NoneType)
 
 def pack_spec(spec: Spec) -> str:
     """The Spec as one compressed ASCII string."""
-    return base64.b64encode(zlib.compress(_canonical_bytes(spec), 1)).decode()
+    return base64.b64encode(zlib.compress(_compact(spec_document(spec)), 1)).decode()
 
 
 def unpack_spec(packed: str) -> Spec:
@@ -48,8 +48,17 @@ def unpack_spec(packed: str) -> Spec:
 
 
 def fingerprint(spec: Spec) -> str:
-    """A SHA-256 that two tokenizers share only if their descriptions are equal."""
-    return hashlib.sha256(_canonical_bytes(spec)).hexdigest()
+    """A SHA-256 of all that decides the bare ids. Roles, templates and decoders are left out."""
+    deciding = Spec(
+        spec.model,
+        spec.normalizers,
+        spec.splitters,
+        tuple(sorted(spec.added, key=lambda added: (added.id, added.token.content))),
+        spec.id_map,
+        leading_ids=spec.leading_ids,
+        trailing_ids=spec.trailing_ids,
+    )
+    return hashlib.sha256(_compact(_to_json(deciding))).hexdigest()
 
 
 def spec_document(spec: Spec) -> dict[str, Any]:
@@ -73,8 +82,8 @@ def spec_from_document(document: Any, where: str) -> Spec:
     return spec
 
 
-def _canonical_bytes(spec: Spec) -> bytes:
-    return json.dumps(spec_document(spec), ensure_ascii=False, separators=(",", ":")).encode()
+def _compact(document: Any) -> bytes:
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def _to_json(value: Any) -> Any:
@@ -135,6 +144,8 @@ def _instance_from_json(value: dict[str, Any], cls: Any, place: str) -> Any:
     for field in dataclasses.fields(cls):
         if field.default is dataclasses.MISSING and field.name not in fields:
             raise ValueError(f"{place} lacks {field.name!r}.")
+    if cls is AddedToken:  # version 1 kept whatever a flag was given as, such as 1 or None
+        fields = {name: item if name == "content" else bool(item) for name, item in fields.items()}
     return cls(
         **{
             name: _from_json(item, annotations[name], f"{place}.{name}")

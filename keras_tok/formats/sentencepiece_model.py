@@ -5,17 +5,16 @@ import os
 import re
 from typing import Any
 
-import numpy as np
+from google.protobuf.message import DecodeError
 
 from keras_tok.formats.files import PathLike, errors_in, read_bytes
 from keras_tok.spec import Added, AddedToken, DecodeSentencePiece, Roles, SentencePiece, Spec
+from keras_tok.spec.sentencepiece_messages import ModelProto, Piece
+from keras_tok.unicode.charsmap import read_charsmap
 
 ProtoSource = PathLike | bytes | SentencePiece
 
-# The piece types and model types of sentencepiece_model.proto.
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
-UNIGRAM, BPE, WORD, CHAR = range(1, 5)
-
+_FIRST_PIECE_TAG = b"\n"  # field 1 of the model, with a length after it
 _AGAIN = "Download or copy it again."
 
 
@@ -40,14 +39,14 @@ def sentencepiece_spec(model: SentencePiece) -> Spec:
     symbols = {
         piece.piece: (index, piece.type)
         for index, piece in enumerate(model.message.pieces)
-        if piece.type in (UNKNOWN, CONTROL)
+        if piece.type in (Piece.UNKNOWN, Piece.CONTROL)
     }
     trainer = model.message.trainer_spec
     start, end, pad = (
         name if name in symbols else None
         for name in (trainer.bos_piece, trainer.eos_piece, trainer.pad_piece)
     )
-    unknown = next(name for name, (_, kind) in symbols.items() if kind == UNKNOWN)
+    unknown = next(name for name, (_, kind) in symbols.items() if kind == Piece.UNKNOWN)
     return Spec(
         model,
         added=tuple(
@@ -66,14 +65,12 @@ def processor(model: SentencePiece) -> Any:
 
 def check_proto(model: SentencePiece) -> None:
     """Refuses a damaged model here, because the ops trust theirs and would crash the process."""
-    from google.protobuf.message import DecodeError
-
     if not model.proto:
         raise ValueError(f"it is empty. {_AGAIN}")
     try:
         message = model.message
     except DecodeError:
-        if model.proto.startswith(b"\n"):
+        if model.proto.startswith(_FIRST_PIECE_TAG):
             raise ValueError(f"this SentencePiece model is cut off or damaged. {_AGAIN}") from None
         message = None
     if message is None or not message.pieces:
@@ -86,8 +83,8 @@ def check_proto(model: SentencePiece) -> None:
     for index, piece in enumerate(message.pieces):
         if not isinstance(piece.piece, str) or not math.isfinite(piece.score):
             raise ValueError(f"piece {index} of this SentencePiece model is damaged. {_AGAIN}")
-    check_charsmap(message.normalizer_spec.precompiled_charsmap)
-    check_charsmap(message.denormalizer_spec.precompiled_charsmap)
+    read_charsmap(message.normalizer_spec.precompiled_charsmap)
+    read_charsmap(message.denormalizer_spec.precompiled_charsmap)
     try:
         processor(model)
     except (RuntimeError, OSError, ValueError, IndexError) as error:
@@ -95,28 +92,8 @@ def check_proto(model: SentencePiece) -> None:
         raise ValueError(f"sentencepiece refuses this model ({cause[:200]}). {_AGAIN}") from None
 
 
-def check_charsmap(charsmap: bytes) -> None:
-    """A character map is a length, a double-array trie of that length, and the replacements."""
-    if not charsmap:
-        return
-    damaged = ValueError(f"its precompiled character map is cut off or damaged. {_AGAIN}")
-    size = int.from_bytes(charsmap[:4], "little")
-    replacements = charsmap[4 + size :]
-    if not size or size % 1024 or not replacements.endswith(b"\0"):
-        raise damaged
-    units = np.frombuffer(charsmap, "<u4", size // 4, 4).astype(np.int64)
-    is_value = units >> 31 == 1
-    children = np.arange(len(units)) ^ ((units >> 10) << ((units & 512) >> 6))
-    values = units[is_value] & 0x7FFFFFFF
-    if is_value[0] or (children[~is_value] >= len(units)).any():
-        raise damaged
-    if not is_value[children[~is_value & (units & 256 != 0)]].all():
-        raise damaged
-    if (values >= len(replacements)).any():
-        raise damaged
-    starts_inside_character = np.frombuffer(replacements, np.uint8)[values] & 0xC0 == 0x80
-    if (
-        starts_inside_character.any()
-        or replacements.decode(errors="ignore").encode() != replacements
-    ):
-        raise damaged
+def without_dummy_prefix(model: SentencePiece) -> SentencePiece:
+    """The model without the space that it puts before a text."""
+    message = ModelProto.FromString(model.proto)
+    message.normalizer_spec.add_dummy_prefix = False
+    return SentencePiece(message.SerializeToString())

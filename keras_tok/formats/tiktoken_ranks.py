@@ -26,7 +26,9 @@ def read_tiktoken(path: PathLike, pattern: str | None) -> Spec:
             continue
         try:
             encoded, rank = line.split()
-            ranks[spell(base64.b64decode(encoded, validate=True))] = int(rank)
+            # Whisper's last token is empty, and is written as padding alone.
+            token = b"" if encoded == "=" else base64.b64decode(encoded, validate=True)
+            ranks[spell(token)] = int(rank)
         except ValueError:
             raise ValueError(
                 f"{path}, line {number}: {line[:60]!r} is not a token in base64 and a rank. "

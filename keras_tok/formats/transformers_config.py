@@ -1,18 +1,20 @@
 """The files that transformers keeps beside a tokenizer's own.
 
 They are `tokenizer_config.json`, `special_tokens_map.json`, `added_tokens.json` and, for the name
-of the family, the model's `config.json`.
+of the family and a decoder's start, the model's `config.json`.
 """
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from keras_tok.formats.files import errors_in, read_json
+from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
-from keras_tok.formats.roles import ROLE_KEYS
-from keras_tok.spec import Added, AddedToken, Spec
+from keras_tok.spec import AddedToken, Spec
+from keras_tok.spec.roles import ROLE_KEYS
 from keras_tok.spec.vocabulary import with_added_tokens
 
 T = TypeVar("T")
@@ -27,6 +29,14 @@ class TransformersConfig:
     special: list[str] = field(default_factory=list)
     flags: dict[str, AddedToken] = field(default_factory=dict)  # of tokens given as objects
     ids: dict[str, int] = field(default_factory=dict)
+    named_tokens: dict[str, str] = field(default_factory=dict)  # by key: "bos_token", "image_token"
+    decoder_start_id: int | None = None
+
+    @property
+    def max_length(self) -> int | None:
+        """transformers writes a huge number where there is none."""
+        length: Any = self.settings.get("model_max_length", self.settings.get("max_len"))
+        return int(length) if type(length) in (int, float) and 1 <= length < 2**31 else None
 
     def setting(self, key: str, kind: type[T], default: T) -> T:
         with errors_in(self.settings_file):
@@ -43,25 +53,29 @@ class TransformersConfig:
         )
 
 
-def read_transformers_config(find: Callable[[str], Path | None]) -> TransformersConfig:
+def read_transformers_config(folder: Folder) -> TransformersConfig:
     config = TransformersConfig()
 
-    def read(name: str, reader: Callable[[Node, TransformersConfig], None]) -> Path | None:
-        if path := find(name):
+    def read(path: Path | None, reader: Callable[[Node, TransformersConfig], None]) -> Path | None:
+        if path:
             document = Node(read_json(path))
             with errors_in(path):
                 reader(document, config)
         return path
 
-    read("added_tokens.json", _read_ids)
-    config.settings_file = read("tokenizer_config.json", _read_settings)
-    roles, flags = dict(config.roles), dict(config.flags)
-    read("special_tokens_map.json", _read_special)
+    read(folder.find("added_tokens.json"), _read_ids)
+    config.settings_file = read(folder.find("tokenizer_config.json"), _read_settings)
+    roles, flags, named = dict(config.roles), dict(config.flags), dict(config.named_tokens)
+    read(folder.find("special_tokens_map.json"), _read_special)
     if "added_tokens_decoder" in config.settings:  # as in transformers, the newer layout wins
         config.roles |= roles
         config.flags |= flags
+        config.named_tokens |= named
     if not config.family:
-        read("config.json", _read_model_type)
+        read(folder.find("config.json"), _read_model)
+    else:
+        with contextlib.suppress(ValueError):  # the tokenizer is whole without the model's config
+            read(folder.optional("config.json"), _read_model)
     return config
 
 
@@ -72,19 +86,21 @@ def with_config_tokens(spec: Spec, config: TransformersConfig) -> Spec:
 
 
 def with_missing_config_tokens(spec: Spec, config: TransformersConfig) -> Spec:
-    """For a `tokenizer.json`, which has the last word on every token that it has."""
+    """For a `tokenizer.json`, which has the last word on its own added tokens.
+
+    As in transformers, any other token that the config names is never split.
+    """
     added = {entry.token.content for entry in spec.added}
-    marked = tuple(
-        Added(spec.token_ids[name], AddedToken(name), in_text=False)
-        for name in dict.fromkeys(config.special)
-        if name in spec.token_ids and name not in added
-    )
     missing = replace(
         config,
-        special=[name for name in config.special if name not in spec.token_ids],
-        ids={name: id_ for name, id_ in config.ids.items() if name not in spec.token_ids},
+        special=[name for name in config.special if name not in added],
+        ids={
+            name: spec.token_ids.get(name, id_)
+            for name, id_ in config.ids.items()
+            if name not in added
+        },
     )
-    return with_config_tokens(replace(spec, added=spec.added + marked) if marked else spec, missing)
+    return with_config_tokens(spec, missing)
 
 
 def _family(name: str | None) -> str | None:
@@ -94,10 +110,14 @@ def _family(name: str | None) -> str | None:
     return None if family in ("", "pretrained", "tokenizersbackend") else family
 
 
-def _read_model_type(document: Node, config: TransformersConfig) -> None:
-    config.family = _family(document["tokenizer_class"].optional(str)) or _family(
-        document["model_type"].optional(str)
+def _read_model(document: Node, config: TransformersConfig) -> None:
+    config.family = (
+        config.family
+        or _family(document["tokenizer_class"].optional(str))
+        or _family(document["model_type"].optional(str))
     )
+    if type(start := document["decoder_start_token_id"].value) is int and start >= 0:
+        config.decoder_start_id = start
 
 
 def _read_ids(document: Node, config: TransformersConfig) -> None:
@@ -107,7 +127,8 @@ def _read_ids(document: Node, config: TransformersConfig) -> None:
 def _read_settings(document: Node, config: TransformersConfig) -> None:
     config.settings = document.of(dict)
     config.family = _family(document["tokenizer_class"].optional(str))
-    document["padding_side"].choice({"left": None, "right": None}, "right")
+    for key in ("padding_side", "truncation_side"):
+        document[key].choice({"left": None, "right": None}, "right")
     _read_special(document, config)
     decoder = document["added_tokens_decoder"]
     for key in decoder.of(dict, {}):
@@ -120,24 +141,36 @@ def _read_settings(document: Node, config: TransformersConfig) -> None:
 
 
 def _read_special(document: Node, config: TransformersConfig) -> None:
+    roles = {key: role for role, key in ROLE_KEYS.items()}
     entries: list[tuple[str | None, Node]] = [
-        (role, document[key]) for role, key in ROLE_KEYS.items() if not document[key].is_null
+        (key, document[key]) for key in roles if not document[key].is_null
     ]
-    for key in ("additional_special_tokens", "extra_special_tokens"):
-        more = document[key]
+    # A model's own, such as `image_token`. `add_bos_token` is a switch.
+    entries += [
+        (key, document[key])
+        for key, value in document.of(dict).items()
+        if key.endswith("_token") and key not in roles and _is_token(value)
+    ]
+    for more in (document["additional_special_tokens"], document["extra_special_tokens"]):
         if isinstance(more.value, dict):
-            entries += [(None, more[name]) for name in more.value]
+            entries += [(name, more[name]) for name in more.value]
         elif not more.is_null:
             entries += [(None, item) for item in more.items()]
-    for role, node in entries:
+    for key, node in entries:
         is_object = isinstance(node.value, dict)
         if not (content := node["content"].of(str) if is_object else node.of(str)):
             continue
         config.special.append(content)
-        if role:
-            config.roles[role] = content
+        if key:
+            config.named_tokens[key] = content
+        if key in roles:
+            config.roles[roles[key]] = content
         if is_object:
             config.flags[content] = _token(node, special=True)
+
+
+def _is_token(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, dict) and "content" in value)
 
 
 def _token(node: Node, *, special: bool) -> AddedToken:

@@ -8,30 +8,41 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
+from keras_tok.layers import habits
 from keras_tok.layers.tracing import Traces
 from keras_tok.registry import PACKAGE
 
 CONFIG_VERSION = 1
 
 
-class _TracksTables(tf.__internal__.tracking.Trackable):
-    """Lets `tf.saved_model.save` find the tables of a layer under JAX and torch too."""
+def _tracking_bases() -> tuple[type, ...]:
+    """What lets `tf.saved_model.save` find the tables of a layer under JAX and torch too."""
+    if keras.backend.backend() == "tensorflow":
+        return ()
 
-    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        attributes = vars(self).get("_modules", {}) | vars(self)  # torch keeps sublayers apart
-        kinds = (tf.Module, tf.random.Generator, TextLayer)
-        return {name: value for name, value in attributes.items() if isinstance(value, kinds)}
+    class TracksTables(tf.__internal__.tracking.Trackable):
+        def _trackable_children(self, save_type: str = "checkpoint", **_: Any) -> dict[str, Any]:
+            attributes = vars(self).get("_modules", {}) | vars(self)  # torch keeps sublayers apart
+            kinds = (tf.Module, tf.random.Generator, TextLayer)
+            return {name: value for name, value in attributes.items() if isinstance(value, kinds)}
+
+    return (TracksTables,)
 
 
-_BASES: Any = () if keras.backend.backend() == "tensorflow" else (_TracksTables,)
+def is_ours(cls: type) -> bool:
+    """Whether the class is this package's, and not a user's subclass."""
+    return cls.__module__.startswith(f"{PACKAGE}.")
 
 
-class TextLayer(keras.layers.Layer, *_BASES):  # type: ignore[misc]
+class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
     """A layer without weights that runs TensorFlow ops, whichever backend Keras uses."""
+
+    _fixed_names: frozenset[str] = frozenset()  # the options, which are compiled into the graph
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if cls.__module__.startswith(f"{PACKAGE}."):
+        if is_ours(cls):
+            cls._fixed_names = cls._fixed_names | _argument_names(cls)
             keras.saving.register_keras_serializable(PACKAGE)(cls)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -39,6 +50,7 @@ class TextLayer(keras.layers.Layer, *_BASES):  # type: ignore[misc]
         return super().__new__(cls)
 
     def __init__(self, *, input_dtype: str = "string", **kwargs: Any) -> None:
+        habits.refuse_arguments(type(self).__name__, kwargs)
         # A `Sequential` without an `Input` takes the dtype of its first layer for its input's.
         if kwargs.setdefault("dtype", input_dtype) not in (input_dtype, None):
             raise ValueError(
@@ -59,10 +71,28 @@ class TextLayer(keras.layers.Layer, *_BASES):  # type: ignore[misc]
                 f"{type(self).__name__} got {len(args)} inputs, and takes {self._input_count}. For "
                 "a dataset with labels, write `dataset.map(lambda x, label: (layer(x), label))`."
             )
+        if kwargs and not habits.ARGUMENTS.keys().isdisjoint(kwargs):
+            self._refuse_habits(kwargs)
         if _is_symbolic([*args, *kwargs.values()]):
             return super().__call__(*args, **kwargs)
         # Keras would convert the input for its backend, and only TensorFlow has string tensors.
         return self.call(*args, **kwargs)
+
+    def _refuse_habits(self, arguments: dict[str, Any]) -> None:
+        taken = inspect.signature(self.call).parameters  # a user's subclass may take them
+        if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in taken.values()):
+            habits.refuse_arguments(type(self).__name__, (n for n in arguments if n not in taken))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._fixed_names and is_ours(type(self)):
+            raise AttributeError(
+                f"`{name}` cannot be set: it is compiled into this {type(self).__name__}'s graph. "
+                f"Make a new layer, as in `{self._remake_example(name)}`."
+            )
+        super().__setattr__(name, value)
+
+    def _remake_example(self, option: str) -> str:
+        return f"{type(self).__name__}(..., {option}=...)"
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "trainable": self.trainable, "config_version": CONFIG_VERSION}
@@ -85,6 +115,11 @@ class TextLayer(keras.layers.Layer, *_BASES):  # type: ignore[misc]
     def __reduce__(self) -> tuple[Any, ...]:
         # Naming the class makes pickle import it, so a new process needs no import of its own.
         return type(self).from_config, (self.get_config(),)
+
+
+def _argument_names(cls: Any) -> frozenset[str]:
+    _, *parameters = inspect.signature(cls.__init__).parameters.values()
+    return frozenset(p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
 
 
 def _positional_count(function: Callable[..., Any]) -> float:

@@ -11,6 +11,7 @@ from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import check_text, text_batch
 from keras_tok.layers.pairs import check_samples
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.types import Example, TextInput
 from keras_tok.layers.wrapper import TokenizerWrapper
 from keras_tok.options import switch, whole_number
 from keras_tok.spec import Slot
@@ -27,6 +28,13 @@ class CausalLMPreprocessor(TokenizerWrapper):
         sequence_length: The length of a row of `x` and of `y`.
         add_start_token: Put the start token before each text.
         add_end_token: Put the end token after each text.
+        **kwargs: Those of `keras.layers.Layer`, such as `name`.
+
+    Example:
+        >>> gpt2 = kt.Tokenizer.from_preset("gpt2_base_en")
+        >>> x, y, sample_weight = kt.CausalLMPreprocessor(gpt2, 3)("Hello world")
+        >>> x["token_ids"].numpy().tolist(), y.numpy().tolist()
+        ([50256, 15496, 995], [15496, 995, 50256])
     """
 
     def __init__(
@@ -54,11 +62,11 @@ class CausalLMPreprocessor(TokenizerWrapper):
         if wanted and token_id is None:
             raise ValueError(
                 f"This {type(self.tokenizer).__name__} has no {role} token. "
-                f"Pass `add_{role}_token=False`."
+                f"Make it with `{role}_token=`, or pass `add_{role}_token=False`."
             )
         return [Slot(token_id)] if wanted else []
 
-    def call(self, text: Any) -> tuple[dict[str, Any], Any, Any]:
+    def call(self, text: TextInput) -> Example:
         batch = text_batch(text)
         check_samples([batch])
         ids, mask, targets, weights = map(
@@ -71,13 +79,16 @@ class CausalLMPreprocessor(TokenizerWrapper):
         packed = Packed(
             [engine_of(self.tokenizer).encoder.encode(texts)],
             self._template,
-            Truncation(length - token_count(self._template)),
+            Truncation(
+                length - token_count(self._template),
+                side=engine_of(self.tokenizer).spec.truncation_side,
+            ),
             Padding(engine_of(self.tokenizer).padding_id, length),
         )
         ids, mask = tf.cast(packed.token_ids(), self.tokenizer.output_dtype), packed.padding_mask()
         return ids[:, :-1], mask[:, :-1], ids[:, 1:], mask[:, 1:]
 
-    def compute_output_spec(self, text: Any) -> tuple[Any, Any, Any]:
+    def compute_output_spec(self, text: keras.KerasTensor) -> Example:
         check_text(text)
         shape = (*text.shape, self._options["sequence_length"])
         ids, mask, targets, weights = (

@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok import training
-from keras_tok.formats.merges import MergesSource, read_merges
+from keras_tok.formats.merges import MergesSource, byte_pair_model
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.formats.tiktoken_ranks import read_pattern
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary, source_name
@@ -29,12 +29,13 @@ class WordPieceTokenizer(Tokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        WordPieceTokenizer(["[UNK]", "play", "##ing"])("playing chess")  # [1, 2, 0]
+        >>> kt.WordPieceTokenizer(["[UNK]", "play", "##ing"])("playing chess").numpy().tolist()
+        [1, 2, 0]
     """
 
     def __init__(
         self,
-        vocabulary: VocabularySource,
+        vocabulary: VocabularySource | s.Spec,
         *,
         lowercase: bool = False,
         strip_accents: bool | None = None,
@@ -44,46 +45,26 @@ class WordPieceTokenizer(Tokenizer):
         max_chars_per_word: int | None = 100,
         **options: Any,
     ) -> None:
-        spec = _word_piece_spec(
-            read_vocabulary(vocabulary),
-            lowercase,
-            strip_accents,
-            split_on_cjk,
-            suffix_indicator,
-            oov_token,
-            max_chars_per_word,
+        spec = self._described(
+            _describe_word_pieces,
+            vocabulary,
+            lowercase=lowercase,
+            strip_accents=strip_accents,
+            split_on_cjk=split_on_cjk,
+            suffix_indicator=suffix_indicator,
+            oov_token=oov_token,
+            max_chars_per_word=max_chars_per_word,
         )
-        if oov_token not in spec.token_ids:
-            raise ValueError(
-                f"{source_name(vocabulary)} lacks {oov_token!r}, the token for unknown words. Add "
-                "it, or name the vocabulary's own with `oov_token`."
-            )
-        spec = _with_role(spec, "unknown", oov_token, in_text=True)
-        if "[PAD]" in spec.token_ids and oov_token != "[PAD]":
-            spec = _with_role(spec, "pad", "[PAD]", in_text=False)
         super().__init__(spec, **options)
 
     @classmethod
-    def _learn(
-        cls,
-        job: training.Job,
-        lowercase: bool = False,
-        strip_accents: bool | None = None,
-        split_on_cjk: bool = True,
-        suffix_indicator: str = "##",
-        oov_token: str = "[UNK]",
-        max_chars_per_word: int | None = 100,
-    ) -> tuple[Any, ...]:
-        blank = _word_piece_spec(
-            tuple(dict.fromkeys(["[PAD]", oov_token])),
-            lowercase,
-            strip_accents,
-            split_on_cjk,
-            suffix_indicator,
-            oov_token,
-            max_chars_per_word,
-        )
-        return (training.word_pieces(job, _with_role(blank, "unknown", oov_token, in_text=True)),)
+    def _runs(cls, spec: s.Spec) -> bool:
+        return isinstance(spec.model, s.WordPiece)
+
+    @classmethod
+    def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
+        first = dict.fromkeys(["[PAD]", _token("oov_token", rules.get("oov_token", "[UNK]"))])
+        return (training.word_pieces(job, _describe_word_pieces(list(first), **rules)),)
 
 
 class BytePairTokenizer(Tokenizer):
@@ -97,27 +78,35 @@ class BytePairTokenizer(Tokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        BytePairTokenizer(["a", "b", "Ġ", "ab"], ["a b"])("ab a")  # [3, 2, 0]
+        >>> kt.BytePairTokenizer(["a", "b", "Ġ", "ab"], ["a b"])("ab a").numpy().tolist()
+        [3, 2, 0]
     """
 
     def __init__(
         self,
-        vocabulary: VocabularySource,
+        vocabulary: VocabularySource | s.Spec,
         merges: MergesSource,
         *,
         add_prefix_space: bool = False,
         pattern: str | None = None,
         **options: Any,
     ) -> None:
-        model = byte_pair_model(vocabulary, merges)
-        super().__init__(_byte_pair_spec(model, add_prefix_space, pattern), **options)
+        spec = self._described(
+            _describe_byte_pairs,
+            vocabulary,
+            merges,
+            add_prefix_space=add_prefix_space,
+            pattern=pattern,
+        )
+        super().__init__(spec, **options)
 
     @classmethod
-    def _learn(
-        cls, job: training.Job, add_prefix_space: bool = False, pattern: str | None = None
-    ) -> tuple[Any, ...]:
-        blank = _byte_pair_spec(s.BytePair((), ()), add_prefix_space, pattern)
-        return training.byte_pairs(job, blank)
+    def _runs(cls, spec: s.Spec) -> bool:
+        return isinstance(spec.model, s.BytePair)
+
+    @classmethod
+    def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
+        return training.byte_pairs(job, _byte_pair_spec(s.BytePair((), ()), **rules))
 
 
 class SentencePieceTokenizer(Tokenizer):
@@ -130,12 +119,26 @@ class SentencePieceTokenizer(Tokenizer):
         **options: Those of `Tokenizer`.
     """
 
+    _trainer_options = training.SENTENCEPIECE_OPTIONS
+
     def __init__(
-        self, proto: ProtoSource, *, add_bos: bool = False, add_eos: bool = False, **options: Any
+        self,
+        proto: ProtoSource | s.Spec,
+        *,
+        add_bos: bool = False,
+        add_eos: bool = False,
+        **options: Any,
     ) -> None:
-        spec = sentencepiece_spec(read_proto(proto))
+        spec = self._described(lambda proto: sentencepiece_spec(read_proto(proto)), proto)
+        spec = recipes.take_tokens(spec, options)  # now, since they may name the ends
         spec = recipes.with_ends(spec, switch("add_bos", add_bos), switch("add_eos", add_eos))
         super().__init__(spec, **options)
+
+    @classmethod
+    def _runs(cls, spec: s.Spec) -> bool:
+        """A `tokenizer.json` restates a SentencePiece model as Unigram, or as BPE of characters."""
+        of_characters = isinstance(spec.model, s.BytePair) and s.ByteLevel() not in spec.splitters
+        return of_characters or isinstance(spec.model, s.SentencePiece | s.Unigram)
 
     @classmethod
     def _learn(cls, job: training.Job, **trainer_options: Any) -> tuple[Any, ...]:
@@ -155,7 +158,8 @@ class WordTokenizer(Tokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        WordTokenizer(["<unk>", "hi", "!"], lowercase=True)("Hi Ann!")  # [1, 0, 2]
+        >>> kt.WordTokenizer(["<unk>", "hi", "!"], lowercase=True)("Hi Ann!").numpy().tolist()
+        [1, 0, 2]
     """
 
     def __init__(
@@ -174,9 +178,13 @@ class WordTokenizer(Tokenizer):
             warnings.warn(
                 f"{source_name(vocabulary)} lacks {token!r}, so it gets the id "
                 f"{spec.token_ids[str(token)]}. An embedding table has to cover it.",
-                stacklevel=2,
+                stacklevel=3,
             )
         super().__init__(spec, **options)
+
+    @classmethod
+    def _runs(cls, spec: s.Spec) -> bool:
+        return isinstance(spec.model, s.WordLevel)
 
     @classmethod
     def _learn(
@@ -195,58 +203,77 @@ class ByteTokenizer(Tokenizer):
     """Each byte of the UTF-8 text is its own id, from 0 to 255.
 
     Example:
-        ByteTokenizer()("aé")  # [97, 195, 169]
+        >>> kt.ByteTokenizer()("aé").numpy().tolist()
+        [97, 195, 169]
     """
 
     def __init__(self, **options: Any) -> None:
         decoders = (s.DecodeByteFallback(), s.DecodeFuse())
         super().__init__(s.Spec(s.Bytes(), decoders=decoders), **options)
 
+    @classmethod
+    def _runs(cls, spec: s.Spec) -> bool:
+        return isinstance(spec.model, s.Bytes)
+
 
 class UnicodeCodepointTokenizer(Tokenizer):
     """Each character's code point is its id.
 
     Example:
-        UnicodeCodepointTokenizer()("aé")  # [97, 233]
+        >>> kt.UnicodeCodepointTokenizer()("aé").numpy().tolist()
+        [97, 233]
     """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(s.Spec(s.Codepoints(), decoders=(s.DecodeFuse(),)), **options)
 
-
-def byte_pair_model(vocabulary: VocabularySource, merges: MergesSource) -> s.BytePair:
-    tokens = read_vocabulary(vocabulary)
-    return s.BytePair(tokens, read_merges(merges, tokens))
-
-
-def bert_normalizer(lowercase: bool, strip_accents: bool | None, split_on_cjk: bool) -> Any:
-    lowercase = switch("lowercase", lowercase)
-    return s.BertNormalize(
-        split_on_cjk=switch("split_on_cjk", split_on_cjk),
-        strip_accents=lowercase
-        if strip_accents is None
-        else switch("strip_accents", strip_accents),
-        lowercase=lowercase,
-    )
+    @classmethod
+    def _runs(cls, spec: s.Spec) -> bool:
+        return isinstance(spec.model, s.Codepoints)
 
 
-def _word_piece_spec(
-    tokens: s.Vocabulary,
-    lowercase: bool,
-    strip_accents: bool | None,
-    split_on_cjk: bool,
-    suffix_indicator: str,
-    oov_token: str,
-    max_chars_per_word: int | None,
+def _describe_word_pieces(
+    vocabulary: VocabularySource,
+    *,
+    lowercase: bool = False,
+    strip_accents: bool | None = None,
+    split_on_cjk: bool = True,
+    suffix_indicator: str = "##",
+    oov_token: str = "[UNK]",
+    max_chars_per_word: int | None = 100,
 ) -> s.Spec:
     if not isinstance(suffix_indicator, str):
         raise TypeError(f"`suffix_indicator` is a string, not {suffix_indicator!r}.")
     limit = optional_number("max_chars_per_word", max_chars_per_word, least=1)
-    model = s.WordPiece(tokens, _token("oov_token", oov_token), suffix_indicator, limit)
-    return recipes.word_piece_spec(model, bert_normalizer(lowercase, strip_accents, split_on_cjk))
+    tokens = read_vocabulary(vocabulary)
+    spec = recipes.word_piece_spec(
+        s.WordPiece(tokens, _token("oov_token", oov_token), suffix_indicator, limit),
+        recipes.bert_normalizer(lowercase, strip_accents, split_on_cjk),
+    )
+    if oov_token not in spec.token_ids:
+        raise ValueError(
+            f"{source_name(vocabulary)} lacks {oov_token!r}, the token for unknown words. Add "
+            "it, or name the vocabulary's own with `oov_token`."
+        )
+    spec = _with_role(spec, "unknown", oov_token, in_text=True)
+    if "[PAD]" in spec.token_ids and oov_token != "[PAD]":
+        spec = _with_role(spec, "pad", "[PAD]", in_text=False)
+    return spec
 
 
-def _byte_pair_spec(model: s.BytePair, add_prefix_space: bool, pattern: str | None) -> s.Spec:
+def _describe_byte_pairs(
+    vocabulary: VocabularySource,
+    merges: MergesSource,
+    *,
+    add_prefix_space: bool = False,
+    pattern: str | None = None,
+) -> s.Spec:
+    return _byte_pair_spec(byte_pair_model(vocabulary, merges), add_prefix_space, pattern)
+
+
+def _byte_pair_spec(
+    model: s.BytePair, add_prefix_space: bool = False, pattern: str | None = None
+) -> s.Spec:
     # Unlike tiktoken, this keeps the text between the matches of a pattern.
     split = None if pattern in (None, "gpt2") else s.Split(read_pattern(pattern))
     spec = recipes.byte_level_spec(model, split)

@@ -1,13 +1,16 @@
 """Decoding as a layer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 
+from keras_tok.graph.decode.decoders import before_stop
 from keras_tok.layers.inputs import check_ids
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.types import IdInput, Tensor
 from keras_tok.layers.wrapper import TokenizerWrapper
-from keras_tok.options import switch
+from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
 
 
 class Detokenizer(TokenizerWrapper):
@@ -16,18 +19,38 @@ class Detokenizer(TokenizerWrapper):
     Args:
         tokenizer: The tokenizer whose ids these are.
         skip_special_tokens: Leave out special tokens, which include padding.
+        out_of_range: `"skip"` leaves out ids beyond the vocabulary, where `"raise"` raises.
+        stop: Strings that end a text. It is cut before the first of them.
+        **kwargs: Those of `keras.layers.Layer`, such as `name`.
+
+    Example:
+        >>> kt.Detokenizer(kt.ByteTokenizer(), stop=["."])([list(b"Hi. Bye")]).numpy().tolist()
+        [b'Hi']
     """
 
     def __init__(
-        self, tokenizer: Tokenizer, *, skip_special_tokens: bool = True, **kwargs: Any
+        self,
+        tokenizer: Tokenizer,
+        *,
+        skip_special_tokens: bool = True,
+        out_of_range: OutOfRange = "raise",
+        stop: Sequence[str] | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(tokenizer, input_dtype="int32", **kwargs)
         self._options = {"skip_special_tokens": switch("skip_special_tokens", skip_special_tokens)}
+        # Only where they are used, since a user's subclass may not know them.
+        if out_of_range_rule(out_of_range) != "raise":
+            self._options["out_of_range"] = out_of_range
+        if stops := stop_strings(stop):
+            self._options["stop"] = list(stops)
 
-    def call(self, ids: Any) -> Any:
-        return self.tokenizer.detokenize(ids, **self._options)
+    def call(self, ids: IdInput) -> Tensor:
+        options = dict(self._options)
+        stops = options.pop("stop", ())
+        return before_stop(self.tokenizer.detokenize(ids, **options), stops)
 
-    def compute_output_spec(self, ids: Any) -> keras.KerasTensor:
+    def compute_output_spec(self, ids: keras.KerasTensor) -> keras.KerasTensor:
         check_ids(ids)
         ragged = getattr(ids, "ragged", False) and len(ids.shape) > 2
         return keras.KerasTensor(ids.shape[:-1], "string", ragged=ragged)

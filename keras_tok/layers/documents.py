@@ -29,7 +29,7 @@ def pack_documents(
     if tokenizer.end_token_id is None:
         raise ValueError(
             f"This {type(tokenizer).__name__} has no end token to put between documents. "
-            "Use a tokenizer that has one, such as GPT-2's."
+            "Make it with `end_token=`, which names one or adds it."
         )
 
     def encode(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

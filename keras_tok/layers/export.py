@@ -1,84 +1,130 @@
 """Exports a tokenizer or a preprocessor alone as a SavedModel."""
 
-import os
-from collections.abc import Callable
+import warnings
+from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf import saved_model_pb2
 
+from keras_tok.formats.files import PathLike
+from keras_tok.formats.writing import staged_folder
 from keras_tok.graph.tensors.rows import padded
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.preprocessor import Preprocessor
+from keras_tok.layers.engine import Engine, engine_of
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.options import switch
+from keras_tok.layers.wrapper import Signatures, TokenizerWrapper
+from keras_tok.options import OutOfRange, out_of_range_rule, switch
+
+_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt", "variables/variables.index")
+_OUR_SIGNATURES = {"serving_default", "detokenize", "pair", "__saved_model_init_op"}
 
 
 def export_saved_model(
-    layer: Tokenizer | Preprocessor,
-    path: str | os.PathLike[str],
+    layer: Tokenizer | TokenizerWrapper,
+    path: PathLike,
     *,
     skip_special_tokens: bool = True,
+    out_of_range: OutOfRange = "raise",
+    overwrite: bool = False,
 ) -> None:
     """Writes a SavedModel with dense outputs, which needs only TensorFlow and tensorflow-text.
 
     Its signatures are:
 
-    - `serving_default`: `text` to `token_ids` and `padding_mask`, or to a preprocessor's outputs.
+    - `serving_default`: `text` to `token_ids` and `padding_mask`, or a preprocessor's inputs to
+      its outputs.
     - `detokenize`: `token_ids` to `text`.
-    - `pair`, for a preprocessor whose options allow pairs: `text` and `text_pair` to its outputs.
+    - `pair`, for a `Preprocessor` whose options allow pairs: `text` and `text_pair` to its outputs.
 
     Args:
-        layer: A tokenizer or a `Preprocessor`.
+        layer: A tokenizer, a `Preprocessor`, a `Seq2SeqPreprocessor` or a `ChatPreprocessor`.
         path: The folder to write.
         skip_special_tokens: Whether `detokenize` leaves out special tokens, which include padding.
+        out_of_range: `"skip"` lets `detokenize` leave out ids beyond the vocabulary.
+        overwrite: Replace another model that is in the folder. An earlier export of this function
+            is always replaced.
     """
-    if not isinstance(layer, Tokenizer | Preprocessor):
+    served = _tokenizer_signatures(layer) if isinstance(layer, Tokenizer) else None
+    if isinstance(layer, TokenizerWrapper):
+        served = layer._signatures()
+    if not served:
         raise TypeError(
             f"`export_saved_model` takes a tokenizer or a `Preprocessor`, but got a "
             f"{type(layer).__name__}. For a model that holds one, use `model.export(path)`."
         )
-    if os.path.isfile(path):
-        raise NotADirectoryError(f"{path} is a file, and a SavedModel is a folder. Name another.")
-    skip = switch("skip_special_tokens", skip_special_tokens)
     tokenizer = layer if isinstance(layer, Tokenizer) else layer.tokenizer
+    decoding: dict[str, Any] = {
+        "skip_special_tokens": switch("skip_special_tokens", skip_special_tokens)
+    }
+    if out_of_range_rule(out_of_range) != "raise":  # a user's `detokenize` may not take it
+        decoding["out_of_range"] = out_of_range
+    folder = Path(path).expanduser()
+    _check_target(folder, switch("overwrite", overwrite))
+    if skip_special_tokens:
+        _warn_of_ordinary_padding(engine_of(tokenizer))
 
     def detokenize(token_ids: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"text": tokenizer.detokenize(token_ids, skip_special_tokens=skip)}
+        return {"text": tokenizer.detokenize(token_ids, **decoding)}
 
     ids = tf.TensorSpec([None, None], tokenizer.output_dtype, "token_ids")
-    signatures = {"detokenize": _function(detokenize, ids), **_text_signatures(layer)}
+    signatures = {
+        name: tf.function(body, input_signature=inputs, autograph=False)
+        for name, (body, inputs) in {"detokenize": (detokenize, [ids]), **served}.items()
+    }
     module = tf.Module()
     module.encoder = engine_of(tokenizer).encoder
+    module.parts = [part for part in vars(layer).values() if isinstance(part, tf.Module)]
     # The same functions by name, as in Keras's own exports: `tf.saved_model.load(path).serve(...)`.
     for name, function in signatures.items():
         setattr(module, "serve" if name == "serving_default" else name, function)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, os.fspath(path), signatures, options)
+    with staged_folder(folder, last="saved_model.pb") as stage:
+        tf.saved_model.save(module, str(stage), signatures, options)
 
 
-def _text_signatures(layer: Tokenizer | Preprocessor) -> dict[str, Any]:
-    if isinstance(layer, Tokenizer):
-        text = tf.TensorSpec([None], tf.string, "text")
-        return {"serving_default": _function(lambda text: _dense_ids(layer, text), text)}
-    shape = [None, None] if layer._options["is_split_into_words"] else [None]
-    text, text_pair = (tf.TensorSpec(shape, tf.string, name) for name in ("text", "text_pair"))
-    signatures = {"serving_default": _function(lambda text: layer(text), text)}
+def _tokenizer_signatures(tokenizer: Tokenizer) -> Signatures:
+    engine, length = engine_of(tokenizer), tokenizer.sequence_length
+
+    def dense_ids(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        (ids,), row_splits = engine.encode_rows(text, None)
+        return {
+            "token_ids": padded(ids, row_splits, length, engine.padding_id),
+            "padding_mask": padded(tf.ones_like(ids, tf.bool), row_splits, length, False),
+        }
+
+    return {"serving_default": (dense_ids, [tf.TensorSpec([None], tf.string, "text")])}
+
+
+def _warn_of_ordinary_padding(engine: Engine) -> None:
+    token = engine.spec.vocabulary[engine.padding_id]
+    if token is not None and engine.padding_id not in engine.spec.special_ids:
+        warnings.warn(
+            f"This tokenizer has no pad or end token, so it pads with {token!r}, which the "
+            "`detokenize` signature will print. Make the tokenizer with `pad_token=`.",
+            stacklevel=3,
+        )
+
+
+def _check_target(folder: Path, overwrite: bool) -> None:
+    if folder.is_file():
+        raise NotADirectoryError(f"{folder} is a file, and a SavedModel is a folder. Name another.")
+    holds_model = any((folder / name).exists() for name in _MODEL_FILES)
+    if holds_model and not overwrite and not _is_our_export(folder):
+        raise FileExistsError(
+            f"{folder} holds another model, which the export would replace. Name another folder, "
+            "or pass `overwrite=True` (`--overwrite` on the command line)."
+        )
+
+
+def _is_our_export(folder: Path) -> bool:
+    """Every release's export has these signatures, and no weights."""
     try:
-        layer._layout(pair=True)
-    except ValueError:  # such as a length that only the single template fits
-        return signatures
-    pair = _function(lambda text, text_pair: layer(text, text_pair), text, text_pair)
-    return signatures | {"pair": pair}
-
-
-def _dense_ids(tokenizer: Tokenizer, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-    (ids,), row_splits = engine_of(tokenizer).encode_rows(texts, None)
-    length = tokenizer.sequence_length
-    return {
-        "token_ids": padded(ids, row_splits, length, engine_of(tokenizer).padding_id),
-        "padding_mask": padded(tf.ones_like(ids, tf.bool), row_splits, length, False),
-    }
-
-
-def _function(body: Callable[..., Any], *signature: tf.TensorSpec) -> Any:
-    return tf.function(body, input_signature=signature, autograph=False)
+        model = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    except (OSError, DecodeError):
+        return False
+    return len(model.meta_graphs) == 1 and all(
+        {"serving_default", "detokenize"} <= set(graph.signature_def) <= _OUR_SIGNATURES
+        and not any(node.HasField("variable") for node in graph.object_graph_def.nodes)
+        for graph in model.meta_graphs
+    )

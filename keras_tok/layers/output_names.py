@@ -34,16 +34,26 @@ class Output:
 
 
 def choose_outputs(
-    outputs: Sequence[str] | None, names: str | Mapping[str, str], has_segments: bool, id_dtype: str
+    outputs: Sequence[str] | None,
+    names: str | Mapping[str, str],
+    has_segments: bool,
+    id_dtype: str,
+    *,
+    padded: bool = True,
 ) -> tuple[Output, ...]:
     """`outputs` may call each by its key or by the name that `names` gives it."""
     renamed = _renamed(names)
     if outputs is None:
-        outputs = _KEYS[: 3 if has_segments else 2]
+        outputs = ["token_ids", *["padding_mask"] * padded, *["segment_ids"] * has_segments]
     if not isinstance(outputs, list | tuple) or not outputs:
         raise ValueError(f'`outputs` is a list such as ["token_ids", "offsets"], not {outputs!r}.')
     keys = {name: key for key, name in renamed.items()} | {key: key for key in _KEYS}
     wanted = dict.fromkeys(keys[one_of("outputs[...]", output, keys)] for output in outputs)
+    if "padding_mask" in wanted and not padded:
+        raise ValueError(
+            'With padding="none" there is no `padding_mask`. Leave it out of `outputs`, or pass '
+            'padding="longest".'
+        )
 
     chosen: dict[str, Output] = {}
     for key in wanted:

@@ -6,19 +6,20 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_tok.graph.pack.packing import Packed, Padding, rows_of_words, token_count
+from keras_tok.graph.pack.packing import Packed, rows_of_words, token_count
 from keras_tok.graph.pack.truncation import Truncation
 from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import Batch
 from keras_tok.layers.output_names import choose_outputs
+from keras_tok.layers.padding import SIDES, PaddingMode, Side, choose_padding, restored
 from keras_tok.layers.pairs import check_samples, check_symbolic_texts, paired, text_batches
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.layers.types import TextInput
+from keras_tok.layers.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import one_of, optional_number, switch
 from keras_tok.spec import Slot
 from keras_tok.spec.templates import check_template, parse_template
 
-_SIDES = ("left", "right")
 _STRATEGIES = ("longest_first", "only_first", "only_second")
 
 
@@ -27,11 +28,14 @@ class Preprocessor(TokenizerWrapper):
 
     Args:
         tokenizer: Its own `sequence_length`, `add_bos` and `add_eos` are ignored.
-        sequence_length: The length of a row. None cuts nothing, and pads to the longest row.
+        sequence_length: The most tokens in a row. None cuts nothing.
+        padding: `"max_length"` pads to `sequence_length`, and `"longest"` to the longest row.
+            `"none"` gives ragged rows, and no `padding_mask`. None is `"max_length"` if there is a
+            length, and else `"longest"`.
         add_special_tokens: If False, the template's tokens are left out.
         truncation: Which text of a pair is cut: `"longest_first"`, `"only_first"`, `"only_second"`.
         padding_side: `"left"` or `"right"`. None takes the family's own.
-        truncation_side: The end of a text that is cut off.
+        truncation_side: The end of a text that is cut off. None takes the tokenizer's own.
         pad_to_multiple_of: Pads further, to a multiple of this.
         template: Replaces the family's template, as in `"[CLS] $A [SEP]"`.
         pair_template: The same for pairs, as in `"[CLS] $A [SEP] $B:1 [SEP]:1"`.
@@ -44,8 +48,9 @@ class Preprocessor(TokenizerWrapper):
         offset_unit: `"byte"` or `"char"`.
 
     Example:
-        Preprocessor(bert, sequence_length=6)("Hello world")["token_ids"]
-        # [101, 7592, 2088, 102, 0, 0]
+        >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
+        >>> kt.Preprocessor(bert, sequence_length=6)("Hello world")["token_ids"].numpy().tolist()
+        [101, 7592, 2088, 102, 0, 0]
     """
 
     def __init__(
@@ -53,10 +58,11 @@ class Preprocessor(TokenizerWrapper):
         tokenizer: Tokenizer,
         sequence_length: int | None = None,
         *,
+        padding: PaddingMode | None = None,
         add_special_tokens: bool = True,
         truncation: str = "longest_first",
-        padding_side: str | None = None,
-        truncation_side: str = "right",
+        padding_side: Side | None = None,
+        truncation_side: Side | None = None,
         pad_to_multiple_of: int | None = None,
         template: str | Sequence[str] | None = None,
         pair_template: str | Sequence[str] | None = None,
@@ -72,9 +78,11 @@ class Preprocessor(TokenizerWrapper):
         self._options = {
             "sequence_length": optional_number("sequence_length", sequence_length, least=1),
             "add_special_tokens": switch("add_special_tokens", add_special_tokens),
-            "truncation": one_of("truncation", truncation, _STRATEGIES),
-            "padding_side": padding_side and one_of("padding_side", padding_side, _SIDES),
-            "truncation_side": one_of("truncation_side", truncation_side, _SIDES),
+            "truncation": _strategy(truncation),
+            "padding_side": padding_side and one_of("padding_side", padding_side, SIDES),
+            "truncation_side": None
+            if truncation_side is None
+            else one_of("truncation_side", truncation_side, SIDES),
             "pad_to_multiple_of": optional_number(
                 "pad_to_multiple_of", pad_to_multiple_of, least=1
             ),
@@ -86,15 +94,24 @@ class Preprocessor(TokenizerWrapper):
             "names": dict(names) if isinstance(names, Mapping) else names,
             "offset_unit": one_of("offset_unit", offset_unit, ("byte", "char")),
         }
-        self._padding = Padding(
-            engine_of(tokenizer).padding_id,
-            self.sequence_length,
-            self._options["padding_side"] or spec.padding_side,
-            self._options["pad_to_multiple_of"],
+        if padding is not None:  # a user's subclass may have an argument of that name
+            self._options["padding"] = padding
+        self._padding = choose_padding(
+            engine_of(tokenizer), self.sequence_length, padding, padding_side, pad_to_multiple_of
         )
-        slots = spec.template + spec.pair_template + self._slots(False) + self._slots(True)
-        has_segments = any(slot.segment for slot in slots)
-        self._outputs = choose_outputs(outputs, names, has_segments, tokenizer.output_dtype)
+        own = [
+            slot
+            for pair, given in ((False, template), (True, pair_template))
+            if given is not None
+            for slot in self._slots(pair)
+        ]
+        self._outputs = choose_outputs(
+            outputs,
+            names,
+            spec.takes_segments or any(slot.segment for slot in own),
+            tokenizer.output_dtype,
+            padded=not self._padding.ragged,
+        )
         self._layout(pair=False)
 
     @property
@@ -105,7 +122,7 @@ class Preprocessor(TokenizerWrapper):
         name = "pair_template" if pair else "template"
         if self._options[name] is None:
             return getattr(engine_of(self.tokenizer).spec, name)
-        return parse_template(name, self._options[name], engine_of(self.tokenizer).spec)
+        return parse_template(name, self._options[name], engine_of(self.tokenizer).spec.token_ids)
 
     def _layout(self, pair: bool) -> tuple[tuple[Slot, ...], Truncation]:
         """The template and the rule for cutting. Raises if the options do not work together."""
@@ -137,9 +154,10 @@ class Preprocessor(TokenizerWrapper):
                     "On pairs, `stride` has to know which text the windows move over. Pass "
                     'truncation="only_second" or truncation="only_first".'
                 )
-        return slots, Truncation(room, strategy, self._options["truncation_side"], stride)
+        side = self._options["truncation_side"] or engine_of(self.tokenizer).spec.truncation_side
+        return slots, Truncation(room, strategy, side, stride)
 
-    def call(self, text: Any, text_pair: Any = None) -> dict[str, tf.Tensor]:
+    def call(self, text: TextInput, text_pair: TextInput | None = None) -> dict[str, tf.Tensor]:
         batches = text_batches(text, text_pair)
         vectors = [batch.flat() for batch in batches]
         samples = batches
@@ -155,7 +173,7 @@ class Preprocessor(TokenizerWrapper):
         rows = self._traces.run(pair, lambda *vectors: self._pack(pair, *vectors), *vectors)
         if self._options["stride"] is not None:
             return rows
-        return {output.name: samples[0].restore(rows[output.name]) for output in self._outputs}
+        return {output.name: restored(samples[0], rows[output.name]) for output in self._outputs}
 
     def _pack(self, pair: bool, *vectors: tf.Tensor) -> dict[str, tf.Tensor]:
         """`vectors` are the one or two flat texts, and then their row splits if they are words."""
@@ -175,6 +193,24 @@ class Preprocessor(TokenizerWrapper):
         packed = Packed(encodings, *layout, self._padding)
         return {o.name: tf.cast(getattr(packed, o.key)(), o.dtype) for o in self._outputs}
 
+    def _signatures(self) -> Signatures:
+        layer = self._padded_twin() if self._padding.ragged else self
+        shape = [None, None] if self._options["is_split_into_words"] else [None]
+        text, text_pair = (tf.TensorSpec(shape, tf.string, name) for name in ("text", "text_pair"))
+        signatures: Signatures = {"serving_default": (lambda text: layer(text), [text])}
+        try:
+            self._layout(pair=True)
+        except ValueError:  # such as a length that only the single template fits
+            return signatures
+        signatures["pair"] = (lambda text, text_pair: layer(text, text_pair), [text, text_pair])
+        return signatures
+
+    def _padded_twin(self) -> "Preprocessor":
+        """Serving cannot give ragged outputs, so an export pads them and adds the mask."""
+        outputs = [*(output.key for output in self._outputs), "padding_mask"]
+        options = {**self._options, "padding": "longest", "outputs": outputs}
+        return Preprocessor(self.tokenizer, **options)
+
     def _check_rank(self, rank: int) -> None:
         if rank > 1 and self._options["stride"] is not None:
             raise ValueError(
@@ -186,7 +222,17 @@ class Preprocessor(TokenizerWrapper):
         check_symbolic_texts(text, text_pair)
         self._layout(pair=text_pair is not None)
         shapes = self.compute_output_shape(text.shape)
-        return {o.name: keras.KerasTensor(shapes[o.name], o.dtype) for o in self._outputs}
+        has_rows = self._options["stride"] is not None or (
+            len(text.shape) > self._options["is_split_into_words"]
+        )
+        return {
+            o.name: keras.KerasTensor(
+                shapes[o.name],
+                o.dtype,
+                ragged=self._padding.ragged and has_rows and o.key != "sample_index",
+            )
+            for o in self._outputs
+        }
 
     def compute_output_shape(self, text_shape: Sequence[int | None]) -> dict[str, Any]:
         rows = tuple(text_shape[:-1] if self._options["is_split_into_words"] else text_shape)
@@ -195,6 +241,14 @@ class Preprocessor(TokenizerWrapper):
             rows = (None,)
         tails = {"sample_index": (), "offsets": (self._padding.width, 2)}
         return {o.name: rows + tails.get(o.key, (self._padding.width,)) for o in self._outputs}
+
+
+def _strategy(truncation: object) -> str:
+    if truncation is True:
+        raise ValueError(
+            "`truncation` is True. Leave it out: with a `sequence_length`, rows are cut."
+        )
+    return one_of("truncation", truncation, _STRATEGIES)
 
 
 def _words_by_sample(words: Batch) -> tuple[Batch, tf.Tensor]:

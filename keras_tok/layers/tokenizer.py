@@ -2,21 +2,40 @@
 
 import difflib
 import operator
-from collections.abc import Iterable
-from dataclasses import asdict
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, fields
+from typing import Any, Literal, Self
 
 import keras
 import tensorflow as tf
+from numpy.typing import DTypeLike
 
+from keras_tok.errors import UnknownTokenError
+from keras_tok.formats.chat_templates import DEFAULT
 from keras_tok.formats.saved import pack_spec, unpack_spec
-from keras_tok.layers.base import TextLayer
-from keras_tok.layers.engine import Engine, Options
+from keras_tok.layers import habits
+from keras_tok.layers.base import TextLayer, is_ours
+from keras_tok.layers.engine import Engine, Options, Unit
 from keras_tok.layers.inputs import check_text
 from keras_tok.layers.loading import Loading
-from keras_tok.options import one_of, optional_number, switch, whole_number
+from keras_tok.layers.subclasses import rebuilt, takes_finished_spec
+from keras_tok.layers.trainable import Trainable
+from keras_tok.layers.types import IdInput, Nested, Tensor, TextInput
+from keras_tok.layers.views import Token, View
+from keras_tok.options import (
+    OutOfRange,
+    one_of,
+    optional_number,
+    out_of_range_rule,
+    switch,
+    whole_number,
+)
 from keras_tok.spec import AddedToken, Spec
-from keras_tok.spec.vocabulary import with_added_tokens
+from keras_tok.spec.recipes import take_tokens
+from keras_tok.spec.roles import ROLE_OPTIONS, with_fairseq_roles
+from keras_tok.spec.vocabulary import with_ordinary_tokens
+
+Tokens = Iterable[str | AddedToken] | Mapping[str, int] | Mapping[AddedToken, int]
 
 
 def _role(role: str) -> tuple[Any, Any]:
@@ -35,34 +54,65 @@ def _role(role: str) -> tuple[Any, Any]:
     )
 
 
-class Tokenizer(Loading, TextLayer):
+class _Overridable:
+    """A property that a user's subclass may replace with an attribute of its own."""
+
+    def __init__(self, read: Callable[["Tokenizer"], Any]) -> None:
+        self._read, self.__doc__ = read, read.__doc__
+
+    def __get__(self, tokenizer: "Tokenizer | None", _: type) -> Any:
+        return self if tokenizer is None else self._read(tokenizer)
+
+
+class Tokenizer(Loading, Trainable, TextLayer):
     """Turns text into token ids and back, with the same ops eagerly, in `tf.data` and in serving.
 
     Make one with `Tokenizer.from_preset`, `Tokenizer.from_file`, or a subclass. All of them take
     these options.
 
     Args:
+        spec: For the subclasses and loaders, which describe the tokenizer with it.
         sequence_length: None gives ragged ids. A number gives dense ids, cut or padded.
-        special_tokens: More tokens that are never split, as strings or `AddedToken`s.
+        special_tokens: More tokens that are never split, as strings or `AddedToken`s, or a dict
+            from each to its id.
         special_tokens_in_strings: If False, a special token typed in the text is ordinary text.
+        start_token: The token that starts a text. This and the next three add a token that the
+            vocabulary lacks, at the next free id, and leave the templates as they are.
+        end_token: The token that ends a text.
+        pad_token: The token that fills a row.
+        mask_token: The token that hides one from a masked language model.
         output_dtype: `"int32"` or `"int64"`.
         errors: `"replace"` reads invalid UTF-8 as U+FFFD; `"strict"` raises.
         max_text_bytes: A longer text raises.
+        **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
     Example:
-        tokenizer = Tokenizer.from_preset("bert_base_en_uncased")
-        tokenizer(["Hello world", "Hi"])  # [[7592, 2088], [7632]]
+        >>> tokenizer = kt.Tokenizer.from_preset("bert_base_en_uncased")
+        >>> tokenizer(["Hello world", "Hi"]).to_list()
+        [[7592, 2088], [7632]]
     """
 
+    _fixed_names = frozenset({"chat_template"})
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if is_ours(cls):
+            cls.__init__ = takes_finished_spec(cls.__init__)  # type: ignore[method-assign]
+
+    @takes_finished_spec
     def __init__(
         self,
         spec: Spec | None = None,
         *,
         sequence_length: int | None = None,
-        special_tokens: Iterable[str | AddedToken] = (),
+        special_tokens: Tokens = (),
         special_tokens_in_strings: bool = True,
-        output_dtype: Any = "int32",
-        errors: str = "replace",
+        start_token: str | None = None,
+        end_token: str | None = None,
+        pad_token: str | None = None,
+        mask_token: str | None = None,
+        output_dtype: str | tf.DType | DTypeLike = "int32",
+        errors: Literal["replace", "strict"] = "replace",
         max_text_bytes: int = 32 << 20,
         **kwargs: Any,
     ) -> None:
@@ -80,33 +130,42 @@ class Tokenizer(Loading, TextLayer):
             one_of("errors", errors, ("replace", "strict")),
             whole_number("max_text_bytes", max_text_bytes, least=1),
         )
-        self._engine = Engine(with_added_tokens(spec, special_tokens), options)
+        roles = zip(ROLE_OPTIONS, (start_token, end_token, pad_token, mask_token), strict=True)
+        spec = take_tokens(spec, {"special_tokens": special_tokens, **dict(roles)})
+        self._engine = Engine(with_fairseq_roles(spec), options)
         self._packed_spec: str | None = None
 
-    @classmethod
-    def _from_spec(cls, spec: Spec, **options: Any) -> Self:
-        """An instance of any subclass, without the constructor that would build its Spec."""
-        tokenizer = cls.__new__(cls)
-        Tokenizer.__init__(tokenizer, spec, **options)
-        return tokenizer
+    def _described(self, describe: Callable[..., Spec], *files: Any, **rules: Any) -> Spec:
+        """For a constructor. A family gives its parent a Spec in place of the first file."""
+        if not isinstance(files[0], Spec):
+            return describe(*files, **rules)
+        for name, default in (describe.__kwdefaults__ or {}).items():
+            if rules[name] != default:
+                raise TypeError(
+                    f"{type(self).__name__} takes no `{name}`, since its family decides that. "
+                    "Leave it out, or use the class of its algorithm."
+                )
+        return files[0]
 
     # Text to ids
 
-    def call(self, text: Any) -> Any:
+    def call(self, text: TextInput) -> Tensor:
         return self._engine.tokenize(text, None)[0]
 
-    def tokenize(self, text: Any) -> Any:
+    def tokenize(self, text: TextInput) -> Tensor:
         """Bare ids, with one axis more than `text`: ragged unless there is a `sequence_length`."""
         return self(text)
 
     @tf.autograph.experimental.do_not_convert
-    def tokenize_with_offsets(self, text: Any, *, unit: str = "byte") -> tuple[Any, Any, Any]:
+    def tokenize_with_offsets(
+        self, text: TextInput, *, unit: Unit = "byte"
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The ids, and the start and end of each token in `text`, in `"byte"`s or `"char"`s."""
         _refuse_symbolic(text, "tokenize_with_offsets", '`Preprocessor(..., outputs=["offsets"])`')
         ids, starts, ends = self._engine.tokenize(text, one_of("unit", unit, ("byte", "char")))
         return ids, starts, ends
 
-    def compute_output_spec(self, text: Any) -> keras.KerasTensor:
+    def compute_output_spec(self, text: keras.KerasTensor) -> keras.KerasTensor:
         check_text(text)
         ragged = self.sequence_length is None or getattr(text, "ragged", False)
         shape = (*text.shape, self.sequence_length)
@@ -118,14 +177,47 @@ class Tokenizer(Loading, TextLayer):
     # Ids to text
 
     @tf.autograph.experimental.do_not_convert
-    def detokenize(self, ids: Any, *, skip_special_tokens: bool = False) -> Any:
+    def detokenize(
+        self, ids: IdInput, *, skip_special_tokens: bool = False, out_of_range: OutOfRange = "raise"
+    ) -> Tensor:
         """The text of each row of `ids`, as valid UTF-8 in a string tensor with one axis fewer.
 
-        Negative ids are skipped, and an id beyond the vocabulary raises.
+        Args:
+            ids: Negative ones, such as -100 in labels, are skipped.
+            skip_special_tokens: Leave out special tokens, which include padding.
+            out_of_range: `"skip"` leaves out ids beyond the vocabulary, which a model with a padded
+                embedding can emit.
         """
         _refuse_symbolic(ids, "detokenize", "`Detokenizer(tokenizer)`")
-        skip = switch("skip_special_tokens", skip_special_tokens)
-        return self._engine.detokenize(ids, skip_special_tokens=skip)
+        return self._engine.detokenize(
+            ids,
+            skip_special_tokens=switch("skip_special_tokens", skip_special_tokens),
+            out_of_range=out_of_range_rule(out_of_range),
+        )
+
+    def decode(self, ids: IdInput, **options: Any) -> Nested[str]:
+        """`detokenize`, with its options, as a Python `str` or nested lists of them.
+
+        Example:
+            >>> kt.ByteTokenizer().decode([[72, 105], [33]])
+            ['Hi', '!']
+        """
+        if not tf.executing_eagerly():
+            raise TypeError("`decode` gives Python strings. In a graph, use `detokenize`.")
+        return _each(bytes.decode, self.detokenize(ids, **options))
+
+    def show(self, text: str | bytes) -> View:
+        """The text's tokens with their ids and spans, to print or for a notebook to render."""
+        if not isinstance(text, str | bytes):
+            raise TypeError(f"`show` takes one text, not a {type(text).__name__}.")
+        raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+        columns = self._traces.run(
+            "show", lambda texts: self._engine.encode_rows(texts, "char")[0], tf.constant([raw])
+        )
+        rows = zip(*(column.numpy().tolist() for column in columns), strict=True)
+        names = self._engine.spec.vocabulary
+        tokens = [Token(id_, names[id_] or "", start, end) for id_, start, end in rows]
+        return View(raw.decode(errors="replace"), tokens)
 
     # The vocabulary
 
@@ -137,8 +229,26 @@ class Tokenizer(Loading, TextLayer):
         """Every token, at its id. An id that the vocabulary leaves unused has None."""
         return list(self._engine.spec.vocabulary)
 
-    def token_to_id(self, token: str) -> int:
-        """The id of a token as the vocabulary spells it. Raises if there is no such token."""
+    def token_to_id(self, token: Nested[str]) -> Nested[int]:
+        """The id of a token as the vocabulary spells it, or a list for a list.
+
+        Raises a `ValueError` if there is no such token.
+        """
+        return _each(self._id_of, token)
+
+    def id_to_token(self, id: IdInput) -> Nested[str]:
+        """The token as the vocabulary spells it, or a list for a list.
+
+        Raises a `ValueError` if no token has that id.
+
+        Example:
+            >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
+            >>> bert.id_to_token(bert("Tokenizers"))
+            ['token', '##izer', '##s']
+        """
+        return _each(self._token_of, id)
+
+    def _id_of(self, token: object) -> int:
         if isinstance(token, bytes):
             token = token.decode("utf-8", "replace")
         if not isinstance(token, str):
@@ -149,8 +259,7 @@ class Tokenizer(Loading, TextLayer):
             raise UnknownTokenError(f"The token {token!r} is not in the vocabulary. {advice}")
         return self._engine.spec.token_ids[token]
 
-    def id_to_token(self, id: int) -> str:
-        """The token as the vocabulary spells it. Raises if no token has that id."""
+    def _token_of(self, id: Any) -> str:
         try:
             index = operator.index(id)
         except TypeError:
@@ -165,10 +274,11 @@ class Tokenizer(Loading, TextLayer):
     @property
     def special_tokens(self) -> list[str]:
         """The special tokens, in the order of their ids."""
-        return [self.id_to_token(index) for index in self._engine.spec.special_ids]
+        return [self._token_of(index) for index in self._engine.spec.special_ids]
 
     @property
     def special_token_ids(self) -> list[int]:
+        """The ids of the special tokens, in order."""
         return list(self._engine.spec.special_ids)
 
     start_token, start_token_id = _role("start")
@@ -179,25 +289,44 @@ class Tokenizer(Loading, TextLayer):
     cls_token, cls_token_id = _role("cls")
     sep_token, sep_token_id = _role("sep")
 
-    def with_tokens(self, tokens: Iterable[str | AddedToken]) -> Self:
+    @_Overridable
+    def max_length(self) -> int | None:
+        """The model's longest input where its files or preset state one, else None."""
+        return self._engine.spec.max_length
+
+    @_Overridable
+    def chat_template(self) -> str | dict[str, str] | None:
+        """The Jinja source of the model's chat template, a dict if it names several, or None."""
+        templates = dict(self._engine.spec.chat_templates)
+        return templates[DEFAULT] if list(templates) == [DEFAULT] else templates or None
+
+    def with_tokens(self, tokens: Tokens) -> Self:
         """A new tokenizer that never splits `tokens`. This one stays as it is.
 
-        A string becomes an ordinary token, which decoding keeps. An `AddedToken` has its own flags.
+        Args:
+            tokens: A string becomes an ordinary token, which decoding keeps, and an `AddedToken`
+                has its own flags. A dict gives each its id; otherwise it gets the next free one.
+
+        Example:
+            >>> kt.ByteTokenizer().with_tokens({"<x>": 300})("a<x>").numpy().tolist()
+            [97, 300]
         """
-        if isinstance(tokens, Iterable) and not isinstance(tokens, str | bytes):
-            known = {added.token.content: added.token for added in self._engine.spec.added}
-            tokens = [known.get(t, t) if isinstance(t, str) else t for t in tokens]
-        spec = with_added_tokens(self._engine.spec, tokens, special=False)
-        return self._from_spec(spec, **asdict(self._engine.options))
+        spec = with_ordinary_tokens(self._engine.spec, tokens)
+        if is_ours(type(self)):
+            return self._from_spec(spec, **asdict(self._engine.options))
+        config = self.get_config() | {"spec": pack_spec(spec), "name": None}
+        return self.from_config(config)
 
     # Options and saving
 
     @property
     def sequence_length(self) -> int | None:
+        """The length of a row of ids, or None if the rows are ragged."""
         return self._engine.options.sequence_length
 
     @property
     def output_dtype(self) -> str:
+        """The type of the ids."""
         return self._engine.options.output_dtype
 
     def get_config(self) -> dict[str, Any]:
@@ -208,8 +337,23 @@ class Tokenizer(Loading, TextLayer):
 
     @classmethod
     def _from_checked_config(cls, config: dict[str, Any]) -> Self:
-        packed = config.pop("spec")
-        return cls._from_spec(unpack_spec(packed), **config)
+        spec = unpack_spec(config.pop("spec"))
+        saved = ("name", "trainable", *(option.name for option in fields(Options)))
+        options = {name: config.pop(name) for name in saved if name in config}
+        settled = {"special_tokens": (), **dict.fromkeys(ROLE_OPTIONS)}  # the Spec has them
+        return rebuilt(cls, spec, options | settled, config, strict=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if advice := habits.MEMBERS.get(name):
+            raise AttributeError(f"{type(self).__name__} has no `{name}`. {advice}")
+        # torch keeps sublayers where only its own `__getattr__` finds them.
+        find: Any = getattr(super(), "__getattr__", super().__getattribute__)
+        return find(name)
+
+    def _remake_example(self, option: str) -> str:
+        if option == "chat_template":
+            return "ChatPreprocessor(tokenizer, chat_template=...)"
+        return f"{type(self).__name__}.from_preset(..., {option}=...)"
 
     def __repr__(self) -> str:
         if "_engine" not in vars(self):
@@ -225,10 +369,17 @@ class Tokenizer(Loading, TextLayer):
         )
 
 
-class UnknownTokenError(ValueError, KeyError):
-    """keras-hub's tokenizers raise one or the other of these, depending on their kind."""
-
-    __str__ = ValueError.__str__
+def _each(convert: Callable[[Any], Any], value: Any) -> Any:
+    """Converts each item of nested lists, an array or a tensor, and gives lists."""
+    if isinstance(value, tf.RaggedTensor):
+        value = value.to_list()
+    elif isinstance(value, tf.Tensor):
+        value = value.numpy()
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [_each(convert, item) for item in value]
+    return convert(value)
 
 
 def _refuse_symbolic(value: Any, method: str, layer: str) -> None:

@@ -1,28 +1,45 @@
 """The base of the layers that are built around a tokenizer."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any, Self
 
 import keras
+import tensorflow as tf
 
-from keras_tok.layers.base import TextLayer
+from keras_tok.layers.base import TextLayer, is_ours
 from keras_tok.layers.engine import engine_of
 from keras_tok.layers.tokenizer import Tokenizer
+
+# By name: a function that gives a dict of dense tensors, and its named inputs.
+Signatures = dict[str, tuple[Callable[..., dict[str, tf.Tensor]], list[tf.TensorSpec]]]
 
 
 class TokenizerWrapper(TextLayer):
     """Holds a tokenizer. A subclass lists its other arguments in `_options`, which get saved."""
 
+    tokenizer: Tokenizer
+
     def __init__(self, tokenizer: Tokenizer, **kwargs: Any) -> None:
         engine_of(tokenizer, type(self).__name__)
         super().__init__(**kwargs)
-        self.tokenizer = tokenizer
+        keras.layers.Layer.__setattr__(self, "tokenizer", tokenizer)  # this once, it can be set
         self._options: dict[str, Any] = {}
+
+    def _signatures(self) -> Signatures:
+        """What `export_saved_model` serves. A layer without any is exported inside a model."""
+        return {}
 
     def get_config(self) -> dict[str, Any]:
         tokenizer = keras.saving.serialize_keras_object(self.tokenizer)
         options = {name: _plain(value) for name, value in self._options.items()}
         return {**super().get_config(), "tokenizer": tokenizer, **options}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        load, (config,) = super().__reduce__()
+        if is_ours(type(self)):  # pickle finds a tokenizer's class where Keras needs it registered
+            config["tokenizer"] = self.tokenizer
+        return load, (config,)
 
     def __repr__(self) -> str:
         if "_options" not in vars(self):

@@ -1,43 +1,80 @@
 """What a model family states about itself, and how that becomes a Spec."""
 
+import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from keras_tok.spec import AddedToken, Roles, Slot, Spec, WordPiece
+from keras_tok import registry
+from keras_tok.spec import AddedToken, Roles, Spec, WordPiece
+from keras_tok.spec.templates import parse_template
 from keras_tok.spec.vocabulary import with_added_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """A family as data.
+    """A family as data. The loaders know nothing else about it.
 
     Args:
         name: For messages.
         describe: Takes the constructor's arguments, and gives the Spec without special tokens.
+        roles: The special tokens, which text can spell.
+        class_name: The public class. One that has the family as `_family` sets this itself.
         files: The usual names of the files that `describe` takes.
         known_as: The model types and tokenizer classes of transformers that follow these rules.
+        shown_by: The tokens that give the family away in a folder that names none. The family with
+            the most of them wins, and None means that nothing does.
         settings: For each key of `tokenizer_config.json`, the option of `describe` that it sets.
-        roles: The special tokens, which text can spell.
-        tokens: Flags for those; and more special tokens, for a vocabulary that has them.
-        template: The texts and the roles around them, each with `:segment` unless that is 0.
+        inferred: For an option that a folder may leave unsaid, how to read it from the first file.
+            It is also told whether transformers, given the folder, would assume this family.
+        tokens: Flags for the special tokens; and more of them, for a vocabulary that has them.
+        template: The texts and the roles or tokens around them, each
+            with `:segment` unless that is 0.
+        ends_from_config: `add_bos_token` and `add_eos_token` can change the templates.
+        segments_on_request: The model has no input for the segments that the templates number.
+        decoder_start: The role of the token that the family's seq2seq decoders are given first.
     """
 
     name: str
     describe: Callable[..., Spec]
-    files: tuple[str, ...]
-    known_as: tuple[str, ...]
     roles: Roles
+    class_name: str = "Tokenizer"
+    files: tuple[str, ...] = ()
+    known_as: tuple[str, ...] = ()
+    shown_by: tuple[str, ...] | None = None
     settings: dict[str, str] = field(default_factory=dict)
+    inferred: dict[str, Callable[[Path, bool], bool]] = field(default_factory=dict)
     tokens: tuple[AddedToken, ...] = ()
     template: str = "$A"
-    pair_template: str = "$A $B"
+    pair_template: str = "$A $B:1"
+    ends_from_config: bool = False
+    segments_on_request: bool = False
+    padding_side: Literal["left", "right"] = "right"
+    decoder_start: str | None = None
+
+    def __set_name__(self, owner: type, _: str) -> None:
+        object.__setattr__(self, "class_name", owner.__name__)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options of `describe`, with their defaults."""
+        parameters = inspect.signature(self.describe).parameters.values()
+        return {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+
+    @property
+    def reads_proto(self) -> bool:
+        return any(name.endswith(".model") for name in self.files)
+
+    def take_options(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Moves the family's own options out of `options`."""
+        return {name: options.pop(name) for name in self.options if name in options}
 
     def spec(self, *files: Any, **options: Any) -> Spec:
         return self.finish(self.describe(*files, **options))
 
-    def finish(self, spec: Spec, roles: dict[str, str] | None = None) -> Spec:
+    def finish(self, spec: Spec, roles: Mapping[str, str] | None = None) -> Spec:
         """Adds the special tokens and templates. `roles` replaces tokens of the family's own."""
         parts = {role: token for role, token in asdict(self.roles).items() if token}
         if spec.roles.unknown:  # a SentencePiece model names its own
@@ -45,12 +82,14 @@ class Family:
         parts |= roles or {}
         spec = self._with_tokens(_with_unknown(spec, parts), list(dict.fromkeys(parts.values())))
         added = {entry.token.content: entry.id for entry in spec.added}
-        ids = {role: added[token] for role, token in parts.items()}
+        ids = added | {role: added[token] for role, token in parts.items()}
         return replace(
             spec,
             roles=Roles(**parts),
-            template=_slots(self.template, ids),
-            pair_template=_slots(self.pair_template, ids),
+            template=parse_template("template", self.template, ids),
+            pair_template=parse_template("pair_template", self.pair_template, ids),
+            segments_on_request=self.segments_on_request,
+            padding_side=self.padding_side,
         )
 
     def _with_tokens(self, spec: Spec, needed: list[str]) -> Spec:
@@ -62,6 +101,14 @@ class Family:
             _warn_of_new_ids(self.name, missing, len(spec.vocabulary))
         names = [name for name in dict.fromkeys([*needed, *present]) if not found.get(name)]
         return with_added_tokens(spec, [flags.get(name, name) for name in names])
+
+
+def family_of(class_name: str) -> Family:
+    return registry.find(class_name)._family
+
+
+def public_families() -> list[Family]:
+    return [family_of(name) for name in registry.FAMILIES]
 
 
 def _with_unknown(spec: Spec, parts: dict[str, str]) -> Spec:
@@ -87,9 +134,3 @@ def _warn_of_new_ids(owner: str, tokens: list[str], first_id: int) -> None:
         "An embedding table has to cover them: size it with `vocabulary_size()`.",
         stacklevel=6,
     )
-
-
-def _slots(template: str, ids: dict[str, int]) -> tuple[Slot, ...]:
-    contents: dict[str, Any] = {"$A": "A", "$B": "B", **ids}
-    parts = (part.partition(":") for part in template.split())
-    return tuple(Slot(contents[name], int(segment or 0)) for name, _, segment in parts)

@@ -1,15 +1,22 @@
 """Downloads from the Hugging Face hub, through its client and into its cache."""
 
 import contextlib
+import errno
 import hashlib
 import json
 import re
+import warnings
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
-from keras_tok.formats.files import write_atomically
+from keras_tok.formats.folder import Folder
+from keras_tok.formats.writing import write_atomically
 
-_LISTING_VERSION = 1
+_LISTING_VERSION = 2
+_REFUSALS = (401, 403, 404, 410)
+_DISK_ERRORS = (errno.EROFS, errno.ENOSPC, errno.EDQUOT)
+_CONFIGS = ("tokenizer_config.json", "config.json")
 _TIMEOUT_SECONDS = 60
 _ADDRESS = re.compile(r"hf://(\w[\w.-]*(?:/\w[\w.-]*)?)/?(?:@(\S+))?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -34,19 +41,28 @@ def pinned_file(repository: str, commit: str, name: str, sha256: str) -> Path:
     return path
 
 
-class Repository:
+class _Listing(NamedTuple):
+    commit: str
+    names: list[str]
+
+
+def repository_folder(address: str, subfolder: str = ".") -> Folder:
     """The files of `hf://owner/repo@revision`, all from one commit."""
-
-    def __init__(self, address: str) -> None:
-        if not (match := _ADDRESS.fullmatch(address)) or ".." in address or "--" in match[1]:
-            raise ValueError(
-                f"{address!r} is not a hub address. Write hf://owner/repo or hf://owner/repo@revision."
-            )
-        self._repository = match[1]
-        self._commit, self.names = _listing(match[1], match[2] or "main")
-
-    def find(self, name: str) -> Path | None:
-        return _download(self._repository, self._commit, name) if name in self.names else None
+    if not (match := _ADDRESS.fullmatch(address)) or ".." in address or "--" in match[1]:
+        raise ValueError(
+            f"{address!r} is not a hub address. Write hf://owner/repo or hf://owner/repo@revision, "
+            "and pass a folder within it as `subfolder`."
+        )
+    repository, prefix = match[1], "" if subfolder == "." else f"{subfolder}/"
+    commit, names = _listing(repository, match[2] or "main", prefix)
+    names = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
+    if prefix and not names:
+        raise FileNotFoundError(f"{address} has no subfolder {subfolder!r}. Check its name.")
+    return Folder(
+        f"{address}/{subfolder}" if prefix else address,
+        tuple(names),
+        lambda name: _download(repository, commit, prefix + name),
+    )
 
 
 def _download(repository: str, commit: str, name: str, *, again: bool = False) -> Path:
@@ -65,53 +81,115 @@ def _download(repository: str, commit: str, name: str, *, again: bool = False) -
         raise _failure(f"download {name} from hf://{repository}", error) from error
 
 
-def _listing(repository: str, revision: str) -> tuple[str, list[str]]:
-    """The commit and its top-level files.
-
-    The list is kept for use offline. The hub's cache alone cannot tell a file that does not exist
-    from one that was never fetched, and passing over a `tokenizer.json` would change the ids.
-    """
+def _listing(repository: str, revision: str, prefix: str) -> _Listing:
+    """The commit and its files: from the hub or, if that cannot be reached, from the cache."""
     import huggingface_hub
-    from huggingface_hub import constants
 
-    folder = Path(constants.HF_HUB_CACHE, ".keras_tok", repository.replace("/", "--"))
-    path = folder / f"{quote(revision, safe='')}.json"
-    kept = _kept_listing(path)
-    if kept and _COMMIT.fullmatch(revision):
+    if _COMMIT.fullmatch(revision) and (kept := _kept_listing(repository, revision, prefix)):
         return kept
     try:
         info = huggingface_hub.model_info(repository, revision=revision, timeout=_TIMEOUT_SECONDS)
     except Exception as error:
-        if kept:
-            return kept
-        raise _failure(f"download the file list of hf://{repository}@{revision}", error) from error
-    commit = str(info.sha)
-    names = [file.rfilename for file in info.siblings or [] if "/" not in file.rfilename]
-    listing = {"format_version": _LISTING_VERSION, "commit": commit, "files": names}
+        failure = _failure(f"download the file list of hf://{repository}@{revision}", error)
+        if _status(error) in _REFUSALS:  # the hub answered, so what the cache has is out of date
+            raise failure from error
+        if (listing := _offline_listing(repository, revision, prefix)) is None:
+            raise failure from error
+        if not huggingface_hub.constants.HF_HUB_OFFLINE:
+            warnings.warn(f"{failure} Using the cached commit {listing.commit}.", stacklevel=2)
+        return listing
+    listing = _Listing(str(info.sha), [file.rfilename for file in info.siblings or []])
+    document = {
+        "format_version": _LISTING_VERSION,
+        "commit": listing.commit,
+        "files": listing.names,
+    }
     with contextlib.suppress(OSError):  # a read-only cache still serves
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, json.dumps(listing).encode())
-    return commit, names
+        for name in (revision, listing.commit):
+            path = _listing_path(repository, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, json.dumps(document).encode())
+    return listing
 
 
-def _kept_listing(path: Path) -> tuple[str, list[str]] | None:
+def _cache() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE)
+
+
+def _listing_path(repository: str, revision: str) -> Path:
+    return (
+        _cache() / ".keras_tok" / repository.replace("/", "--") / f"{quote(revision, safe='')}.json"
+    )
+
+
+def _kept_listing(repository: str, revision: str, prefix: str) -> _Listing | None:
+    """The hub's cache cannot tell a file that does not exist from one that was never fetched."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        listing = json.loads(path.read_bytes())
-        if listing["format_version"] == _LISTING_VERSION:
-            return str(listing["commit"]), list(listing["files"])
+        kept = json.loads(_listing_path(repository, revision).read_bytes())
+        names = list(kept["files"])
+        # Version 1 lists only the top level, which is not enough where the files lie deeper.
+        top_is_enough = not prefix and "metadata.json" not in names
+        if kept["format_version"] == _LISTING_VERSION or (
+            kept["format_version"] == 1 and top_is_enough
+        ):
+            return _Listing(str(kept["commit"]), names)
     return None
 
 
+def _offline_listing(repository: str, revision: str, prefix: str) -> _Listing | None:
+    """Our own list, unless another library has fetched the revision since."""
+    root = _cache() / f"models--{repository.replace('/', '--')}"
+    kept, reference = _kept_listing(repository, revision, prefix), root / "refs" / revision
+    commit = reference.read_text().strip() if reference.is_file() else revision
+    if kept and (
+        not reference.is_file()
+        or reference.stat().st_mtime <= _listing_path(repository, revision).stat().st_mtime
+    ):
+        return kept
+    if kept and kept.commit == commit:
+        return kept
+    snapshot = root / "snapshots" / commit
+    names = [
+        path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()
+    ]
+
+    def is_known(name: str) -> bool:
+        return prefix + name in names or (root / ".no_exist" / commit / prefix / name).exists()
+
+    # Passing over a `tokenizer.json` would change the ids. transformers fetches it if there is
+    # one, and a config with it. A preset fetches neither.
+    if not any(map(is_known, ("keras_tok.json", "tokenizer.json", *_CONFIGS))):
+        return kept
+    unknown = [name for name in ("tokenizer.json", _CONFIGS[0]) if not is_known(name)]
+    if unknown and prefix + "keras_tok.json" not in names:
+        warnings.warn(
+            f"The cache has no {unknown[0]} of hf://{repository}, and cannot tell whether there is "
+            "one. If there is, the ids may differ: load it once with a connection.",
+            stacklevel=2,
+        )
+    return _Listing(commit, names)
+
+
+def _cause(error: BaseException) -> BaseException:
+    """The client wraps the real cause in a general message about the connection."""
+    wraps = type(error).__name__ == "LocalEntryNotFoundError"
+    return error.__cause__ if wraps and error.__cause__ else error
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(getattr(_cause(error), "response", None), "status_code", None)
+
+
 def _failure(action: str, error: BaseException) -> OSError:
-    # The client wraps the real cause in a general message about the connection.
-    cause = error.__cause__ if type(error).__name__ == "LocalEntryNotFoundError" else None
-    cause = cause or error
-    status = getattr(getattr(cause, "response", None), "status_code", None)
-    advice = (
-        "Check the name and the revision; a private or gated repository needs HF_TOKEN."
-        if status in (401, 403, 404)
-        else "Check the connection and HF_HUB_OFFLINE, or pass a folder with the files."
-    )
+    cause = _cause(error)
+    if _status(error) in _REFUSALS:
+        advice = "Check the name and the revision; a private or gated repository needs HF_TOKEN."
+    elif isinstance(cause, PermissionError) or getattr(cause, "errno", None) in _DISK_ERRORS:
+        advice = f"The cache, {_cache()}, cannot be written to. Set HF_HUB_CACHE to another folder."
+    else:
+        advice = "Check the connection and HF_HUB_OFFLINE, or pass a folder with the files."
     summary = str(cause).strip().partition("\n")[0][:200]
     return OSError(f"Could not {action} ({summary}). {advice}")
 

@@ -1,30 +1,20 @@
 """A folder without a `tokenizer.json`: which family its files belong to, and with which options."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keras_tok import models
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import errors_in
+from keras_tok.formats.files import errors_in, read_bytes
+from keras_tok.formats.folder import Folder
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
+from keras_tok.formats.tiktoken_ranks import looks_like_tiktoken
 from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import read_vocabulary
-from keras_tok.layers.constructors import SentencePieceTokenizer
-from keras_tok.loading.family import Family
-from keras_tok.spec import Roles, Spec, Vocabulary
+from keras_tok.loading.family import Family, public_families
+from keras_tok.loading.loaded import Loaded, Request
+from keras_tok.loading.plain_families import LLAMA
 
-_CLASSES = [getattr(models, name) for name in models.__all__]
-# In transformers these are a SentencePiece model as it is, with its start token before each text.
-_LLAMA = Family(
-    name="Llama",
-    describe=lambda proto: sentencepiece_spec(read_proto(proto)),
-    files=("tokenizer.model",),
-    known_as=("llama", "mistral", "mixtral", "gemma"),
-    roles=Roles(),  # the model's own
-)
 # Settings that change the ids, with the only value that the families here follow.
 _FIXED_SETTINGS = {
     "do_basic_tokenize": True,
@@ -34,117 +24,143 @@ _FIXED_SETTINGS = {
     "never_split": [],
     "sp_model_kwargs": {},
 }
+_SAVE_IT = "Save it with transformers, which writes a tokenizer.json, and load that."
+_CONTROL_PIECES = 16  # a proto lists its own symbols first
 
 
-@dataclass(frozen=True)
-class Folder:
-    """A local folder or a hub repository. `find` gives the local path of a file, if it has it."""
-
-    name: str
-    names: tuple[str, ...]
-    find: Callable[[str], Path | None]
+def family_named(name: str | None) -> Family | None:
+    return next((family for family in public_families() if name in family.known_as), None)
 
 
-def family_named(name: str | None) -> Any:
-    return next((cls for cls in _CLASSES if name in cls._family.known_as), None)
-
-
-def read_original_files(
-    asked: Any,
-    folder: Folder,
-    config: TransformersConfig,
-    callers_options: Callable[[Family], dict[str, Any]],
-) -> tuple[Any, Spec]:
+def read_original_files(folder: Folder, config: TransformersConfig, request: Request) -> Loaded:
+    _refuse_ranks(folder)
+    family = _family_of(folder, config, request)
     _check_settings(folder, config)
-    if config.family in _LLAMA.known_as:
-        cls, family = SentencePieceTokenizer, _LLAMA
-    elif (cls := _class_of(asked, folder, config)) is SentencePieceTokenizer:
+    if family is None:
         spec = sentencepiece_spec(read_proto(_file(folder, "tokenizer.model")))
         with errors_in(folder.name):
             spec = with_config_tokens(spec, config)
-        return cls, replace(spec, roles=replace(spec.roles, **config.roles))
-    else:
-        family = cls._family
+        spec = replace(spec, roles=replace(spec.roles, **config.roles))
+        return Loaded(spec, "SentencePieceTokenizer")
 
     files = [_file(folder, name) for name in family.files]
-    options = {
-        option: config.setting(key, int if key == "extra_ids" else bool, None)
-        for key, option in family.settings.items()
-        if config.settings.get(key) is not None
-    } | callers_options(family)
-    if family.name == "BERT" and "lowercase" not in options:
-        options["lowercase"] = _is_uncased(read_vocabulary(files[0]), folder, config)
+    options = _stated_options(family, config) | family.take_options(request.options)
+    for name, infer in family.inferred.items():
+        if name not in options:
+            options[name] = infer(files[0], config.family is not None)
     spec = family.describe(*files, **options)
+    if family is LLAMA:  # its relatives name their ends otherwise, and their protos say how
+        family = replace(family, roles=spec.roles)
     with errors_in(folder.name):
         spec = with_config_tokens(spec, config.with_default_flags(family.tokens))
-    if family is _LLAMA:
-        family = _with_stated_ends(replace(family, roles=spec.roles), config, add_bos=True)
-    elif family.template == "$A":
-        family = _with_stated_ends(family, config, add_bos=False)
-    return cls, family.finish(spec, config.roles)
+    if family.ends_from_config:
+        family = _with_stated_ends(family, config)
+    return Loaded(family.finish(spec, config.roles), family.class_name)
+
+
+def _stated_options(family: Family, config: TransformersConfig) -> dict[str, Any]:
+    kinds = {name: int if type(value) is int else bool for name, value in family.options.items()}
+    return {
+        option: config.setting(key, kinds[option], None)
+        for key, option in family.settings.items()
+        if config.settings.get(key) is not None
+    }
 
 
 def _check_settings(folder: Folder, config: TransformersConfig) -> None:
     for key, followed in _FIXED_SETTINGS.items():
+        if key == "legacy" and config.settings.get("add_prefix_space") is False:
+            continue  # it only says where the prefix goes
         if (value := config.settings.get(key)) is not None and value != followed:
             raise UnsupportedTokenizerError(
                 f"{folder.name}: {key}={value!r} in tokenizer_config.json is not supported. "
-                "Save it with transformers, which writes a tokenizer.json, and load that."
+                f"{_SAVE_IT}"
             )
 
 
-def _class_of(asked: Any, folder: Folder, config: TransformersConfig) -> Any:
-    """What the folder says; if it says nothing, the caller's class; else what its files show."""
+def _refuse_ranks(folder: Folder) -> None:
+    if {"vocab.txt", "vocab.json"} & set(folder.names):
+        return
+    protos = _protos(folder)
+    ranks = [name for name in folder.top_names if name.endswith(".tiktoken") and not protos]
+    ranks += [name for name in protos[:1] if looks_like_tiktoken(read_bytes(folder.fetch(name)))]
+    if ranks:
+        raise ValueError(
+            f"{folder.name} has only {ranks[0]}, with tiktoken's ranks, which do not say how text "
+            f"is split into words. Load it with Tokenizer.from_file({str(folder.fetch(ranks[0]))!r}"
+            ', pattern=...): "llama3" for Llama 3, or else the pattern in the model\'s own code.'
+        )
+
+
+def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> Family | None:
+    """What the folder says; if it says nothing, the caller's class; else what its files show.
+
+    None is a SentencePiece model as it is.
+    """
     if config.family:
-        if cls := family_named(config.family):
-            return cls
+        if family := LLAMA if config.family in LLAMA.known_as else family_named(config.family):
+            return family
         raise UnsupportedTokenizerError(
             f"{folder.name} has no tokenizer.json, and its family, {config.family!r}, may have "
-            "rules that its files do not state. Save it with transformers, which writes a "
-            "tokenizer.json, or pass the files to a constructor."
+            f"rules that its files do not state. {_advice_on_unknown_family(folder)}"
         )
-    if cls := next((cls for cls in _CLASSES if issubclass(asked, cls)), None):
-        return cls
-    if issubclass(asked, SentencePieceTokenizer):
-        return SentencePieceTokenizer
-    if "vocab.txt" in folder.names:
-        return models.BertTokenizer
-    if "vocab.json" in folder.names:
-        tokens = set(read_vocabulary(_file(folder, "vocab.json")))
-        if ">>TITLE<<" in tokens:
-            return models.FalconTokenizer
-        is_roberta = {"<s>", "</s>", "<pad>", "<mask>"} <= tokens
-        return models.RobertaTokenizer if is_roberta else models.GPT2Tokenizer
+    if request.family or request.wants_proto:
+        return request.family
+    for name in ("vocab.txt", "vocab.json"):
+        if name in folder.names:
+            candidates = [family for family in public_families() if family.files[0] == name]
+            return _shown_family(candidates, read_vocabulary(_file(folder, name)))
     if protos := _protos(folder):
-        return _class_of_proto(folder, protos[0])
-    if ranks := [name for name in folder.names if name.endswith(".tiktoken")]:
-        raise ValueError(
-            f"{folder.name} has only {ranks[0]}, which does not say how text is split into words. "
-            "Load that file with Tokenizer.from_file(path, pattern=...)."
+        return _family_of_proto(folder, protos[0])
+    raise _no_tokenizer(folder)
+
+
+def _advice_on_unknown_family(folder: Folder) -> str:
+    # A lone vocab.json is characters or another model's pieces, and transformers converts neither.
+    if "vocab.json" in folder.names and "merges.txt" not in folder.names:
+        return (
+            "Its vocab.json has no merges, as with wav2vec2 and Marian, and no tokenizer.json can "
+            "be made of that. Use transformers' own tokenizer for this model."
         )
-    raise FileNotFoundError(
-        f"{folder.name} has no tokenizer: none of keras_tok.json, tokenizer.json, vocab.txt, "
-        "vocab.json with merges.txt, or a SentencePiece .model. Is it the right folder?"
+    return (
+        "If transformers has a fast tokenizer for it, `AutoTokenizer.from_pretrained(...)"
+        ".save_pretrained(folder)` writes a tokenizer.json that loads here. Or, if you know its "
+        "rules, pass the files to a constructor."
     )
 
 
-def _class_of_proto(folder: Folder, name: str) -> Any:
-    if name not in ("spiece.model", "sentencepiece.bpe.model"):
-        return SentencePieceTokenizer
-    symbols = set(read_proto(_file(folder, name)).tokens[:16])
-    if {"[CLS]", "[SEP]", "<pad>"} <= symbols:
-        return models.AlbertTokenizer
-    if {"<cls>", "<sep>", "<eod>"} <= symbols:
-        return models.XLNetTokenizer
+def _shown_family(candidates: list[Family], tokens: tuple[str | None, ...]) -> Family | None:
+    present = set(tokens)
+    shown = [f for f in candidates if f.shown_by is not None and present.issuperset(f.shown_by)]
+    return max(shown, key=lambda family: len(family.shown_by or ()), default=None)
+
+
+def _family_of_proto(folder: Folder, name: str) -> Family | None:
+    candidates = [family for family in public_families() if family.reads_proto]
+    if not any(name in family.files for family in candidates):
+        return None
+    if family := _shown_family(
+        candidates, read_proto(_file(folder, name)).tokens[:_CONTROL_PIECES]
+    ):
+        return family
     raise ValueError(
         f"{folder.name} has only {name}, which families use with different ids. Load it with its "
-        "class: AlbertTokenizer, T5Tokenizer, XLMRobertaTokenizer, XLNetTokenizer or "
-        "SentencePieceTokenizer."
+        f"class: {', '.join(family.class_name for family in candidates)} or SentencePieceTokenizer."
+    )
+
+
+def _no_tokenizer(folder: Folder) -> FileNotFoundError:
+    below = [Path(name).parent for name in folder.names if name.endswith("/tokenizer_config.json")]
+    advice = " or ".join(f"subfolder={str(parent)!r}" for parent in below[:4])
+    return FileNotFoundError(
+        f"{folder.name} has no tokenizer: none of keras_tok.json, tokenizer.json, vocab.txt, "
+        "vocab.json with merges.txt, or a SentencePiece .model. "
+        + (f"Pass {advice}." if advice else "Is it the right folder?")
     )
 
 
 def _protos(folder: Folder) -> list[str]:
-    return [name for name in folder.names if name.endswith(".model") and name[0] != "."]
+    return [name for name in folder.top_names if name.endswith(".model") and name[0] != "."]
 
 
 def _file(folder: Folder, name: str) -> Path:
@@ -152,27 +168,16 @@ def _file(folder: Folder, name: str) -> Path:
         name = _protos(folder)[0]
     if path := folder.find(name):
         return path
-    present = ", ".join(folder.names[:12]) or "nothing"
+    present = ", ".join(folder.top_names[:12]) or "nothing"
     raise FileNotFoundError(f"{folder.name} has no tokenizer.json and no {name}. It has {present}.")
 
 
-def _is_uncased(tokens: Vocabulary, folder: Folder, config: TransformersConfig) -> bool:
-    """Where nothing says, the vocabulary does: an uncased one has no word with a capital."""
-    cased = any(
-        token and token.isascii() and token.isalpha() and not token.islower() for token in tokens
-    )
-    if cased and config.family:
-        warnings.warn(
-            f"{folder.name} does not state do_lower_case. Its vocabulary has capitals, so case is "
-            "kept, where transformers would lowercase. Pass `lowercase` to choose.",
-            stacklevel=6,
-        )
-    return not cased
-
-
-def _with_stated_ends(family: Family, config: TransformersConfig, *, add_bos: bool) -> Family:
+def _with_stated_ends(family: Family, config: TransformersConfig) -> Family:
     roles = replace(family.roles, **config.roles)
-    start = "start" if config.setting("add_bos_token", bool, add_bos) and roles.start else ""
-    end = "end" if config.setting("add_eos_token", bool, False) and roles.end else ""
-    template = f"{start} $A {end}"
-    return replace(family, template=template, pair_template=f"{template} {start} $B {end}")
+    add_bos = config.setting("add_bos_token", bool, family.template.startswith("start"))
+    add_eos = config.setting("add_eos_token", bool, False)
+    parts = (
+        ["start"] * bool(add_bos and roles.start) + ["$A"] + ["end"] * bool(add_eos and roles.end)
+    )
+    second = [f"{part.replace('$A', '$B')}:1" for part in parts]
+    return replace(family, template=" ".join(parts), pair_template=" ".join(parts + second))

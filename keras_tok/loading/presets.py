@@ -1,7 +1,14 @@
 """The built-in presets: the original projects' files, pinned to a commit and a SHA-256."""
 
-from dataclasses import dataclass, field
+import difflib
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
+
+from keras_tok.errors import UnknownPresetError
+from keras_tok.spec import Roles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +19,9 @@ class Preset:
     commit: str
     files: dict[str, str]  # name: SHA-256, in the order of the family's arguments
     options: dict[str, Any] = field(default_factory=dict)
-    aliases: tuple[str, ...] = ()  # keras-hub's names for other sizes with the same vocabulary
+    max_length: int = 512
+    aliases: tuple[str, ...] = ()  # keras-hub's names for other models with the same vocabulary
+    changes: dict[str, Any] = field(default_factory=dict)  # to the family
 
 
 _GPT2_MERGES = "1ce1664773c50f3e0cc8842619a93edc4624525b728b188a9e0be33b7726adc5"
@@ -31,6 +40,14 @@ PRESETS = {
             "bert_small_en_uncased",
             "bert_medium_en_uncased",
             "bert_large_en_uncased",
+            *(
+                f"electra_{size}_{part}_uncased_en"
+                for size in ("small", "base", "large")
+                for part in ("discriminator", "generator")
+            ),
+            "all_minilm_l6_v2_en",
+            "all_minilm_l12_v2_en",
+            "multi_qa_minilm_l6_cos_v1_en",
         ),
     ),
     "bert_base_en": Preset(
@@ -57,6 +74,7 @@ PRESETS = {
             "vocab.json": "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783",
             "merges.txt": _GPT2_MERGES,
         },
+        max_length=1024,
         aliases=(
             "gpt2_medium_en",
             "gpt2_large_en",
@@ -108,6 +126,7 @@ PRESETS = {
         aliases=(
             "t5_base_multi",
             "t5_large_multi",
+            *(f"t5_1.1_{size}" for size in ("small", "base", "large", "xl", "xxl")),
             "flan_small_multi",
             "flan_base_multi",
             "flan_large_multi",
@@ -115,6 +134,70 @@ PRESETS = {
     ),
 }
 
+_NO_SEGMENTS = {"changes": {"segments_on_request": True}}
+_OPT = {
+    "max_length": 2048,
+    "changes": {
+        "roles": Roles(start="</s>", end="</s>", pad="<pad>"),
+        "tokens": (),
+        "template": "start $A",
+        "pair_template": "start $A start:1 $B:1",
+        "segments_on_request": True,
+        "decoder_start": None,
+    },
+}
+# keras-hub's names for models that have a preset's files, and differ from it in these fields.
+RELATIVES: dict[str, tuple[str, dict[str, Any]]] = {
+    "distil_bert_base_en_uncased": ("bert_base_en_uncased", _NO_SEGMENTS),
+    "distil_bert_base_en": ("bert_base_en", _NO_SEGMENTS),
+    "distil_bert_base_multi": ("bert_base_multi", _NO_SEGMENTS),
+    "bart_base_en": ("roberta_base_en", {"max_length": 1024}),
+    "bart_large_en": ("roberta_base_en", {"max_length": 1024}),
+    "bart_large_en_cnn": ("roberta_base_en", {"max_length": 1024}),
+    "falcon_refinedweb_1b_en": ("gpt2_base_en", {"max_length": 2048}),
+    **{f"opt_{size}_en": ("roberta_base_en", _OPT) for size in ("125m", "1.3b", "2.7b", "6.7b")},
+}
+
 BY_ANY_NAME = {
     alias: preset for name, preset in PRESETS.items() for alias in (name, *preset.aliases)
-}
+} | {name: replace(PRESETS[base], **fields) for name, (base, fields) in RELATIVES.items()}
+
+_SIZE = re.compile(r"tiny|small|medium|base|large|extra|\d+[mb]")
+
+
+def other_names(name: str) -> list[str]:
+    """Every other name that loads a preset's files."""
+    relatives = [relative for relative, (base, _) in RELATIVES.items() if base == name]
+    return [*PRESETS[name].aliases, *relatives]
+
+
+def check_source(name: str | os.PathLike[str]) -> None:
+    """Raises unless it is a preset, a hub address, or something on the disk."""
+    if isinstance(name, str) and (name in BY_ANY_NAME or name.startswith("hf://")):
+        return
+    if name != "" and Path(name).expanduser().exists():
+        return
+    name = os.fspath(name)
+    message = f"{name!r} is not a preset, and no folder of that name exists."
+    if near := _nearest(name):
+        message += f" Did you mean {near!r}?"
+    if name.count("/") == 1 and name[0].isalnum():
+        message += f" For a hub repository, write 'hf://{name}'."
+    raise UnknownPresetError(f"{message} The presets are {', '.join(PRESETS)}.")
+
+
+def _nearest(name: str) -> str | None:
+    """The nearest name of the same model, since sizes and languages look alike in all of them."""
+    typed = name.rpartition("/")[2].lower().replace("-", "_")
+    typed = typed.replace("_cased", "").replace("multilingual", "multi")
+    models = {known: _model_in(known) for known in BY_ANY_NAME}
+    model = difflib.get_close_matches(_model_in(typed), set(models.values()), 1, 0.75)
+    relatives = [known for known in models if [models[known]] == model]
+    if relatives and not _SIZE.search(typed):
+        return relatives[0]
+    return next(iter(difflib.get_close_matches(typed, relatives, 1, 0)), None)
+
+
+def _model_in(name: str) -> str:
+    """`"distil_bert_base_en"` and `"distilbert_large"` both give `"distilbert"`."""
+    return _SIZE.split(name)[0].replace("_", "")

@@ -6,7 +6,6 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.layers.constructors import SentencePieceTokenizer
-from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.loading.comma_rule import comma_rule
 from keras_tok.loading.family import Family
 from keras_tok.options import switch
@@ -36,14 +35,17 @@ class AlbertTokenizer(SentencePieceTokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        AlbertTokenizer.from_preset("albert_base_en_uncased")("Hello world")  # [10975, 126]
+        >>> tokenizer = kt.models.AlbertTokenizer.from_preset("albert_base_en_uncased")
+        >>> tokenizer("Hello world").numpy().tolist()
+        [10975, 126]
     """
 
-    _family = Family(
+    _family: Family = Family(
         name="ALBERT",
         describe=_describe,
         files=("spiece.model",),
         known_as=("albert",),
+        shown_by=("[CLS]", "[SEP]", "<pad>"),
         settings={"do_lower_case": "lowercase"},
         roles=Roles(
             start="[CLS]", end="[SEP]", pad="<pad>", mask="[MASK]", cls="[CLS]", sep="[SEP]"
@@ -53,7 +55,7 @@ class AlbertTokenizer(SentencePieceTokenizer):
     )
 
     def __init__(self, proto: ProtoSource, *, lowercase: bool = True, **options: Any) -> None:
-        Tokenizer.__init__(self, self._family.spec(proto, lowercase=lowercase), **options)
+        super().__init__(self._family.spec(proto, lowercase=lowercase), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, lowercase: bool = True, **options: Any) -> tuple[Any, ...]:

@@ -7,7 +7,6 @@ from keras_tok import training
 from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.constructors import BytePairTokenizer
-from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.loading.family import Family
 from keras_tok.models import gpt2
 from keras_tok.spec import AddedToken, Pattern, Roles, Spec, Split, SplitCharacters
@@ -40,18 +39,21 @@ class FalconTokenizer(BytePairTokenizer):
         **options: Those of `Tokenizer`.
     """
 
-    _family = Family(
+    _family: Family = Family(
         name="Falcon",
         describe=_describe,
         files=("vocab.json", "merges.txt"),
         known_as=("falcon", "refinedweb", "refinedwebmodel"),
+        shown_by=_SYMBOLS[:1],
         roles=Roles(start=gpt2.END, end=gpt2.END),
         tokens=tuple(map(AddedToken, _SYMBOLS)),
+        ends_from_config=True,
+        segments_on_request=True,
     )
 
     def __init__(self, vocabulary: VocabularySource, merges: MergesSource, **options: Any) -> None:
-        Tokenizer.__init__(self, self._family.spec(vocabulary, merges), **options)
+        super().__init__(self._family.spec(vocabulary, merges), merges, **options)
 
     @classmethod
-    def _learn(cls, job: training.Job) -> tuple[Any, ...]:  # type: ignore[override]
-        return training.byte_pairs(job, cls._family.spec(_SYMBOLS, []))
+    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:
+        return training.byte_pairs(job, cls._family.spec(_SYMBOLS, [], **options))

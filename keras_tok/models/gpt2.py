@@ -3,10 +3,9 @@
 from typing import Any
 
 from keras_tok import training
-from keras_tok.formats.merges import MergesSource
+from keras_tok.formats.merges import MergesSource, byte_pair_model
 from keras_tok.formats.vocabularies import VocabularySource
-from keras_tok.layers.constructors import BytePairTokenizer, byte_pair_model
-from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.constructors import BytePairTokenizer
 from keras_tok.loading.family import Family
 from keras_tok.options import switch
 from keras_tok.spec import AddedToken, Roles, Spec
@@ -32,17 +31,22 @@ class GPT2Tokenizer(BytePairTokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        GPT2Tokenizer.from_preset("gpt2_base_en")("Hello world")  # [15496, 995]
+        >>> tokenizer = kt.models.GPT2Tokenizer.from_preset("gpt2_base_en")
+        >>> tokenizer("Hello world").numpy().tolist()
+        [15496, 995]
     """
 
-    _family = Family(
+    _family: Family = Family(
         name="GPT-2",
         describe=describe,
         files=("vocab.json", "merges.txt"),
         known_as=("gpt2", "gptneo", "gptj"),
+        shown_by=(),
         settings={"add_prefix_space": "add_prefix_space"},
         roles=Roles(start=END, end=END),
         tokens=(AddedToken(END, normalized=True),),
+        ends_from_config=True,
+        segments_on_request=True,
     )
 
     def __init__(
@@ -54,8 +58,8 @@ class GPT2Tokenizer(BytePairTokenizer):
         **options: Any,
     ) -> None:
         spec = self._family.spec(vocabulary, merges, add_prefix_space=add_prefix_space)
-        Tokenizer.__init__(self, spec, **options)
+        super().__init__(spec, merges, **options)
 
     @classmethod
-    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:
         return training.byte_pairs(job, cls._family.spec([END], [], **options))

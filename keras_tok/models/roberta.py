@@ -7,7 +7,6 @@ from keras_tok import training
 from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.constructors import BytePairTokenizer
-from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.loading.family import Family
 from keras_tok.models import gpt2
 from keras_tok.spec import AddedToken, Roles, Spec
@@ -32,14 +31,17 @@ class RobertaTokenizer(BytePairTokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        RobertaTokenizer.from_preset("roberta_base_en")("Hello <mask>")  # [31414, 50264]
+        >>> tokenizer = kt.models.RobertaTokenizer.from_preset("roberta_base_en")
+        >>> tokenizer("Hello <mask>").numpy().tolist()
+        [31414, 50264]
     """
 
-    _family = Family(
+    _family: Family = Family(
         name="RoBERTa",
         describe=_describe,
         files=("vocab.json", "merges.txt"),
         known_as=("roberta", "bart", "longformer", "led"),
+        shown_by=("<s>", "</s>", "<pad>", "<mask>"),
         settings={"add_prefix_space": "add_prefix_space"},
         roles=Roles(start="<s>", end="</s>", pad="<pad>", mask="<mask>", unknown="<unk>"),
         # A word's token includes the space before it, so the mask that hides one takes it too.
@@ -48,6 +50,7 @@ class RobertaTokenizer(BytePairTokenizer):
         ),
         template="start $A end",
         pair_template="start $A end end $B end",
+        decoder_start="end",  # BART's
     )
 
     def __init__(
@@ -59,8 +62,8 @@ class RobertaTokenizer(BytePairTokenizer):
         **options: Any,
     ) -> None:
         spec = self._family.spec(vocabulary, merges, add_prefix_space=add_prefix_space)
-        Tokenizer.__init__(self, spec, **options)
+        super().__init__(spec, merges, **options)
 
     @classmethod
-    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:
         return training.byte_pairs(job, cls._family.spec(_SYMBOLS, [], **options))

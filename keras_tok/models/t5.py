@@ -5,7 +5,6 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.layers.constructors import SentencePieceTokenizer
-from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.loading.family import Family
 from keras_tok.options import whole_number
 from keras_tok.spec import Roles, Spec
@@ -31,10 +30,12 @@ class T5Tokenizer(SentencePieceTokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        T5Tokenizer.from_preset("t5_small_multi")("Hello <extra_id_0>")  # [8774, 32099]
+        >>> tokenizer = kt.models.T5Tokenizer.from_preset("t5_small_multi")
+        >>> tokenizer("Hello <extra_id_0>").numpy().tolist()
+        [8774, 32099]
     """
 
-    _family = Family(
+    _family: Family = Family(
         name="T5",
         describe=_describe,
         files=("spiece.model",),
@@ -43,10 +44,11 @@ class T5Tokenizer(SentencePieceTokenizer):
         roles=Roles(end="</s>", pad="<pad>"),
         template="$A end",
         pair_template="$A end $B end",
+        decoder_start="pad",
     )
 
     def __init__(self, proto: ProtoSource, *, extra_ids: int = 100, **options: Any) -> None:
-        Tokenizer.__init__(self, self._family.spec(proto, extra_ids=extra_ids), **options)
+        super().__init__(self._family.spec(proto, extra_ids=extra_ids), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, extra_ids: int = 100, **options: Any) -> tuple[Any, ...]:

@@ -6,7 +6,6 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.layers.constructors import SentencePieceTokenizer
-from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.loading.family import Family
 from keras_tok.spec import Added, AddedToken, IdMap, Roles, Spec
 
@@ -47,10 +46,12 @@ class XLMRobertaTokenizer(SentencePieceTokenizer):
         **options: Those of `Tokenizer`.
 
     Example:
-        XLMRobertaTokenizer.from_preset("xlm_roberta_base_multi")("Hello world")  # [35378, 8999]
+        >>> tokenizer = kt.models.XLMRobertaTokenizer.from_preset("xlm_roberta_base_multi")
+        >>> tokenizer("Hello world").numpy().tolist()
+        [35378, 8999]
     """
 
-    _family = Family(
+    _family: Family = Family(
         name="XLM-R",
         describe=_describe,
         files=("sentencepiece.bpe.model",),
@@ -61,7 +62,7 @@ class XLMRobertaTokenizer(SentencePieceTokenizer):
     )
 
     def __init__(self, proto: ProtoSource, **options: Any) -> None:
-        Tokenizer.__init__(self, self._family.spec(proto), **options)
+        super().__init__(self._family.spec(proto), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:

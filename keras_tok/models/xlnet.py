@@ -7,7 +7,6 @@ from keras_tok import spec as s
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.layers.constructors import SentencePieceTokenizer
-from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.loading.comma_rule import comma_rule
 from keras_tok.loading.family import Family
 from keras_tok.options import switch
@@ -28,7 +27,6 @@ def _describe(proto: ProtoSource, *, lowercase: bool = False) -> s.Spec:
         sentencepiece_spec(model),
         normalizers=_normalizers(lowercase),
         id_map=comma_rule(model, always_starts_word=False),
-        padding_side="left",  # XLNet classifies from the last position, where `<cls>` stands
     )
 
 
@@ -40,11 +38,12 @@ class XLNetTokenizer(SentencePieceTokenizer):
         **options: Those of `Tokenizer`.
     """
 
-    _family = Family(
+    _family: Family = Family(
         name="XLNet",
         describe=_describe,
         files=("spiece.model",),
         known_as=("xlnet",),
+        shown_by=("<cls>", "<sep>", "<eod>"),
         settings={"do_lower_case": "lowercase"},
         roles=s.Roles(
             start="<s>", end="</s>", pad="<pad>", mask="<mask>", cls="<cls>", sep="<sep>"
@@ -52,10 +51,11 @@ class XLNetTokenizer(SentencePieceTokenizer):
         tokens=(s.AddedToken("<eod>"), s.AddedToken("<eop>")),
         template="$A sep cls:2",
         pair_template="$A sep $B:1 sep:1 cls:2",
+        padding_side="left",  # XLNet classifies from the last position, where `<cls>` stands
     )
 
     def __init__(self, proto: ProtoSource, **options: Any) -> None:
-        Tokenizer.__init__(self, self._family.spec(proto), **options)
+        super().__init__(self._family.spec(proto), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:

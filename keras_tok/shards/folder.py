@@ -6,8 +6,10 @@ run reads the input again, checks that the listed shards came from it, and goes 
 
 import errno
 import fcntl
+import filecmp
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice, takewhile
@@ -15,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.corpus.batches import BATCH_BYTES, batched
-from keras_tok.formats.files import output_folder
 from keras_tok.formats.saved import fingerprint
+from keras_tok.formats.writing import output_folder
 from keras_tok.layers.engine import engine_of
 from keras_tok.shards.encoders import Encoder, Rows
 from keras_tok.shards.files import FORMATS
@@ -34,7 +36,7 @@ def write_shards(
     folder = output_folder(output)
     wanted = Manifest(kind, _fingerprint(tokenizer), tokenizer.vocabulary_size())
     with _locked(folder), _full_disk_explained(folder):
-        manifest = _resumed(folder, wanted, texts)
+        manifest = _resumed(folder, wanted, texts, encode)
         batches = batched(texts, min(BATCH_BYTES, shard_bytes))
         for first in batches:
             if manifest.complete or not manifest.shards:
@@ -57,7 +59,7 @@ def _fingerprint(tokenizer: Any) -> str:
     return hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
 
 
-def _resumed(folder: Path, wanted: Manifest, texts: Iterator[bytes]) -> Manifest:
+def _resumed(folder: Path, wanted: Manifest, texts: Iterator[bytes], encode: Encoder) -> Manifest:
     """The manifest of the shards that can stay. Their texts are used up."""
     way_out = "Choose another --output, or empty this one to start again."
     if not (folder / MANIFEST).exists():
@@ -67,23 +69,34 @@ def _resumed(folder: Path, wanted: Manifest, texts: Iterator[bytes]) -> Manifest
     found = read_manifest(folder)
     if found.format != wanted.format:
         raise ValueError(f"{folder} has shards in the format {found.format}. {way_out}")
-    if found.tokenizer_fingerprint != wanted.tokenizer_fingerprint:
-        raise ValueError(f"{folder} has shards from another tokenizer. {way_out}")
+    other_tokenizer = ValueError(f"{folder} has shards from another tokenizer. {way_out}")
+    if found.vocabulary_size != wanted.vocabulary_size or found.tokenizer_fingerprint not in (
+        None,
+        wanted.tokenizer_fingerprint,
+    ):
+        raise other_tokenizer
 
     def is_whole(entry: tuple[int, Shard]) -> bool:
         paths = _paths(folder, entry[0], found.format)
         return all(map(Path.exists, paths)) and _size(paths) == entry[1].bytes
 
     whole = [shard for _, shard in takewhile(is_whole, enumerate(found.shards))]
-    for shard in whole:
+    for index, shard in enumerate(whole):
         digest = hashlib.sha256()
-        for batch in batched(islice(texts, shard.texts)):
+        batches = list(batched(islice(texts, shard.texts)))
+        for batch in batches:
             _add_texts(digest, batch)
         if digest.hexdigest() != shard.input_sha256:
             raise ValueError(
                 f"{folder / shard.file} came from other input than this, so the run cannot be "
                 f"resumed. Pass the same input and --field. {way_out}"
             )
+        # Without a fingerprint to go by, only the ids can show that the tokenizer is the same.
+        if found.tokenizer_fingerprint is None and not _holds(
+            folder, index, found.format, encode(batches)
+        ):
+            raise other_tokenizer
+    found.tokenizer_fingerprint = wanted.tokenizer_fingerprint
     if len(whole) < len(found.shards):
         found.shards, found.complete = whole, False
         found.save(folder)
@@ -95,6 +108,14 @@ def _resumed(folder: Path, wanted: Manifest, texts: Iterator[bytes]) -> Manifest
     for path in folder.glob(f".{MANIFEST}.*.partial"):
         path.unlink()
     return found
+
+
+def _holds(folder: Path, index: int, kind: str, rows: Iterable[Rows]) -> bool:
+    paths = _paths(folder, index, kind)
+    with tempfile.TemporaryDirectory() as scratch:
+        again = [Path(scratch, path.name) for path in paths]
+        FORMATS[kind][1](rows, again)
+        return all(filecmp.cmp(*pair, shallow=False) for pair in zip(paths, again, strict=True))
 
 
 def _write_shard(

@@ -4,11 +4,12 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from keras_tok.formats.files import errors_in, read_json, write_atomically
+from keras_tok.formats.files import errors_in, read_json
 from keras_tok.formats.nodes import Node
+from keras_tok.formats.writing import write_atomically
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Shard:
 @dataclass
 class Manifest:
     format: str
-    tokenizer_fingerprint: str
+    tokenizer_fingerprint: str | None  # None from version 1, whose hash covered more than the ids
     vocabulary_size: int
     complete: bool = False
     shards: list[Shard] = field(default_factory=list)
@@ -45,9 +46,9 @@ class Manifest:
 def read_manifest(folder: Path) -> Manifest:
     root = Node(read_json(folder / MANIFEST))
     with errors_in(folder / MANIFEST):
-        if (version := root["format_version"].of(int)) != FORMAT_VERSION:
+        if (version := root["format_version"].of(int)) not in (1, FORMAT_VERSION):
             raise ValueError(
-                f"it has format version {version}, and this release reads {FORMAT_VERSION}. "
+                f"it has format version {version}, and this release reads up to {FORMAT_VERSION}. "
                 "Upgrade keras-tok, or choose another folder."
             )
         shards = [
@@ -62,7 +63,7 @@ def read_manifest(folder: Path) -> Manifest:
         ]
         return Manifest(
             root["format"].of(str),
-            root["tokenizer_fingerprint"].of(str),
+            root["tokenizer_fingerprint"].of(str) if version > 1 else None,
             root["vocabulary_size"].of(int),
             root["complete"].of(bool),
             shards,

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from keras_tok.spec import sentencepiece_messages
+
 SPACE_MARK = "▁"
 
 
@@ -113,7 +115,8 @@ Normalizer = (
     | PythonFold
 )
 
-# Splitters. Each takes the words of the one before it, and may also rewrite them.
+# Pre-tokenizers, which saved files call splitters. Each takes the words of the one before it,
+# and may also rewrite them.
 
 Behavior = Literal["removed", "isolated", "contiguous", "merged_with_previous", "merged_with_next"]
 
@@ -215,8 +218,6 @@ class SentencePiece:
 
     @cached_property
     def message(self) -> Any:
-        from keras_tok.spec import sentencepiece_messages
-
         return sentencepiece_messages.ModelProto.FromString(self.proto)
 
     @cached_property
@@ -321,6 +322,11 @@ class AddedToken:
         single_word: Match only where no letter, digit or underscore touches it.
         normalized: Match in the normalised text, so that a lowercasing tokenizer ignores case.
         special: `skip_special_tokens` and `special_tokens_in_strings` apply to it.
+
+    Example:
+        >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
+        >>> bert.with_tokens([kt.AddedToken("<x>", normalized=True)])("<X>").numpy().tolist()
+        [30522]
     """
 
     content: str
@@ -329,6 +335,10 @@ class AddedToken:
     single_word: bool = field(default=False, kw_only=True)
     normalized: bool = field(default=False, kw_only=True)
     special: bool = field(default=True, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for flag in ("lstrip", "rstrip", "single_word", "normalized", "special"):
+            object.__setattr__(self, flag, bool(getattr(self, flag)))
 
 
 @dataclass(frozen=True)
@@ -406,6 +416,11 @@ class Spec:
     chat_templates: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     # The variables that transformers gives a chat template, as in ("bos_token", "<s>").
     chat_tokens: tuple[tuple[str, str], ...] = ()
+    truncation_side: Literal["left", "right"] = "right"
+    # The templates number their segments, but the model has no input for them.
+    segments_on_request: bool = False
+    max_length: int | None = None  # the model's longest input
+    decoder_start_id: int | None = None  # what a seq2seq model's decoder is given first
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -415,7 +430,7 @@ class Spec:
         tokens: list[str | None] = [None] * size
         for final_id, token in zip(final_ids, self.model.tokens, strict=True):
             tokens[final_id] = token
-        for added in self.added:
+        for added in reversed(self.added):  # of two names for one id, the first is its token
             tokens[added.id] = added.token.content
         return tuple(tokens)
 
@@ -424,6 +439,12 @@ class Spec:
         """Each token's final id."""
         ids = {token: index for index, token in enumerate(self.vocabulary) if token is not None}
         return ids | {added.token.content: added.id for added in self.added}
+
+    @property
+    def takes_segments(self) -> bool:
+        """Whether the model has an input for segment ids."""
+        slots = self.template + self.pair_template
+        return not self.segments_on_request and any(slot.segment for slot in slots)
 
     @property
     def special_ids(self) -> tuple[int, ...]:

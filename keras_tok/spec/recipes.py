@@ -1,9 +1,13 @@
 """The Specs that the constructors and the model families have in common."""
 
 from dataclasses import replace
+from typing import Any
 
 from keras_tok import spec as s
+from keras_tok.options import switch
 from keras_tok.spec.known_patterns import GPT2_PATTERN
+from keras_tok.spec.roles import ROLE_OPTIONS, named_tokens, with_roles
+from keras_tok.spec.vocabulary import with_added_tokens
 
 
 def word_piece_spec(model: s.WordPiece, normalizer: s.BertNormalize) -> s.Spec:
@@ -43,7 +47,8 @@ def with_ends(spec: s.Spec, add_bos: bool | None, add_eos: bool | None) -> s.Spe
             return ()
         if (token := getattr(spec.roles, role)) is None:
             raise ValueError(
-                f"`{option}` is True, but this model has no {role} token. Leave it out."
+                f"`{option}` is True, but this model has no {role} token. Leave it out, or "
+                f"pass `{role}_token`."
             )
         return (spec.token_ids[token],)
 
@@ -52,3 +57,19 @@ def with_ends(spec: s.Spec, add_bos: bool | None, add_eos: bool | None) -> s.Spe
     if add_eos is not None and bool(spec.trailing_ids) != add_eos:
         spec = replace(spec, trailing_ids=ids(add_eos, "add_eos", "end"))
     return spec
+
+
+def take_tokens(spec: s.Spec, options: dict[str, Any]) -> s.Spec:
+    """Moves `special_tokens`, and `pad_token` and its like, out of `options` and into the Spec."""
+    spec = with_added_tokens(spec, options.pop("special_tokens", ()), aliases=True)
+    return with_roles(spec, named_tokens({name: options.pop(name, None) for name in ROLE_OPTIONS}))
+
+
+def bert_normalizer(
+    lowercase: bool, strip_accents: bool | None, split_on_cjk: bool
+) -> s.BertNormalize:
+    lowercase = switch("lowercase", lowercase)
+    strip = lowercase if strip_accents is None else switch("strip_accents", strip_accents)
+    return s.BertNormalize(
+        split_on_cjk=switch("split_on_cjk", split_on_cjk), strip_accents=strip, lowercase=lowercase
+    )

@@ -1,7 +1,11 @@
 """Adds tokens to a Spec."""
 
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
+from typing import Any
 
 from keras_tok.spec import Added, AddedToken, Spec
 
@@ -10,18 +14,19 @@ MAX_UNUSED_IDS = 2**20
 
 
 def with_added_tokens(
-    spec: Spec, tokens: Iterable[str | AddedToken], *, special: bool = True
+    spec: Spec, tokens: Iterable[str | AddedToken], *, special: bool = True, aliases: bool = False
 ) -> Spec:
     """A Spec that also finds `tokens` in the text and never splits them.
 
     A token keeps its id if the vocabulary has it, and takes the next free one otherwise. `special`
-    applies to plain strings; an `AddedToken` carries its own flags. A dict states each id.
+    applies to plain strings; an `AddedToken` carries its own flags. A dict states each id, and with
+    `aliases` it may give one id to several tokens, as tiktoken allows.
     """
     wanted = as_added_tokens(tokens, special=special)
     if not wanted:
         return spec
     if isinstance(tokens, Mapping):
-        return _with_stated_ids(spec, wanted, list(tokens.values()))
+        return _with_stated_ids(spec, wanted, list(tokens.values()), aliases)
     added = {entry.token.content: entry for entry in spec.added}
     new = 0
     for token in wanted:
@@ -35,13 +40,35 @@ def with_added_tokens(
     return replace(spec, added=tuple(added.values()))
 
 
-def _with_stated_ids(spec: Spec, tokens: list[AddedToken], ids: list[int]) -> Spec:
+def with_ordinary_tokens(spec: Spec, tokens: Iterable[str | AddedToken]) -> Spec:
+    """Strings become ordinary tokens, but one that is already added keeps its flags."""
+    known = {added.token.content: added.token for added in spec.added}
+    wanted = as_added_tokens(tokens, special=False, known=known)
+    if isinstance(tokens, Mapping):
+        try:
+            if isinstance(tokens, Counter):
+                raise ValueError("It is a Counter.")
+            return _with_stated_ids(spec, wanted, list(tokens.values()), aliases=False)
+        except ValueError as error:
+            warnings.warn(
+                f"The values of this dict cannot be ids, so its tokens get the next free ones. "
+                f"{error} Pass `list(tokens)` if that is meant.",
+                stacklevel=3,
+            )
+    return with_added_tokens(spec, wanted)
+
+
+def _with_stated_ids(spec: Spec, tokens: list[AddedToken], ids: list[Any], aliases: bool) -> Spec:
     added = {entry.token.content: entry for entry in spec.added}
-    owners = dict(enumerate(spec.vocabulary))
-    limit = len(owners) + len(tokens) + MAX_UNUSED_IDS
+    owners: dict[Any, str | None] = dict(enumerate(spec.vocabulary))
+    limit = len(spec.model.tokens) + len(added | {t.content: t for t in tokens}) + MAX_UNUSED_IDS
     for token, token_id in zip(tokens, ids, strict=True):
         name = token.content
-        if type(token_id) is not int or not 0 <= token_id < limit:
+        if (
+            isinstance(token_id, bool)
+            or not isinstance(token_id, Integral)
+            or not 0 <= int(token_id) < limit
+        ):
             raise ValueError(
                 f"The token {name!r} is given the id {token_id!r}. Pass a list of tokens, or a "
                 f"dict from each token to an id from 0 to {limit - 1}."
@@ -56,18 +83,25 @@ def _with_stated_ids(spec: Spec, tokens: list[AddedToken], ids: list[int]) -> Sp
                 f"The token {name!r} is given the id {token_id}, which belongs to "
                 f"{owners[token_id]!r}. Do both belong to the same tokenizer?"
             )
-        owners[token_id] = name
-        added[name] = Added(token_id, token)
+        if not aliases:
+            owners[token_id] = name
+        added[name] = Added(int(token_id), token)
     return replace(spec, added=tuple(added.values()))
 
 
-def as_added_tokens(tokens: Iterable[str | AddedToken], *, special: bool) -> list[AddedToken]:
+def as_added_tokens(
+    tokens: Iterable[str | AddedToken],
+    *,
+    special: bool,
+    known: Mapping[str, AddedToken] | None = None,
+) -> list[AddedToken]:
     if isinstance(tokens, str | bytes | AddedToken) or not isinstance(tokens, Iterable):
         raise TypeError(
             f"Tokens to add come as a list, but this is one {type(tokens).__name__}. "
             f"Pass [{tokens!r}]."
         )
-    return [_as_added_token(token, special) for token in tokens]
+    known = known or {}
+    return [_as_added_token(known.get(t, t) if isinstance(t, str) else t, special) for t in tokens]
 
 
 def _as_added_token(token: str | AddedToken, special: bool) -> AddedToken:

@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras_tok.corpus.batches import batched
 from keras_tok.corpus.progress import progress_bar
 from keras_tok.corpus.reading import expand_paths, read_texts
+from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.spec import AddedToken, Spec
 
 
@@ -30,8 +31,6 @@ class Corpus:
 
     def words(self, spec: Spec) -> Iterator[tuple[list[bytes], list[int]]]:
         """For each batch, its distinct words in the order they first appear, and their counts."""
-        from keras_tok.graph.encode.word_splitter import WordSplitter
-
         splitter = WordSplitter(spec)
 
         @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
@@ -62,17 +61,18 @@ class Job:
     corpus: Corpus
     vocabulary_size: int
     special_tokens: tuple[AddedToken, ...]
+    size_is_cap: bool = False
 
     def too_small(self, least: int, why: str) -> ValueError:
         return ValueError(
-            f"vocabulary_size={self.vocabulary_size} is too small: {why} need {least}. "
-            f"Pass at least {least}."
+            f"{'max_' * self.size_is_cap}vocabulary_size={self.vocabulary_size} is too small: "
+            f"{why} need {least}. Pass at least {least}."
         )
 
     def too_large(self, most: int) -> ValueError:
         return ValueError(
             f"vocabulary_size={self.vocabulary_size} is too large for this data, which yields only "
-            f"{most} tokens. Pass at most {most}, or more text."
+            f"{most} tokens. Pass at most {most}, or more text, or `max_vocabulary_size` instead."
         )
 
 

@@ -22,7 +22,7 @@ def words(job: Job, blank: Spec) -> list[str]:
     if job.vocabulary_size <= len(first):
         raise job.too_small(len(first) + 1, "the special tokens and one word")
     tokens = list(dict.fromkeys([*first, *(word for word, _ in counts.most_common())]))
-    if job.vocabulary_size > len(tokens):
+    if job.vocabulary_size > len(tokens) and not job.size_is_cap:
         raise job.too_large(len(tokens))
     return tokens[: job.vocabulary_size]
 
@@ -88,7 +88,7 @@ def _merge(
     learner.pre_tokenizer = tokenizers.pre_tokenizers.CharDelimiterSplit(" ")
     learner.train_from_iterator(_replay(counts), trainer)
     model = json.loads(learner.to_str())["model"]
-    if len(model["vocab"]) < job.vocabulary_size:
+    if len(model["vocab"]) < job.vocabulary_size and not job.size_is_cap:
         raise job.too_large(len(model["vocab"]))
     return sorted(model["vocab"], key=model["vocab"].get), model["merges"]
 

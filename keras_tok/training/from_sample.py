@@ -58,6 +58,7 @@ def sentence_pieces(
                 model_type=model_type,
                 character_coverage=character_coverage,
                 byte_fallback=byte_fallback,
+                hard_vocab_limit=not job.size_is_cap,
             )
     except RuntimeError as error:
         raise _explained(error, job, len(outside)) from None

@@ -20,9 +20,12 @@ class Charsmap:
     replacements: frozenset[str]
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def read_charsmap(stored: bytes) -> Charsmap:
-    """`stored` is the trie's size in four bytes, the trie, then replacements each ended by NUL."""
+    """`stored` is the trie's size in four bytes, the trie, then replacements each ended by NUL.
+
+    Raises for a damaged map, because the ops trust theirs and would crash the process.
+    """
     if not stored:
         return Charsmap({}, set_of(""), set_of(""), frozenset())
     size = int.from_bytes(stored[:4], "little")
@@ -31,12 +34,16 @@ def read_charsmap(stored: bytes) -> Charsmap:
         if size % 4 or not pool.endswith(b"\0"):
             raise ValueError("it is cut off")
         trie = DoubleArray(stored[4 : 4 + size])
-        starts = np.unique(trie.values[trie.values >= 0]).tolist()
+        starts = np.unique(trie.stored_values).tolist()
         replacements = {start: pool[start : pool.index(0, start)].decode() for start in starts}
+        pool.decode()
         codes, nodes = _next_characters(trie, np.array([0]))
         followers = _characters_below(trie, nodes)
     except (ValueError, IndexError) as cause:
-        raise ValueError(f"The SentencePiece character map is damaged: {cause}.") from None
+        raise ValueError(
+            f"its precompiled character map is cut off or damaged ({cause}). "
+            "Download or copy it again."
+        ) from None
     rules = zip(codes.tolist(), trie.values[nodes].tolist(), strict=True)
     leaders = set_of("")
     leaders[codes[trie.children(nodes)[0]]] = True

@@ -79,8 +79,11 @@ class DoubleArray:
         self.labels = np.where(is_node & (units & 0xFF > 0), units & 0xFF, -1)
         self.bases = np.where(is_node, _bases(units), 0)
         ends_key = (self.labels > 0) & (units & _HAS_VALUE > 0)
-        if not len(units) or len(units) % 256 or self.bases[ends_key].max(initial=0) >= len(units):
-            raise ValueError("its trie is damaged")
+        if not len(units) or len(units) % 256 or not is_node[0] or self.bases.max() >= len(units):
+            raise ValueError("its trie points outside itself")
+        if is_node[self.bases[is_node & (units & _HAS_VALUE > 0)]].any():
+            raise ValueError("a key of its trie has no value")
+        self.stored_values = units[~is_node] & (_IS_VALUE - 1)
         self.values = np.full(len(units), -1)
         self.values[ends_key] = units[self.bases[ends_key]] & (_IS_VALUE - 1)
 

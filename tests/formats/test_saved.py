@@ -31,16 +31,22 @@ def test_a_packed_spec_comes_back_equal(make):
     assert saved.unpack_spec(saved.pack_spec(spec)) == spec
 
 
-def test_version_1_and_its_fingerprint_stay_as_they_are():
+def test_version_1_still_opens():
     assert saved.unpack_spec(packed(SMALL_JSON)) == SMALL
-    assert saved.fingerprint(SMALL) == hashlib.sha256(SMALL_JSON.encode()).hexdigest()
+
+
+def test_a_fingerprint_covers_the_bare_ids_and_nothing_else():
+    described = '{"type":"Spec","model":{"type":"WordLevel","tokens":["<unk>",null,"a"]}}'
+    assert saved.fingerprint(SMALL) == hashlib.sha256(described.encode()).hexdigest()
     assert saved.fingerprint(replace(SMALL, trailing_ids=(0,))) != saved.fingerprint(SMALL)
+    dressed = replace(SMALL, max_length=9, padding_side="left", chat_templates=(("a", "b"),))
+    assert saved.fingerprint(dressed) == saved.fingerprint(SMALL)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (packed(SMALL_JSON.replace(":1,", ":2,")), "format version 2.*Upgrade"),
+        (packed(SMALL_JSON.replace(":1,", ":99,")), "format version 99.*Upgrade"),
         (packed(SMALL_JSON.replace('"WordLevel"', '"os.system"')), "spec.model cannot be"),
         (packed(SMALL_JSON.replace('"tokens"', '"words"')), "unknown field, 'words'"),
         (packed(SMALL_JSON.replace("null", "7")), r"spec.model.tokens\[1\] cannot be 7"),

@@ -31,14 +31,12 @@ def test_spaces_survive_skipped_tokens():
 @pytest.mark.parametrize(
     ("kind", "token"), [("wordpiece", "cat"), ("unigram", "▁"), ("sentencepiece_bpe", "<0xFF>")]
 )
-def test_a_step_decodes_only_a_few_ids_however_long_the_text(kind, token):
+def test_nothing_piles_up_in_a_long_text(kind, token):
     tokenizer = small.of_kind(kind)
     stream, index = kt.DecodeStream(tokenizer), tokenizer.token_to_id(token)
-    pieces = []
-    for _ in range(300):
-        pieces.append(stream.step(index))
-        assert len(stream._ids) < 40
-    assert "".join(pieces) + stream.flush() == plain(tokenizer.detokenize([index] * 300))
+    pieces = [stream.step(index) for _ in range(300)]
+    assert stream.flush() == ""
+    assert "".join(pieces) == plain(tokenizer.detokenize([index] * 300))
 
 
 def test_a_bad_id_raises_and_leaves_the_stream_usable():

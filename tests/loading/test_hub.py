@@ -69,19 +69,19 @@ def test_a_download_with_another_hash_is_refused(fake):
 
 
 def test_a_repository_works_offline_but_never_passes_over_a_file(fake):
-    assert hub.Repository("hf://owner/repo@v1").find("vocab.txt").read_bytes() == b"right"
+    assert hub.repository_folder("hf://owner/repo@v1").find("vocab.txt").read_bytes() == b"right"
     fake.online = False
-    repository = hub.Repository("hf://owner/repo@v1")
+    repository = hub.repository_folder("hf://owner/repo@v1")
     assert repository.find("vocab.txt").read_bytes() == b"right"
     assert repository.find("merges.txt") is None
     with pytest.raises(OSError, match="Could not download tokenizer.json.*no route to host"):
         repository.find("tokenizer.json")
     with pytest.raises(OSError, match="hf://owner/repo@main.*Check the connection"):
-        hub.Repository("hf://owner/repo")
+        hub.repository_folder("hf://owner/repo")
 
 
 @pytest.mark.parametrize("address", ["hf://", "hf://a/b/c", "hf://../b", "hf://a/b@"])
 def test_a_malformed_address_is_refused_without_a_request(address, fake):
     with pytest.raises(ValueError, match="hf://owner/repo@revision"):
-        hub.Repository(address)
+        hub.repository_folder(address)
     assert fake.requests == 0

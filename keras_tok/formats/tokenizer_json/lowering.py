@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats import sentencepiece_model as proto
 from keras_tok.spec import SPACE_MARK
+from keras_tok.spec.sentencepiece_messages import Piece, TrainerSpec
 
 
 def lowered(spec: s.Spec) -> tuple[s.Spec, list[str]]:
@@ -74,21 +74,21 @@ def _from_sentencepiece(spec: s.Spec, source: s.SentencePiece) -> tuple[s.Spec, 
 
 
 def _model(tokens: s.Vocabulary, pieces: dict[int, Any], trainer: Any) -> s.Model:
-    unknown = next(id_ for id_, piece in pieces.items() if piece.type == proto.UNKNOWN)
-    normal = {piece.piece: piece.score for piece in pieces.values() if piece.type == proto.NORMAL}
-    if trainer.model_type == proto.UNIGRAM:
+    unknown = next(id_ for id_, piece in pieces.items() if piece.type == Piece.UNKNOWN)
+    normal = {piece.piece: piece.score for piece in pieces.values() if piece.type == Piece.NORMAL}
+    if trainer.model_type == TrainerSpec.UNIGRAM:
         # Text must not spell the other kinds of piece, so they get the worst score there is.
         worst = min(normal.values(), default=0.0)
         scores = dict.fromkeys(_user_defined(pieces), 0.0) | normal
         column = tuple(scores.get(token or "", worst) for token in tokens)
         return s.Unigram(tokens, column, unknown, trainer.byte_fallback)
-    if trainer.model_type == proto.WORD:
+    if trainer.model_type == TrainerSpec.WORD:
         return s.WordLevel(tokens, str(tokens[unknown]))
-    ids = {piece.piece: id_ for id_, piece in pieces.items() if piece.type == proto.NORMAL}
+    ids = {piece.piece: id_ for id_, piece in pieces.items() if piece.type == Piece.NORMAL}
     ranks = {token: -score for token, score in normal.items()}
     return s.BytePair(
         tokens,
-        _last_merges(ranks, ids) if trainer.model_type == proto.BPE else (),
+        _last_merges(ranks, ids) if trainer.model_type == TrainerSpec.BPE else (),
         unknown_token=tokens[unknown],
         fuse_unknown=True,
         byte_fallback=trainer.byte_fallback,
@@ -117,10 +117,10 @@ def _splitters(message: Any, pieces: dict[int, Any]) -> list[s.Splitter]:
     kind = message.trainer_spec.model_type
     steps: list[s.Splitter] = []
     symbols = sorted(_user_defined(pieces), key=len, reverse=True)
-    if kind in (proto.BPE, proto.CHAR) and any(len(symbol) > 1 for symbol in symbols):
+    if kind in (TrainerSpec.BPE, TrainerSpec.CHAR) and any(len(symbol) > 1 for symbol in symbols):
         steps.append(s.Split(s.Pattern("|".join(map(re.escape, symbols)), "oniguruma")))
     spelled = [piece.piece for piece in pieces.values()]
-    if kind == proto.WORD or (
+    if kind == TrainerSpec.WORD or (
         SPACE_MARK in spelled and not any(SPACE_MARK in token[1:] for token in spelled)
     ):
         steps.append(s.Metaspace(prepend="never"))
@@ -128,7 +128,7 @@ def _splitters(message: Any, pieces: dict[int, Any]) -> list[s.Splitter]:
 
 
 def _user_defined(pieces: dict[int, Any]) -> list[str]:
-    return [piece.piece for piece in pieces.values() if piece.type == proto.USER_DEFINED]
+    return [piece.piece for piece in pieces.values() if piece.type == Piece.USER_DEFINED]
 
 
 def _differences(spec: s.Spec, message: Any, pieces: dict[int, Any]) -> list[str]:
@@ -138,7 +138,7 @@ def _differences(spec: s.Spec, message: Any, pieces: dict[int, Any]) -> list[str
     scores = Counter(
         piece.score
         for piece in pieces.values()
-        if piece.type == proto.NORMAL and len(piece.piece) > 1 and piece.piece.strip(SPACE_MARK)
+        if piece.type == Piece.NORMAL and len(piece.piece) > 1 and piece.piece.strip(SPACE_MARK)
     )
     example = spec.model.tokens[spec.id_map.expansions[0][0]] if spec.id_map.expansions else ""
     rules = {
@@ -148,22 +148,22 @@ def _differences(spec: s.Spec, message: Any, pieces: dict[int, Any]) -> list[str
         ),
         "Where two Unigram segmentations have the same score, as in a run like '-------', "
         "`tokenizers` rounds otherwise and can pick the other.": trainer.model_type
-        == proto.UNIGRAM,
+        == TrainerSpec.UNIGRAM,
         "A byte token typed in a text, such as '<0x41>', can be read as that token.": (
-            trainer.model_type == proto.UNIGRAM and trainer.byte_fallback
+            trainer.model_type == TrainerSpec.UNIGRAM and trainer.byte_fallback
         ),
         "Some BPE pieces have equal scores. Where two overlap, `tokenizers` merges the longer "
         "first, not the one on the left.": (
-            trainer.model_type == proto.BPE and max(scores.values(), default=0) > 1
+            trainer.model_type == TrainerSpec.BPE and max(scores.values(), default=0) > 1
         ),
         "Unknown words in a row will give an unknown token each, not one in all.": (
-            trainer.model_type == proto.WORD
+            trainer.model_type == TrainerSpec.WORD
         ),
         f"The user-defined symbols ({', '.join(symbols[:5])}) will be normalised like other text, "
         "and are scored otherwise.": symbols,
         "An added token has normalized=True, so `tokenizers` treats spaces otherwise: those beside "
         "such a token, and those that begin a text.": any(a.token.normalized for a in spec.added),
-        "Pieces that the model marks as unused will be treated otherwise.": proto.UNUSED in kinds,
+        "Pieces that the model marks as unused will be treated otherwise.": Piece.UNUSED in kinds,
         f"This model ends each text with {SPACE_MARK}, which the export does not add, "
         "so its last word differs.": (
             trainer.treat_whitespace_as_suffix and message.normalizer_spec.add_dummy_prefix

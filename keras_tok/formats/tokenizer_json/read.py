@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.files import PathLike, errors_in, read_json
+from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
-from keras_tok.formats.roles import ROLE_KEYS, conventional_roles
 from keras_tok.formats.tokenizer_json.read_model import read_model
 from keras_tok.formats.tokenizer_json.read_steps import (
     read_decoders,
@@ -16,11 +15,9 @@ from keras_tok.formats.tokenizer_json.read_steps import (
 )
 from keras_tok.formats.tokenizer_json.read_templates import with_post_processor
 from keras_tok.formats.tokenizer_json.read_version_2 import with_version_2_rules
+from keras_tok.formats.usual_roles import conventional_roles
 from keras_tok.spec import Added, AddedToken, DecodeReplace, DecodeSuffix, Model, Pattern, Spec
-
-
-def read_tokenizer_json(path: PathLike) -> Spec:
-    return spec_from_tokenizer_json(read_json(path), path)
+from keras_tok.spec.roles import ROLE_KEYS
 
 
 def spec_from_tokenizer_json(document: Any, where: object) -> Spec:
@@ -50,7 +47,7 @@ def _check_kind(root: Node) -> None:
     if isinstance(root["class_name"].value, str):
         raise ValueError(
             "this is a Keras config, as in a keras-hub preset, and not the format of `tokenizers`. "
-            "Pass the files in that preset's assets/tokenizer folder to a family's constructor."
+            "Pass its folder to from_preset."
         )
     if root.value and all(type(value) is int for value in root.value.values()):
         raise ValueError(
@@ -107,6 +104,8 @@ def _with_roles(spec: Spec, root: Node) -> Spec:
         stated["pad"] = padding["pad_token"].optional(str)
         if padding["direction"].value in ("Left", "left"):
             spec = replace(spec, padding_side="left")
+    if not (cut := root["truncation"]).is_null and cut["direction"].value in ("Left", "left"):
+        spec = replace(spec, truncation_side="left")
     if not (roles := root["role_to_token"]).is_null:
         for role, key in ROLE_KEYS.items():
             stated[role] = roles[key].optional(str) or stated.get(role)

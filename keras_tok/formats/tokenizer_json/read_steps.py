@@ -8,9 +8,9 @@ from typing import Any
 from keras_tok import spec as s
 from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
-from keras_tok.formats.sentencepiece_model import check_charsmap
 from keras_tok.patterns import check_pattern
 from keras_tok.spec.known_patterns import GPT2_PATTERN, WORDS_PATTERN
+from keras_tok.unicode.charsmap import read_charsmap
 
 Table = Mapping[str, Callable[[Node], list[Any]]]
 
@@ -101,7 +101,7 @@ def _precompiled(node: Node) -> list[s.Normalizer]:
     except ValueError:
         raise encoded.damaged("base64") from None
     with errors_in(node.place):
-        check_charsmap(charsmap)
+        read_charsmap(charsmap)
     return [s.Precompiled(charsmap)] if charsmap else []
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.tokenizer_json.read_steps import Table, read_sequence
 from keras_tok.spec import Slot, Spec
+from keras_tok.spec.templates import BARE_PAIR, check_template
 
 _TEXTS: dict[str, Any] = {"A": "A", "B": "B"}
 
@@ -28,6 +29,8 @@ def with_post_processor(spec: Spec, node: Node) -> Spec:
         raise node.unsupported("A Sequence of several templates", "Join them into one.")
     if templates:
         spec = replace(spec, template=templates[0].single, pair_template=templates[0].pair)
+    else:  # `tokenizers` still numbers the second text
+        spec = replace(spec, pair_template=BARE_PAIR, segments_on_request=True)
     return replace(spec, trim_offsets=_TrimOffsets() in steps)
 
 
@@ -36,11 +39,13 @@ def _template(node: Node) -> list[Any]:
         tuple(slot for piece in node[key].items() for slot in _slots(piece, node))
         for key in ("single", "pair")
     )
-    for key, slots, texts in (("single", single, ["A"]), ("pair", pair, ["A", "B"])):
-        if sorted(slot.content for slot in slots if isinstance(slot.content, str)) != texts:
+    for key, name, slots in (("single", "template", single), ("pair", "pair_template", pair)):
+        try:
+            check_template(name, slots)
+        except ValueError:
             raise node[key].unsupported(
-                "The TemplateProcessing", f"It must hold ${' and $'.join(texts)} exactly once."
-            )
+                "The TemplateProcessing", "It must hold each text exactly once."
+            ) from None
     return [_Templates(single, pair)]
 
 

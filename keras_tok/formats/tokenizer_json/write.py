@@ -1,19 +1,20 @@
 """A Spec as the two files that `tokenizers` and transformers load."""
 
-import json
 from dataclasses import asdict, replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats.files import PathLike, output_folder, write_atomically
-from keras_tok.formats.roles import ROLE_KEYS
+from keras_tok.formats.files import PathLike
 from keras_tok.formats.tokenizer_json.lowering import lowered
+from keras_tok.formats.tokenizer_json.write_config import as_json, config_files
 from keras_tok.formats.tokenizer_json.write_steps import (
     decoder_json,
     normalizer_json,
     pre_tokenizer_json,
     step_differences,
 )
+from keras_tok.formats.writing import output_folder, write_atomically
+from keras_tok.spec.templates import BARE_PAIR
 
 
 def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: bool) -> list[str]:
@@ -30,13 +31,21 @@ def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: b
             "special_tokens_in_strings=False reaches only transformers, as split_special_tokens; "
             "with `tokenizers`, set `encode_special_tokens = True`."
         )
+    named = [added for added in spec.added if added.token.content == spec.vocabulary[added.id]]
+    if aliases := [
+        added.token.content
+        for added in spec.added
+        if added.token.content != spec.vocabulary[added.id]
+    ]:
+        differences.append(f"{', '.join(aliases[:8])} shares its id with another, and is left out.")
+        spec = replace(spec, added=tuple(named))
     path = output_folder(folder)
-    for name, document in (
-        ("tokenizer.json", _tokenizer_json(spec)),
-        ("tokenizer_config.json", _config_json(spec, special_in_strings)),
-    ):
-        write_atomically(path / name, json.dumps(document, ensure_ascii=False, indent=1).encode())
-    return differences
+    files, leftovers = config_files(spec, path, special_in_strings)
+    files = {"tokenizer.json": as_json(_tokenizer_json(spec))} | files
+    for name, content in files.items():
+        (path / name).parent.mkdir(exist_ok=True)
+        write_atomically(path / name, content.encode())
+    return differences + leftovers
 
 
 def _tokenizer_json(spec: s.Spec) -> dict[str, Any]:
@@ -51,23 +60,6 @@ def _tokenizer_json(spec: s.Spec) -> dict[str, Any]:
         "post_processor": _post_processor_json(spec),
         "decoder": decoder_json(spec.decoders),
         "model": _model_json(_with_pinned_ids(spec)),
-    }
-
-
-def _config_json(spec: s.Spec, special_in_strings: bool) -> dict[str, Any]:
-    names = ["input_ids", "attention_mask"]
-    if any(slot.segment for slot in spec.pair_template):
-        names.insert(1, "token_type_ids")
-    # transformers would start to look in text for a role's token that is not an added one.
-    added = {entry.token.content for entry in spec.added}
-    roles = {ROLE_KEYS[role]: name for role, name in asdict(spec.roles).items() if name in added}
-    return {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        **roles,
-        "padding_side": spec.padding_side,
-        "split_special_tokens": not special_in_strings,
-        "clean_up_tokenization_spaces": False,
-        "model_input_names": names,
     }
 
 
@@ -128,7 +120,10 @@ def _post_processor_json(spec: s.Spec) -> dict[str, Any] | None:
     if single == (s.Slot("A"),) and (spec.leading_ids or spec.trailing_ids):
         before, after = tuple(map(s.Slot, spec.leading_ids)), tuple(map(s.Slot, spec.trailing_ids))
         single = (*before, s.Slot("A"), *after)
-        pair = (*single, *before, s.Slot("B"), *after)
+        second = (*before, s.Slot("B"), *after)
+        pair = (*single, *(replace(slot, segment=pair[-1].segment) for slot in second))
+    if (single, pair) == ((s.Slot("A"),), BARE_PAIR) and spec.segments_on_request:
+        return _trimming(spec) if spec.trim_offsets else None
     names = {
         slot.content: spec.vocabulary[slot.content]
         for slot in (*single, *pair)
@@ -150,6 +145,9 @@ def _post_processor_json(spec: s.Spec) -> dict[str, Any] | None:
     }
     if not spec.trim_offsets:
         return template
+    return {"type": "Sequence", "processors": [_trimming(spec), template]}
+
+
+def _trimming(spec: s.Spec) -> dict[str, Any]:
     spaced = s.PrefixSpace() in spec.splitters
-    trim = {"type": "ByteLevel", "add_prefix_space": spaced, "trim_offsets": True}
-    return {"type": "Sequence", "processors": [trim, template]}
+    return {"type": "ByteLevel", "add_prefix_space": spaced, "trim_offsets": True}

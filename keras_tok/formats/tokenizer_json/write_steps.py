@@ -2,9 +2,10 @@
 
 import base64
 import re
-from typing import Any
+from typing import Any, assert_never
 
 from keras_tok import spec as s
+from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.tokenizer_json.read_steps import BEHAVIORS
 from keras_tok.spec.known_patterns import GPT2_PATTERN, NAMED_PATTERNS, WORDS_PATTERN
 from keras_tok.unicode import tables
@@ -12,6 +13,10 @@ from keras_tok.unicode import tables
 Json = dict[str, Any]
 
 _BEHAVIOR_NAMES = {behavior: name for name, behavior in BEHAVIORS.items()}
+_BERT_STEPS = (
+    s.SplitCharacters("whitespace", "removed"),
+    s.SplitCharacters("punctuation", "isolated"),
+)
 _CLASSES = {
     "whitespace": r"\s",
     "python_whitespace": r"[\s\x1c-\x1f]",
@@ -46,7 +51,8 @@ def decoder_json(steps: tuple[s.Decoder, ...] | None) -> Json | None:
 
 def step_differences(spec: s.Spec) -> list[str]:
     differences = []
-    for step in (*spec.normalizers, *spec.splitters):
+    steps: list[s.Normalizer | s.Splitter] = [*spec.normalizers, *spec.splitters]
+    for step in steps:
         match step:
             case s.Precompiled():
                 differences.append(
@@ -85,6 +91,25 @@ def step_differences(spec: s.Spec) -> list[str]:
                     f"`tokenizers` runs the pattern {pattern.text!r} with Oniguruma, where "
                     r"anchors, \w, flags or {m,n}+ mean something else."
                 )
+            case (
+                s.BertNormalize()
+                | s.UnicodeNormalize()
+                | s.Lowercase()
+                | s.StripAccents()
+                | s.Nmt()
+                | s.Strip()
+                | s.Replace()
+                | s.Prepend()
+                | s.CollapseWhitespace()
+                | s.Split()
+                | s.SplitCharacters()
+                | s.Metaspace()
+                | s.PrefixSpace()
+                | s.ByteLevel()
+            ):
+                pass  # these are written exactly
+            case _:
+                assert_never(step)
     return list(dict.fromkeys(differences))
 
 
@@ -134,7 +159,10 @@ def _normalizer(step: s.Normalizer) -> list[Json]:
             # `StripAccents` would drop every mark, such as the vowel signs of Indic scripts.
             stripping = [{"type": "NFKD"}, _replace(_combining_class(), "")]
             return stripping * step.strip_accents + [{"type": "Lowercase"}] * step.lowercase
-    return [{"type": type(step).__name__}]  # Lowercase, StripAccents and Nmt
+        case s.Lowercase() | s.StripAccents() | s.Nmt():
+            return [{"type": type(step).__name__}]
+        case _:
+            assert_never(step)
 
 
 def _combining_class() -> str:
@@ -154,13 +182,8 @@ def _pre_tokenizer(steps: tuple[s.Splitter, ...]) -> tuple[Json, int]:
                 "use_regex": len(run) > 1,
             }
             return {"type": "ByteLevel", **byte_level}, spaced + len(run)
-    match steps:
-        case (
-            s.SplitCharacters("whitespace", "removed"),
-            s.SplitCharacters("punctuation", "isolated"),
-            *_,
-        ):
-            return {"type": "BertPreTokenizer"}, 2
+    if steps[:2] == _BERT_STEPS:
+        return {"type": "BertPreTokenizer"}, 2
     return _one_pre_tokenizer(steps[0]), 1
 
 
@@ -191,8 +214,12 @@ def _one_pre_tokenizer(step: s.Splitter) -> Json:
                 "prepend_scheme": prepend,
                 "split": split,
             }
-    # What is left is `PrefixSpace`, which is a Metaspace that writes a space for a space.
-    return _one_pre_tokenizer(s.Metaspace(" ", "always", split=False))
+        case s.PrefixSpace():  # a Metaspace that writes a space for a space
+            return _one_pre_tokenizer(s.Metaspace(" ", "always", split=False))
+        case s.ByteLevel():
+            return _pre_tokenizer((step,))[0]
+        case _:
+            assert_never(step)
 
 
 def _decoder(step: s.Decoder) -> Json:
@@ -210,4 +237,9 @@ def _decoder(step: s.Decoder) -> Json:
             return {"type": "Strip", "content": content, "start": start, "stop": stop}
         case s.DecodeReplace(pattern, content):
             return {"type": "Replace", "pattern": _pattern(pattern), "content": content}
-    return {"type": type(step).__name__.removeprefix("Decode")}  # ByteFallback and Fuse
+        case s.DecodeByteFallback() | s.DecodeFuse():
+            return {"type": type(step).__name__.removeprefix("Decode")}
+        case s.DecodeSentencePiece():
+            raise UnsupportedTokenizerError("A SentencePiece decoder needs a SentencePiece model.")
+        case _:
+            assert_never(step)

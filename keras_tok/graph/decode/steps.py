@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 import numpy as np
 import tensorflow as tf
 
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.encode.normalizers import replace_strings
+from keras_tok.graph.encode.normalizers import normalizer_steps, replace_strings, run_steps
 from keras_tok.graph.tensors.indexing import count_below, flags_at, positions, row_ids
 from keras_tok.graph.tensors.rows import joined_rows
+from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.patterns.re2 import literal
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
@@ -42,6 +43,7 @@ class Rewrite:
     usual: Callable[[tf.Tensor], tf.Tensor]
     first: Callable[[tf.Tensor], tf.Tensor] | None = None  # for a row's first token, if it differs
     last: Callable[[tf.Tensor], tf.Tensor] | None = None
+    is_layout: bool = False  # it parts or trims tokens, where the others undo the model's spelling
 
     def at(self, text: tf.Tensor, *, first: bool, last: bool) -> tf.Tensor:
         return ((first and self.first) or (last and self.last) or self.usual)(text)
@@ -58,16 +60,19 @@ class Rewrite:
 
 Step = Callable[[TokenTexts], TokenTexts]
 
-JOIN_WITH_SPACES = Rewrite(lambda text: " " + text, first=lambda text: text)
+JOIN_WITH_SPACES = Rewrite(lambda text: " " + text, first=lambda text: text, is_layout=True)
+UNSPELL = Rewrite(lambda text: _unspelled(text))
 
 
-def steps_of(decoder: s.Decoder) -> list[Step]:
+def steps_of(decoder: s.Decoder | s.Precompiled) -> list[Step]:
     match decoder:
         case s.DecodeByteLevel():
-            return [Rewrite(_unspelled), fuse, repair]
+            return [UNSPELL, fuse, repair]
         case s.DecodeWordPiece(prefix, cleanup):
-            spaced = Rewrite(lambda text: _spaced(text, prefix), first=lambda text: text)
-            return [spaced, Rewrite(_cleaned_up)] if cleanup else [spaced]
+            spaced = Rewrite(
+                lambda text: _spaced(text, prefix), first=lambda text: text, is_layout=True
+            )
+            return [spaced, Rewrite(_cleaned_up, is_layout=True)] if cleanup else [spaced]
         case s.DecodeMetaspace(mark, strip_first):
             return [
                 Rewrite(_replacing(mark, " "), first=_replacing(mark, "") if strip_first else None)
@@ -75,7 +80,7 @@ def steps_of(decoder: s.Decoder) -> list[Step]:
         case s.DecodeSuffix(suffix):
             return [Rewrite(_replacing(suffix, " "), last=_replacing(suffix, ""))]
         case s.DecodeByteFallback():
-            return [lambda tokens: merge_bytes(tokens, _byte_values(tokens.text))]
+            return [lambda tokens: merge_bytes(tokens, byte_values(tokens.text))]
         case s.DecodeFuse():
             return [fuse]
         case s.DecodeStrip(content, start, stop):
@@ -84,10 +89,16 @@ def steps_of(decoder: s.Decoder) -> list[Step]:
                     f"The Strip decoder removes {max(start, stop)} characters, and RE2 counts only "
                     f"to {_LONGEST_REPEAT}. Lower its `start` and `stop`."
                 )
-            return [Rewrite(lambda text: _stripped(text, content, start, stop))]
+            return [Rewrite(lambda text: _stripped(text, content, start, stop), is_layout=True)]
         case s.DecodeReplace(pattern, content):
             return [Rewrite(lambda text: replace_strings(text, pattern, content))]
-    raise UnsupportedTokenizerError(f"{decoder} cannot be combined with other decoders.")
+        case s.Precompiled():
+            rewrite = normalizer_steps([decoder])
+            return [Rewrite(lambda text: run_steps(rewrite, Texts(text)).strings)]
+        case s.DecodeSentencePiece():
+            raise UnsupportedTokenizerError(f"{decoder} cannot be combined with other decoders.")
+        case _:
+            assert_never(decoder)
 
 
 def row_edges(row_splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -152,7 +163,7 @@ def _shifted(values: tf.Tensor, ahead: int, fill: int | bool) -> tf.Tensor:
     return tf.concat([[fill] * -ahead, values], 0)[:ahead]
 
 
-def _byte_values(text: tf.Tensor) -> tf.Tensor:
+def byte_values(text: tf.Tensor) -> tf.Tensor:
     """`["<0x41>", "a"]` gives `[65, NO_BYTE]`. `tokenizers` also reads `<0x+A>` as a number."""
     is_byte = tf.strings.regex_full_match(text, "<0x[+0-9A-Fa-f][0-9A-Fa-f]>")
     characters = tf.io.decode_raw(text, tf.uint8, fixed_length=5)

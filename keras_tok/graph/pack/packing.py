@@ -26,6 +26,7 @@ class Padding:
     length: int | None = None  # None: that of the longest row
     side: Literal["left", "right"] = "right"
     multiple: int | None = None
+    ragged: bool = False  # pad nothing
 
     @property
     def width(self) -> int | None:
@@ -79,6 +80,9 @@ class Packed:
         return run_indices(tf.reshape(starts, [-1]), tf.reshape(starts + lengths, [-1]))
 
     def _matrix(self, values: tf.Tensor, fill: Any) -> tf.Tensor:
+        if self._padding.ragged:
+            splits = tf.cast(self._row_splits, tf.int64)
+            return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
         return padded(values, self._row_splits, self._width, fill, left=self._left)
 
     def _of_tokens(self, field: str, of_slots: list[int], fill: int) -> tf.Tensor:
@@ -86,7 +90,7 @@ class Packed:
         return self._matrix(tf.gather(pool, self._indices), fill)
 
     def _of_slots(self, values: list[Any], fill: Any) -> tf.Tensor:
-        if set(values) == {fill}:
+        if set(values) == {fill} and not self._padding.ragged:
             return self._shaped(tf.fill([tf.size(self._lengths), self._width], fill))
         return self._matrix(tf.gather(values, self._slots), fill)
 
@@ -123,7 +127,10 @@ class Packed:
 
     def offsets(self) -> tf.Tensor:
         zeros = [0] * len(self._template)
-        return tf.stack([self._of_tokens(field, zeros, 0) for field in ("starts", "ends")], -1)
+        starts, ends = (self._of_tokens(field, zeros, 0) for field in ("starts", "ends"))
+        if self._padding.ragged:
+            return starts.with_values(tf.stack([starts.values, ends.values], -1))
+        return tf.stack([starts, ends], -1)
 
     def sample_index(self) -> tf.Tensor:
         return tf.range(tf.size(self._lengths)) if self._samples is None else self._samples

@@ -2,17 +2,6 @@
 
 from keras_tok.spec import BytePair, Roles, Spec, Unigram, WordLevel, WordPiece
 
-# What transformers calls each field of `Roles`.
-ROLE_KEYS = {
-    "start": "bos_token",
-    "end": "eos_token",
-    "unknown": "unk_token",
-    "sep": "sep_token",
-    "pad": "pad_token",
-    "cls": "cls_token",
-    "mask": "mask_token",
-}
-
 # In order of preference. GPT-2's one special token both starts and ends a document.
 _USUAL_NAMES = {
     "start": ("<s>", "[CLS]", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "<|endoftext|>"),

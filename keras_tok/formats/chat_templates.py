@@ -1,0 +1,48 @@
+"""The chat templates that transformers keeps beside a tokenizer. They are read, not compiled."""
+
+from pathlib import Path
+
+from keras_tok.formats.files import decode, errors_in, read_bytes, read_json
+from keras_tok.formats.folder import Folder
+from keras_tok.formats.nodes import Node
+
+DEFAULT = "default"
+TEMPLATE_FILE = "chat_template.jinja"
+NAMED_TEMPLATES = "additional_chat_templates"
+
+
+def read_chat_templates(folder: Folder, settings: Node, settings_file: object) -> dict[str, str]:
+    """As in transformers, `.jinja` files win over `tokenizer_config.json`.
+
+    `chat_template.json` is a multimodal processor's, and counts where the tokenizer has none.
+    """
+    names = {TEMPLATE_FILE: DEFAULT} | {
+        name: Path(name).stem
+        for name in folder.names
+        if name.startswith(f"{NAMED_TEMPLATES}/") and name.endswith(".jinja")
+    }
+    paths = {name: path for file, name in names.items() if (path := folder.optional(file))}
+    if paths:
+        return {name: _read_source(path) for name, path in paths.items()}
+    with errors_in(settings_file):
+        if templates := _named(settings["chat_template"]):
+            return templates
+    if path := folder.optional("chat_template.json"):
+        document = Node(read_json(path))
+        with errors_in(path):
+            return _named(document["chat_template"])
+    return {}
+
+
+def _read_source(path: Path) -> str:
+    """Line ends are read as Python's `open` reads them, which is how transformers does."""
+    source = decode(read_bytes(path), path) if path.stat().st_size else ""
+    return source.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _named(node: Node) -> dict[str, str]:
+    if isinstance(node.value, list):
+        return {item["name"].of(str): item["template"].of(str) for item in node.items()}
+    if isinstance(node.value, dict):
+        return {name: node[name].of(str) for name in node.value}
+    return {DEFAULT: source} if (source := node.optional(str)) else {}

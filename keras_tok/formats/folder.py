@@ -1,0 +1,38 @@
+"""The files of a local folder or a hub repository, by name."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Folder:
+    """`names` are paths within it. `fetch` gives the local path of one, and may download it."""
+
+    name: str
+    names: tuple[str, ...]
+    fetch: Callable[[str], Path]
+
+    @classmethod
+    def local(cls, path: Path) -> "Folder":
+        # Deeper down: more templates, keras-hub's files, and the tokenizers of a diffusion model.
+        patterns = ("additional_chat_templates/*", "assets/*/*", "*/tokenizer_config.json")
+        found = [*path.iterdir(), *(file for pattern in patterns for file in path.glob(pattern))]
+        names = sorted(file.relative_to(path).as_posix() for file in found)
+        return cls(str(path), tuple(names), path.joinpath)
+
+    @property
+    def top_names(self) -> list[str]:
+        return [name for name in self.names if "/" not in name]
+
+    def find(self, name: str) -> Path | None:
+        return self.fetch(name) if name in self.names else None
+
+    def optional(self, name: str) -> Path | None:
+        """A file that changes no id, so loading goes on if it cannot be downloaded."""
+        try:
+            return self.find(name)
+        except OSError as error:
+            warnings.warn(f"{self.name} is loaded without its {name}. {error}", stacklevel=2)
+            return None

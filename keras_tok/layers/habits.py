@@ -1,0 +1,43 @@
+"""Our spelling of what people are used to typing in transformers and `TextVectorization`."""
+
+from collections.abc import Iterable
+
+MEMBERS = {
+    "encode": (
+        "Call it, as in `tokenizer(text)`, for bare ids. `keras_tok.Preprocessor(tokenizer)(text)` "
+        "adds the special tokens."
+    ),
+    "vocab_size": "Use `tokenizer.vocabulary_size()`.",
+    "get_vocab": "Use `tokenizer.get_vocabulary()`.",
+    "adapt": (
+        "A tokenizer never changes. Learn a new one, as in "
+        "`keras_tok.WordTokenizer.train(texts, max_vocabulary_size=20_000)`."
+    ),
+    "add_tokens": "A tokenizer never changes. `tokenizer.with_tokens(tokens)` gives a new one.",
+    "batch_decode": "Use `tokenizer.decode(ids)`, which takes batches too.",
+    "apply_chat_template": "Use `keras_tok.ChatPreprocessor(tokenizer)(conversations)`.",
+}
+
+_LENGTH = (
+    "The length is `sequence_length`, set when the layer is made: "
+    "`keras_tok.Preprocessor(tokenizer, sequence_length=128)`."
+)
+ARGUMENTS = {
+    "padding": (
+        "Padding is set when a preprocessor is made: "
+        '`keras_tok.Preprocessor(tokenizer, sequence_length=128, padding="longest")`.'
+    ),
+    "max_length": _LENGTH,
+    "output_sequence_length": _LENGTH,
+    "truncation": f"A preprocessor with a length cuts what is longer. {_LENGTH}",
+    "return_tensors": (
+        "Leave it out: the results are TensorFlow tensors. Use `.numpy()` or `.to_list()` on them, "
+        "or `keras.ops.convert_to_tensor` for another backend."
+    ),
+}
+
+
+def refuse_arguments(owner: str, names: Iterable[str]) -> None:
+    for name in names:
+        if name in ARGUMENTS:
+            raise TypeError(f"{owner} takes no `{name}` here. {ARGUMENTS[name]}")

@@ -1,0 +1,105 @@
+"""`Tokenizer.train`: checks the options, has the class learn its files, and constructs it."""
+
+from collections.abc import Iterable
+from dataclasses import astuple
+from typing import Any, Self
+
+import tensorflow as tf
+
+from keras_tok import registry, training
+from keras_tok.formats.files import PathLike
+from keras_tok.layers.base import is_ours
+from keras_tok.layers.subclasses import common_options, keywords
+from keras_tok.loading.family import Family
+from keras_tok.options import whole_number
+from keras_tok.spec import AddedToken
+from keras_tok.spec.roles import named_tokens
+from keras_tok.spec.vocabulary import as_added_tokens
+
+
+class Trainable:
+    """The part of `Tokenizer` that learns a vocabulary. A class that can has `_learn`."""
+
+    _family: Family | None
+    _trainer_options: tuple[str, ...] = ()  # those that only `_learn` takes
+
+    @classmethod
+    def train(
+        cls,
+        data: Iterable[str | bytes] | tf.data.Dataset | None = None,
+        *,
+        files: PathLike | Iterable[PathLike] | None = None,
+        vocabulary_size: int | None = None,
+        max_vocabulary_size: int | None = None,
+        field: str | None = None,
+        **options: Any,
+    ) -> Self:
+        """Learns a vocabulary from text that is normalised and split as the result will do it.
+
+        Args:
+            data: An iterable of strings, or a `tf.data.Dataset` of them.
+            files: Paths or globs, in any input format of the command line.
+            vocabulary_size: The size of the result, with its special tokens.
+            max_vocabulary_size: In its place: a cap, so a small corpus gives a smaller vocabulary.
+            field: The key or column of `files` that holds the text, if not `"text"`.
+            **options: Those of the constructor. SentencePiece models also take `model_type`,
+                `character_coverage`, `byte_fallback` and `sample_bytes`.
+
+        Example:
+            >>> kt.WordTokenizer.train(["b a b"], max_vocabulary_size=100).get_vocabulary()
+            ['<unk>', 'b', 'a']
+        """
+        if not hasattr(cls, "_learn"):
+            raise TypeError(
+                f"{cls.__name__} has no vocabulary to learn. Train WordTokenizer, "
+                "WordPieceTokenizer, BytePairTokenizer, SentencePieceTokenizer or a family."
+            )
+        if (vocabulary_size is None) == (max_vocabulary_size is None):
+            raise TypeError(
+                "`train` takes either `vocabulary_size`, for exactly that many tokens, or "
+                "`max_vocabulary_size`, for at most that many."
+            )
+        special = as_added_tokens(options.pop("special_tokens", ()), special=True)
+        rules, layer_options = cls._sorted_options(options)
+        special += cls._new_role_tokens(options, special, rules)
+        is_cap = vocabulary_size is None
+        size = max_vocabulary_size if is_cap else vocabulary_size
+        job = training.Job(
+            training.Corpus(data, files, field),
+            whole_number("max_" * is_cap + "vocabulary_size", size, least=1),
+            tuple(special),
+            is_cap,
+        )
+        learned = cls._learn(job, **rules)  # type: ignore[attr-defined]
+        return cls(*learned, special_tokens=special, **layer_options)  # type: ignore[call-arg]
+
+    @classmethod
+    def _sorted_options(cls, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The options that bear on learning, and those that the constructor takes.
+
+        Every one is checked now, so that a slip does not cost a whole training run.
+        """
+        common, trainers = common_options(), set(cls._trainer_options)
+        ours = keywords(next(filter(is_ours, cls.__mro__)))
+        known = common | ours | trainers | keywords(cls)
+        if unknown := sorted(set(options) - known):
+            raise TypeError(
+                f"{cls.__name__}.train has no option `{unknown[0]}`. "
+                f"It takes {', '.join(sorted(known - {'dtype', 'trainable'}))}."
+            )
+        registry.find("ByteTokenizer")(**{key: options[key] for key in common & set(options)})
+        rules = (ours - {"add_bos", "add_eos"}) | trainers
+        return (
+            {key: value for key, value in options.items() if key in rules},
+            {key: value for key, value in options.items() if key not in trainers},
+        )
+
+    @classmethod
+    def _new_role_tokens(
+        cls, options: dict[str, Any], special: list[AddedToken], rules: dict[str, Any]
+    ) -> list[AddedToken]:
+        """The tokens that `pad_token` and its like add. They count towards the size."""
+        has = {token.content for token in special}
+        has.update(astuple(cls._family.roles) if cls._family else ())
+        named = named_tokens({key: value for key, value in options.items() if key not in rules})
+        return [token for token in dict.fromkeys(named.values()) if token.content not in has]
