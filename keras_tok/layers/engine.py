@@ -7,7 +7,10 @@ import tensorflow as tf
 
 from keras_tok.graph.decode.decoders import Decoder
 from keras_tok.graph.encode.pipeline import Encoder
+from keras_tok.graph.ops.forks import check_not_forked
+from keras_tok.graph.ops.probe import check_private_formats
 from keras_tok.graph.tensors.rows import padded, surrounded
+from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.layers.inputs import id_batch, text_batch
 from keras_tok.layers.tracing import Traces
 from keras_tok.spec import Spec
@@ -32,6 +35,8 @@ class Engine(tf.Module):
     def __init__(self, spec: Spec, options: Options) -> None:
         self.spec, self.options = spec, options
         self._traces = Traces()
+        check_not_forked()
+        check_private_formats()
         with tf.init_scope():
             self.encoder = Encoder(
                 spec,
@@ -113,4 +118,6 @@ def engine_of(tokenizer: object, user: str = "This") -> Engine:
 
 
 def _text_sizes(texts: tf.Tensor, unit: Unit) -> tf.Tensor:
-    return tf.strings.length(texts, unit="BYTE" if unit == "byte" else "UTF8_CHAR")
+    if unit == "byte":
+        return tf.strings.length(texts)
+    return tf.strings.length(repair_utf8(texts), unit="UTF8_CHAR")

@@ -10,7 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.tensors.rows import checked
+from keras_tok.graph.ops.forks import check_not_forked
+from keras_tok.graph.tensors.checks import checked
 
 _TEXT_KINDS = "Pass str or bytes, or a list, array or string tensor of them."
 _ID_KINDS = "Pass integers, or a list, array or tensor of them."
@@ -89,6 +90,7 @@ def text_batch(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> Batc
             return bytes(item)
         raise TypeError(f"`{name}{place()}` is {_describe(item)}, not a string. {advice}")
 
+    check_not_forked()
     if not _is_tensor(text):
         text = _from_python(text, name, tf.string, as_bytes)
     text = _unless_export_probe(text, name, tf.string)
@@ -114,6 +116,7 @@ def id_batch(ids: Any) -> Batch:
             raise ValueError(f"`ids{place()}` is {item}, which is out of range for any vocabulary.")
         return max(int(item), -1)
 
+    check_not_forked()
     if not _is_tensor(ids):
         ids = _as_numpy(ids)
         if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":

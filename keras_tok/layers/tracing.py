@@ -7,6 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_tok.graph.ops.forks import check_not_forked, threads_are_lost
+
 _FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*?)\]\s*\[(?:\[|Op:)", re.DOTALL)
 
 
@@ -39,7 +41,8 @@ class Traces:
         if not tf.executing_eagerly():
             # Plain ops, because an iterator cannot checkpoint a nested function that reads a table.
             return build(*vectors)
-        if not tf.config.functions_run_eagerly():
+        check_not_forked()
+        if not (threads_are_lost() or tf.config.functions_run_eagerly()):
             build = self._traced((key, *(vector.dtype for vector in vectors)), build, vectors)
         try:
             return build(*vectors)

@@ -28,3 +28,11 @@ def test_presets_give_the_right_ids_with_and_without_offsets(name):
     tokenizer, expected = small.preset(name), [case[name] for case in HARD_CASES]
     assert tokenizer(HARD_TEXTS).to_list() == expected
     assert tokenizer.tokenize_with_offsets(HARD_TEXTS, unit="char")[0].to_list() == expected
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_batch_may_have_more_ids_than_16_bits_can_count(name):
+    # Before tensorflow-text 2.20, the fast SentencePiece op aborts the process on such a batch.
+    expected = [case[name] for case in HARD_CASES]
+    copies = 1 + 100_000 // sum(map(len, expected))
+    assert small.preset(name)(HARD_TEXTS * copies).to_list() == expected * copies

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
@@ -22,7 +23,6 @@ from keras_tok.graph.tensors.texts import (
     Texts,
     aligned_spans,
     byte_splits,
-    from_bytes,
     joined,
     marked,
     marked_spans,

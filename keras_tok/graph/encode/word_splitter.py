@@ -1,4 +1,4 @@
-"""The stages before the model: added tokens, normalizers, normalised added tokens, splitters."""
+"""The stages before the model: added tokens, normalizers, normalised ones, pre-tokenizers."""
 
 from collections.abc import Callable, Iterable
 
@@ -118,7 +118,13 @@ class _Steps:
 
     def __init__(self, description: Spec, by_byte: bool, matches_between: bool) -> None:
         splitters = description.splitters
-        self.normalizers: list[Step] = normalizer_steps(description.normalizers)
+        # "first" asks where a word was in its row, which only the alignments know.
+        self.need_alignments = any(
+            isinstance(step, spec.Metaspace) and step.prepend == "first" for step in splitters
+        )
+        self.normalizers: list[Step] = normalizer_steps(
+            description.normalizers, asks_for_first=self.need_alignments
+        )
         if not matches_between and _collapses_spaces_twice(description):
             rest = normalizer_steps(description.normalizers[1:])
             self.normalizers = fused([all_to("python_whitespace", " "), *rest])
@@ -127,21 +133,17 @@ class _Steps:
         self.spacing: list[Step] = [spacing] if spacing else []
         if not matches_between:
             self.normalizers, self.spacing = fused([*self.normalizers, *self.spacing]), []
-        self.splitters = pre_tokenizer_steps(splitters[replaced:], stay_bytes=by_byte)
+        self.pre_tokenizers = pre_tokenizer_steps(splitters[replaced:], stay_bytes=by_byte)
         if spacing:
-            self.splitters.insert(0, split_at_spaces)
+            self.pre_tokenizers.insert(0, split_at_spaces)
 
         self.lacks_prefix = spec.ByteLevel() in splitters and spec.PrefixSpace() not in splitters
-        # "first" asks where a word was in its row, which only the alignments know.
-        self.need_alignments = any(
-            isinstance(step, spec.Metaspace) and step.prepend == "first" for step in splitters
-        )
 
     def normalize(self, texts: Texts) -> Texts:
         return run_steps(self.normalizers, texts)
 
     def split(self, segments: Texts, *, presplit: bool) -> Words:
-        steps = self.splitters
+        steps = self.pre_tokenizers
         if presplit and self.lacks_prefix:
             steps = [*pre_tokenizer_steps([spec.PrefixSpace()], stay_bytes=False), *steps]
         words = Words.of(run_steps(self.spacing, segments), tf.range(tf.size(segments.strings) + 1))

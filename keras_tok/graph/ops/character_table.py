@@ -2,6 +2,10 @@
 
 That op knows nothing of BERT but what its model says, so a model of our own makes it a fast, exact
 normaliser or classifier whose tables do not depend on the ICU version.
+
+The model is a flatbuffer whose schema is private to tensorflow-text:
+tensorflow_text/core/kernels/fast_bert_normalizer_model.fbs. The bits of a trie's value are set out
+in fast_bert_normalizer.h beside it. `probe.py` checks both.
 """
 
 from collections.abc import Sequence
@@ -14,13 +18,23 @@ from numpy.typing import NDArray
 
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import count_below, pairs_at
-from keras_tok.graph.tensors.texts import Texts, byte_splits, joined, parted, to_bytes
+from keras_tok.graph.tensors.texts import (
+    SAFE_GROWTH,
+    Texts,
+    byte_splits,
+    joined,
+    parted,
+    to_bytes,
+    within_limits,
+)
 from keras_tok.unicode.double_array import code_point_trie
 from keras_tok.unicode.tables import CODE_POINTS
 
 MAX_OUTPUT_BYTES = 63
-_CHANGED = 1 << 30
-_POSITION_SHIFT = 6
+# A value is this flag, then the output's place in the pool, then its length in the last six bits.
+_CHANGED, _POSITION_SHIFT = 1 << 30, 6
+# The fields of `FastBertNormalizerModel`. The op does not read the first.
+_FIELDS = _LOWER_CASE, _TRIE_ARRAY, _DATA_FOR_CODEPOINT_ZERO, _NORMALIZED_STRING_POOL = range(4)
 
 
 def table_model(choices: NDArray[np.integer], outputs: Sequence[bytes]) -> tf.Tensor:
@@ -32,10 +46,10 @@ def table_model(choices: NDArray[np.integer], outputs: Sequence[bytes]) -> tf.Te
     builder = flatbuffers.Builder()
     trie = builder.CreateNumpyVector(code_point_trie(values))
     pool = builder.CreateByteVector(b"".join(outputs) + b"\0")
-    builder.StartObject(4)
-    builder.PrependUOffsetTRelativeSlot(1, trie, 0)
-    builder.PrependInt32Slot(2, int(values[0]), 0)
-    builder.PrependUOffsetTRelativeSlot(3, pool, 0)
+    builder.StartObject(len(_FIELDS))
+    builder.PrependUOffsetTRelativeSlot(_TRIE_ARRAY, trie, 0)
+    builder.PrependInt32Slot(_DATA_FOR_CODEPOINT_ZERO, int(values[0]), 0)
+    builder.PrependUOffsetTRelativeSlot(_NORMALIZED_STRING_POOL, pool, 0)
     builder.Finish(builder.EndObject())
     return text_ops.model_buffer(bytes(builder.Output()))
 
@@ -46,15 +60,6 @@ def mapping_model(mapping: dict[int, str]) -> tf.Tensor:
     choices = np.full(CODE_POINTS, -1, np.int32)
     choices[list(mapping)] = [index[output] for output in mapping.values()]
     return table_model(choices, [output.encode() for output in index])
-
-
-def mapped_with_origins(texts: Texts, model: tf.Tensor) -> tuple[Texts, tf.Tensor]:
-    """The mapped texts, and for each new byte its character's place in the old, joined ones."""
-    buffer, origins, _ = text_ops.map_characters(joined(texts.strings)[None], model, offsets=True)
-    origins = tf.cast(tf.reshape(origins, [-1])[:-1], tf.int32)
-    strings = parted(buffer[0], count_below(origins, byte_splits(texts.strings)))
-    alignments = None if texts.alignments is None else pairs_at(texts.alignments, origins)
-    return Texts(strings, alignments), origins
 
 
 def mapped_strings(strings: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
@@ -87,5 +92,29 @@ class CharacterMap:
 
     def __call__(self, texts: Texts) -> Texts:
         if texts.alignments is None:
-            return Texts(mapped_strings(texts.strings, self.model))
-        return mapped_with_origins(texts, self.model)[0]
+            return Texts(self._mapped(texts.strings))
+        return self.with_origins(texts)[0]
+
+    def with_origins(self, texts: Texts) -> tuple[Texts, tf.Tensor]:
+        """The new texts, and for each new byte its character's place in the old, joined ones."""
+        # Origins take many times the memory of the text, so its size is checked first.
+        checks = [self._mapped(texts.strings)] if self._can_swell else []
+        with tf.control_dependencies(checks):
+            buffer = joined(texts.strings)[None]
+        buffer, origins, _ = text_ops.map_characters(buffer, self.model, offsets=True)
+        origins = tf.cast(tf.reshape(origins, [-1])[:-1], tf.int32)
+        strings = parted(buffer[0], count_below(origins, byte_splits(texts.strings)))
+        alignments = None if texts.alignments is None else pairs_at(texts.alignments, origins)
+        return Texts(strings, alignments), origins
+
+    def _mapped(self, strings: tf.Tensor) -> tf.Tensor:
+        strings = mapped_strings(strings, self.model)
+        return within_limits(strings, tf.strings.length(strings)) if self._can_swell else strings
+
+    @cached_property
+    def _can_swell(self) -> bool:
+        return any(
+            len(text.encode()) > SAFE_GROWTH * len(chr(code).encode(errors="replace"))
+            for code, text in self.mapping.items()
+            if text
+        )

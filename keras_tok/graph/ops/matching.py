@@ -4,11 +4,11 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops.character_table import mapped_bytes, table_model
+from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import constant, count_below, flags_at, following, positions
 from keras_tok.graph.tensors.texts import (
     Spans,
     byte_splits,
-    from_bytes,
     joined,
     matches,
     parted,

@@ -1,13 +1,12 @@
 """tensorflow-text's regular SentencePiece op, on flat tensors."""
 
-import hashlib
+import uuid
 
 import tensorflow as tf
-from tensorflow_text.python.ops.sentencepiece_tokenizer import gen_sentencepiece_tokenizer as ops
 
-# In older releases a model without a name belongs to the kernel that made it, and dies when
-# `tf.random.set_seed` empties the cache of kernels. One with a name lives as long as the process.
-_NEEDS_NAME = tuple(map(int, tf.__version__.split(".")[:2])) < (2, 22)
+from keras_tok.graph.ops.forks import threads_are_lost
+from keras_tok.graph.ops.generated import sentencepiece_ops
+from keras_tok.graph.ops.resources import free_with
 
 
 class SentencePieceOp(tf.saved_model.experimental.TrackableResource):
@@ -15,15 +14,29 @@ class SentencePieceOp(tf.saved_model.experimental.TrackableResource):
         super().__init__()
         self._proto = proto
         with tf.init_scope():
-            _ = self.resource_handle  # the first read makes it
+            free_with(self.resource_handle)
 
     def _create_resource(self) -> tf.Tensor:
-        name = f"keras_tok_{hashlib.sha256(self._proto).hexdigest()}" if _NEEDS_NAME else ""
-        return ops.sentencepiece_op(model=self._proto, shared_name=name)
+        def model() -> tf.Tensor:
+            # Before 2.22, one without a name dies when `tf.random.set_seed` drops its kernel.
+            name = f"keras_tok_{uuid.uuid4()}"
+            return sentencepiece_ops.sentencepiece_op(model=self._proto, shared_name=name)
+
+        if not tf.executing_eagerly() or threads_are_lost():
+            return model()
+        # An eager op's kernel is cached for good, proto and all. A function's goes with it.
+        return tf.function(model, autograph=False).get_concrete_function()()
 
     def tokenize(self, strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The ids of a vector of strings, and their int32 splits."""
-        ids, splits = ops.sentencepiece_tokenize_op(
-            self.resource_handle, strings, 0, 1.0, False, False, False, Tsplits=tf.int32
+        ids, splits = sentencepiece_ops.sentencepiece_tokenize_op(
+            self.resource_handle,
+            strings,
+            nbest_size=0,  # no sampling, so `alpha` goes unread
+            alpha=1.0,
+            add_bos=False,
+            add_eos=False,
+            reverse=False,
+            Tsplits=tf.int32,
         )
         return tf.ensure_shape(ids, [None]), tf.ensure_shape(splits, [None])

@@ -1,7 +1,10 @@
 """Writes the small SentencePiece protos that make its ops do a job of ours.
 
 They are written byte by byte because a piece may be part of a character, and protobuf's Python
-classes take only valid UTF-8.
+classes take only valid UTF-8. The schema is sentencepiece's src/sentencepiece_model.proto. A piece
+is written as field 1 of the model, which holds its text as field 1 and its score as field 2:
+
+    0A 09  0A 02 "ab"  15 <float32>
 """
 
 import struct
@@ -15,6 +18,7 @@ from keras_tok.unicode.double_array import code_point_trie
 from keras_tok.unicode.tables import CODE_POINTS
 
 _SCORE = struct.Struct("<f")
+_FIELD_1_BYTES, _FIELD_2_FLOAT = b"\x0a", b"\x15"
 
 
 def _varint(number: int) -> bytes:
@@ -23,12 +27,11 @@ def _varint(number: int) -> bytes:
     )
 
 
-_SHORT_HEADS = [bytes([0x0A, size + 7, 0x0A, size]) for size in range(0x80 - 7)]
-
-
+@cache
 def _head(size: int) -> bytes:
-    inner = b"\x0a" + _varint(size)
-    return b"\x0a" + _varint(len(inner) + size + 5) + inner
+    """What comes before the text of a piece that has `size` bytes."""
+    inner = _FIELD_1_BYTES + _varint(size)
+    return _FIELD_1_BYTES + _varint(len(inner) + size + len(_FIELD_2_FLOAT) + _SCORE.size) + inner
 
 
 def plain_proto(
@@ -39,12 +42,8 @@ def plain_proto(
     charsmap: bytes = b"",
 ) -> bytes:
     """A Unigram or BPE model of the pieces and an unknown one. It leaves whitespace alone."""
-    pack, short = _SCORE.pack, len(_SHORT_HEADS)
     listed = [
-        (_SHORT_HEADS[len(piece)] if len(piece) < short else _head(len(piece)))
-        + piece
-        + b"\x15"
-        + pack(score)
+        _head(len(piece)) + piece + _FIELD_2_FLOAT + _SCORE.pack(score)
         for piece, score in zip(pieces, scores, strict=True)
     ]
     rest = pb.ModelProto()

@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
+from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import positions, row_ids, splits_of
-from keras_tok.graph.tensors.rows import checked, first_where
+from keras_tok.graph.tensors.rows import first_where, unless_too_large
 
 Strategy = Literal["longest_first", "only_first", "only_second"]
+MAX_WINDOWED_SIZE = 1 << 29  # tokens, each of which takes 12 bytes or more
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,16 @@ class Stretch(NamedTuple):
 def cut(texts: list[Stretch], rule: Truncation) -> tuple[list[Stretch], tf.Tensor | None]:
     """The rows' stretches of each text, and with a stride, the sample that each row came from."""
     if rule.room is None:
-        return texts, None
+        # Uncut rows are padded to the longest. Every output waits for this one check.
+        lengths = unless_too_large(texts[0].lengths, sum(text.lengths for text in texts), None)
+        return [texts[0]._replace(lengths=lengths), *texts[1:]], None
     limits = _limits([text.lengths for text in texts], rule.room, rule.strategy)
     if rule.stride is None:
         return [_window(text, limit, rule) for text, limit in zip(texts, limits, strict=True)], None
 
     moving = 1 if rule.strategy == "only_second" and len(texts) == 2 else 0
     limit = tf.broadcast_to(limits[moving], tf.shape(texts[moving].lengths))
-    samples, skipped = _windows(texts[moving].lengths, limit, rule.stride)
+    samples, skipped = _windows(texts[moving].lengths, limit, rule.stride, rule.room)
     rows = [Stretch(*(tf.gather(part, samples) for part in text)) for text in texts]
     starts, lengths = rows[moving]
     rest = Stretch(starts + skipped if rule.side == "right" else starts, lengths - skipped)
@@ -94,7 +98,9 @@ def _left_over(whole: tf.Tensor, other: tf.Tensor, room: int, strategy: Strategy
     )
 
 
-def _windows(lengths: tf.Tensor, sizes: tf.Tensor, stride: int) -> tuple[tf.Tensor, tf.Tensor]:
+def _windows(
+    lengths: tf.Tensor, sizes: tf.Tensor, stride: int, room: int
+) -> tuple[tf.Tensor, tf.Tensor]:
     """Each window's sample, and how many of the sample's tokens lie behind the window.
 
     Lengths `[7, 2]` in windows of 4 that overlap by 1 give `[0, 0, 1]` and `[0, 3, 0]`.
@@ -109,7 +115,16 @@ def _windows(lengths: tf.Tensor, sizes: tf.Tensor, stride: int) -> tuple[tf.Tens
         first_where(stuck, sizes),
         "tokens, so the windows cannot advance. Lower `stride` or raise `sequence_length`.",
     )
-    splits = splits_of(1 + (tf.maximum(lengths - sizes, 0) + steps - 1) // steps)
+    counts = 1 + (tf.maximum(lengths - sizes, 0) + steps - 1) // steps
+    rows = tf.reduce_sum(counts)
+    splits = checked(
+        splits_of(counts),
+        rows <= tf.maximum(MAX_WINDOWED_SIZE // max(room, 1), tf.size(counts)),
+        f"`stride` is {stride}, which makes",
+        rows,
+        f"windows of up to {room} tokens, but {MAX_WINDOWED_SIZE} in all is the limit. Lower "
+        "`stride`, so that the windows overlap less, or cut the texts.",
+    )
     samples = row_ids(splits)
     numbers = tf.range(splits[-1]) - tf.gather(splits, samples)
     return samples, numbers * tf.gather(steps, samples)

@@ -96,9 +96,3 @@ def updated(values: tf.Tensor, places: tf.Tensor, updates: tf.Tensor) -> tf.Tens
     """[1, 2, 3], [2] and [9] give [1, 2, 9]. No update may be negative."""
     new = _scattered(places, updates, -1, tf.size(values))
     return tf.raw_ops.Select(condition=new < 0, x=values, y=new)  # faster than `where`
-
-
-def require(condition: tf.Tensor, message: tf.Tensor | str, value: tf.Tensor) -> tf.Tensor:
-    """`value`, once the condition is known to hold. A SavedModel keeps the check."""
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[message])]):
-        return tf.identity(value)

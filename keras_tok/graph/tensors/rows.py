@@ -4,8 +4,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import positions, require, run_indices
+from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.indexing import lengths_of, positions, run_indices
 from keras_tok.graph.tensors.texts import byte_splits, joined, parted
+
+MAX_PADDED_SIZE = 1 << 30  # 4 GiB for each output of int32
 
 
 def padded(
@@ -24,6 +27,7 @@ def padded(
         # Padding on the left is padding on the right, seen in a mirror.
         mirrored_splits = row_splits[-1] - tf.reverse(row_splits, [0])
         return tf.reverse(padded(tf.reverse(values, [0]), mirrored_splits, width, fill), [0, 1])
+    values = unless_too_large(values, lengths_of(row_splits), width)
     matrix = tf.raw_ops.RaggedTensorToTensor(
         shape=tf.convert_to_tensor([-1, -1 if width is None else width], tf.int32),
         values=values,
@@ -33,6 +37,25 @@ def padded(
     )
     matrix.set_shape([None, width if isinstance(width, int) else None])
     return matrix
+
+
+def unless_too_large(
+    value: tf.Tensor, lengths: tf.Tensor, width: int | tf.Tensor | None
+) -> tf.Tensor:
+    """`value`, unless padding rows of these lengths to `width` would exhaust memory."""
+    rows = tf.size(lengths)
+    advice = "Lower `sequence_length`" if isinstance(width, int) else "Set `sequence_length`"
+    width = tf.reduce_max(lengths) if width is None else width
+    return checked(
+        value,
+        rows <= MAX_PADDED_SIZE // tf.maximum(width, 1),
+        "Padding",
+        rows,
+        "rows to",
+        tf.convert_to_tensor(width),
+        f"tokens each would make more than {MAX_PADDED_SIZE} in all, which is the limit. "
+        f"{advice} to cut long rows, or use smaller batches.",
+    )
 
 
 def surrounded(
@@ -54,16 +77,6 @@ def surrounded(
 def joined_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """`["a", "bc", "d"]` split `[0, 2, 3]` gives `["abc", "d"]`."""
     return parted(joined(strings), tf.gather(byte_splits(strings), row_splits))
-
-
-def checked(value: tf.Tensor, holds: tf.Tensor, *message: Any) -> tf.Tensor:
-    """`value`, after a check that raises unless `holds`. The message is text and numbers."""
-    words = [part if isinstance(part, str) else _as_text(part) for part in message]
-    return require(holds, tf.strings.join(words, " "), value)
-
-
-def _as_text(numbers: tf.Tensor) -> tf.Tensor:
-    return tf.strings.reduce_join(tf.strings.as_string(numbers), separator=" x ")
 
 
 def first_where(mask: tf.Tensor, values: tf.Tensor) -> tf.Tensor:

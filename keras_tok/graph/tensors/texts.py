@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     count_below,
     following,
@@ -19,6 +20,9 @@ from keras_tok.graph.tensors.indexing import (
 
 # No valid UTF-8 holds this byte, so it can mark places in a text.
 _MARK = b"\xff"
+# A step that can make a text over `SAFE_GROWTH` times as long checks the size of its result.
+SAFE_GROWTH = 3
+MAX_NORMALIZED_TEXT, MAX_NORMALIZED_BATCH = 128 << 20, 384 << 20
 
 
 class Texts(NamedTuple):
@@ -68,12 +72,6 @@ def parted(buffer: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
 
 def to_bytes(buffer: tf.Tensor) -> tf.Tensor:
     return tf.io.decode_raw(buffer, tf.uint8)
-
-
-def from_bytes(values: tf.Tensor) -> tf.Tensor:
-    """The reverse of `to_bytes`, which has no op: a serialised uint8 tensor ends with its bytes."""
-    serialised, size = tf.io.serialize_tensor(values), tf.size(values)
-    return tf.strings.substr(serialised, tf.strings.length(serialised) - size, size)
 
 
 def contains(strings: tf.Tensor, expression: str) -> tf.Tensor:
@@ -142,15 +140,37 @@ def spliced(
     return Texts(strings, pairs_at(listed, index))
 
 
+def within_limits(value: tf.Tensor, new_sizes: tf.Tensor) -> tf.Tensor:
+    """`value`, unless the sizes that a normalizer gives the texts are too large to go on with."""
+    new_sizes = tf.cast(new_sizes, tf.int64)
+    longest, total = tf.reduce_max(new_sizes), tf.reduce_sum(new_sizes)
+    return checked(
+        value,
+        (longest <= MAX_NORMALIZED_TEXT) & (total <= MAX_NORMALIZED_BATCH),
+        "Normalising makes the longest text",
+        longest,
+        "bytes and the batch",
+        total,
+        f"bytes, but the limits are {MAX_NORMALIZED_TEXT} and {MAX_NORMALIZED_BATCH}, for the "
+        "memory that encoding takes. Cut the text, or use smaller batches.",
+    )
+
+
 def replaced(texts: Texts, spans: Spans, content: str) -> Texts:
     """Each span replaced by `content`, which stands for the span's last character."""
+    if (size := len(content.encode())) > SAFE_GROWTH:
+        splits = byte_splits(texts.strings)
+        gains = tf.cast(size - (spans.ends - spans.starts), tf.int64)
+        gained = tf.gather(tf.cumsum(tf.pad(gains, [[1, 0]])), count_below(spans.starts, splits))
+        new_sizes = lengths_of(tf.cast(splits, tf.int64) + gained)
+        spans = spans._replace(starts=within_limits(spans.starts, new_sizes))
     alignments = None if texts.alignments is None else tf.gather(texts.alignments, spans.ends - 1)
     return spliced(texts, spans, tf.fill(tf.shape(spans.starts), content), alignments)
 
 
 def substituted(texts: Texts, expression: str, content: str) -> Texts:
     """Each match of an RE2 expression, which cannot be empty, replaced by `content`."""
-    if texts.alignments is None:
+    if texts.alignments is None and len(content.encode()) <= SAFE_GROWTH:
         rewrite = content.replace("\\", "\\\\")
         return Texts(tf.strings.regex_replace(texts.strings, expression, rewrite))
     spans = matches(texts.strings, expression)

@@ -1,4 +1,4 @@
-"""Words on their way through the splitters."""
+"""Words on their way through the pre-tokenizers."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined
 class Words(NamedTuple):
     """The words of a batch's segments, a segment being the text between two added tokens.
 
-    Splitters cut the joined buffer, and the models read strings. Both forms are at hand, and
+    Pre-tokenizers cut the joined buffer, and the models read strings. Both forms are at hand, and
     TensorFlow drops whichever ops nothing reads.
     """
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import assert_never
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.bpe.algorithm import BPE, reads_bytes
 from keras_tok.graph.encode.algorithms.sentencepiece import Pieces, sentencepiece_algorithm
 from keras_tok.graph.encode.algorithms.unigram import UNKNOWN_PENALTY, Unigram
-from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback
+from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback, has_byte_tokens
 from keras_tok.graph.encode.algorithms.whole import (
     WordLevel,
     each_byte,
@@ -29,10 +30,10 @@ from keras_tok.spec import SPACE_MARK, Spec
 @dataclass(frozen=True, eq=False)
 class CompiledModel:
     algorithm: Algorithm
-    steps: list[WordStep] = field(default_factory=list)  # to run after the Spec's splitters
+    steps: list[WordStep] = field(default_factory=list)  # to run after the pre-tokenizers
     by_byte: bool = False  # it reads bytes where the Spec has their printable spelling
     marks: SpaceMarks | None = None  # to leave out of spans
-    words_at_marks: bool = False  # no splitter says where words begin, so the marks do
+    words_at_marks: bool = False  # no pre-tokenizer says where words begin, so the marks do
 
 
 def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
@@ -64,11 +65,13 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
             if unsplit and _merges_stop_before(mark, model, banned):
                 steps.append(partial(split_before, mark=mark, whole_runs=True))
         case spec.Unigram():
-            algorithm = _unigram(model, banned, mark or SPACE_MARK, description)
+            algorithm = _unigram(model, banned, description)
         case spec.Bytes():
             algorithm = each_byte
         case spec.Codepoints():
             algorithm = each_code_point
+        case _:
+            assert_never(model)
     return CompiledModel(algorithm, steps, by_byte, marks, unsplit)
 
 
@@ -116,11 +119,11 @@ def _merges_stop_before(mark: str, model: spec.BytePair, banned: frozenset[int])
     ids = usable_ids(model.tokens, banned)
     if model.continuing_prefix or model.end_of_word_suffix or model.ignore_merges:
         return False
-    drops_text = model.unknown_token is None and not (model.byte_fallback and "<0xC4>" in ids)
+    drops_text = model.unknown_token is None and not (model.byte_fallback and has_byte_tokens(ids))
     return mark in ids and not drops_text and not any(mark in token.lstrip(mark) for token in ids)
 
 
-def _unigram(model: spec.Unigram, banned: frozenset[int], mark: str, description: Spec) -> Unigram:
+def _unigram(model: spec.Unigram, banned: frozenset[int], description: Spec) -> Unigram:
     ids = usable_ids(model.tokens, banned)
     pieces: list[bytes | None] = [None] * len(model.tokens)
     for token, index in ids.items():
@@ -136,7 +139,7 @@ def _unigram(model: spec.Unigram, banned: frozenset[int], mark: str, description
                 "The Unigram model has byte_fallback, but its unknown token is not an added token."
             )
     unknown_score = min(model.scores, default=0) - UNKNOWN_PENALTY
-    return Unigram(pieces, model.scores, unknown_score, unknown, mark.encode(), also_unknown)
+    return Unigram(pieces, model.scores, unknown_score, unknown, also_unknown)
 
 
 def _sentencepiece(model: spec.SentencePiece, banned: frozenset[int]) -> CompiledModel:

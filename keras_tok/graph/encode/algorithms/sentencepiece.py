@@ -84,7 +84,7 @@ def sentencepiece_algorithm(pieces: Pieces, banned: frozenset[int]) -> Algorithm
     for index in pieces.of_type(Piece.USER_DEFINED):
         scores[index] = 0.1 * (len(pieces.texts[index].encode()) - 1)
     unknown_score = float(lowest - np.float32(UNKNOWN_PENALTY))
-    return Unigram(spelled, scores.tolist(), unknown_score, pieces.unknown(), pieces.mark.encode())
+    return Unigram(spelled, scores.tolist(), unknown_score, pieces.unknown())
 
 
 def _is_plain_bpe(pieces: Pieces, tokens: spec.Vocabulary) -> bool:

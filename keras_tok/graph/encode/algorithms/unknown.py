@@ -1,12 +1,13 @@
 """What becomes of the text that a vocabulary cannot spell."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
@@ -14,7 +15,6 @@ from keras_tok.graph.tensors.indexing import (
     following,
     positions,
     previous,
-    require,
 )
 from keras_tok.graph.tensors.texts import Spans, aligned_spans
 from keras_tok.graph.tensors.tokens import Tokens
@@ -39,7 +39,7 @@ class Unknown:
         is_unknown = tokens.ids >= first
         if self.rule == "error":
             message = "A text has a part that is not in the vocabulary, which has no unknown token."
-            return tokens._replace(ids=require(~tf.reduce_any(is_unknown), message, tokens.ids))
+            return tokens._replace(ids=checked(tokens.ids, ~tf.reduce_any(is_unknown), message))
         return tf.cond(
             tf.reduce_any(is_unknown),
             lambda: self._resolved(tokens, is_unknown, first),
@@ -66,6 +66,15 @@ class Unknown:
             spans = aligned_spans(spans, Spans(index, following(index, tf.size(is_unknown))))
         ids = tf.where(ids >= first, self.unknown_id, ids)
         return Tokens(ids, count_below(index, tokens.splits), spans)
+
+
+def has_byte_tokens(tokens: Container[str | None]) -> bool:
+    """Whether the vocabulary has byte tokens, of which `byte_fallback` then demands all.
+
+    It need not have those of ASCII, so this asks for one that it must: 0xC4 begins "Ġ", which is
+    how byte-level text spells a space. Any other byte of a wide character would do as well.
+    """
+    return "<0xC4>" in tokens
 
 
 def byte_fallback(token_ids: Mapping[str, int], model_name: str) -> Unknown | None:

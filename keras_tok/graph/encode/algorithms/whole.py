@@ -4,11 +4,11 @@ import tensorflow as tf
 
 from keras_tok import spec
 from keras_tok.graph.ops.string_table import string_table
+from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     flags_at,
     following,
     ranges,
-    require,
     row_ids,
     splits_of,
 )
@@ -33,7 +33,7 @@ class WordLevel(tf.Module):
         ids = self.table.lookup(words)
         if self.missing_unknown is not None:
             message = f"A word is not in the vocabulary, and nor is {self.missing_unknown}."
-            ids = require(tf.reduce_all((ids >= 0) | ~non_empty(words)), message, ids)
+            ids = checked(ids, tf.reduce_all((ids >= 0) | ~non_empty(words)), message)
         return one_each(ids, words, with_spans).where(non_empty(words))
 
 

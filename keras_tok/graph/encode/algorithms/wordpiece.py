@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import tensorflow as tf
-import tensorflow_text as tf_text
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
@@ -40,9 +39,7 @@ class WordPiece:
                     later_ids.append(index)
         self.ids = constant([*range(len(model.tokens)), *later_ids]) if later_ids else None
         unknown = pieces[ids[model.unknown_token]]
-        self.model = text_ops.model_buffer(
-            tf_text.build_fast_wordpiece_model(pieces, 2**31 - 1, _PREFIX, unknown, True, False)
-        )
+        self.model = text_ops.longest_first_model(pieces, _PREFIX, unknown)
 
     def _forms(self, token: str, model: spec.WordPiece) -> Iterator[bytes]:
         """How the op spells the token at the start of a word, and then after another token."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import assert_never
 
 import tensorflow as tf
 
 from keras_tok import spec
 from keras_tok.graph.encode.normalizers.bert import StrippedAccents, bert_steps
-from keras_tok.graph.encode.normalizers.charsmap import ApplyCharsmap
+from keras_tok.graph.encode.normalizers.charsmap import ApplyCharsmap, keeping_beginnings
 from keras_tok.graph.encode.normalizers.normal_forms import Compose, OrderMarks
 from keras_tok.graph.encode.normalizers.python_fold import fold_steps
 from keras_tok.graph.ops.character_table import CharacterMap
@@ -18,8 +19,17 @@ from keras_tok.unicode.normal_forms import decompositions
 from keras_tok.unicode.tables import codes_in, named_map, named_set
 
 
-def normalizer_steps(normalizers: Iterable[spec.Normalizer]) -> list[Step]:
-    return fused([step for normalizer in normalizers for step in _steps(normalizer)])
+def normalizer_steps(
+    normalizers: Iterable[spec.Normalizer], *, asks_for_first: bool = False
+) -> list[Step]:
+    """`asks_for_first` says that a later step reads from the alignments which word began a row."""
+    steps = [step for normalizer in normalizers for step in _steps(normalizer)]
+    return fused(
+        partial(keeping_beginnings, step=step)
+        if asks_for_first and isinstance(step, ApplyCharsmap)
+        else step
+        for step in steps
+    )
 
 
 def fused(steps: Iterable[Step]) -> list[Step]:
@@ -79,6 +89,8 @@ def _steps(normalizer: spec.Normalizer) -> list[Step]:
             ]
         case spec.PythonFold():
             return fold_steps(normalizer)
+        case _:
+            assert_never(normalizer)
 
 
 def _normal_form(form: str, version: int) -> list[Step]:

@@ -6,17 +6,19 @@ import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.ops import text_ops
-from keras_tok.graph.ops.character_table import CharacterMap, mapped_strings, mapped_with_origins
+from keras_tok.graph.ops.character_table import CharacterMap, mapped_strings
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
-from keras_tok.graph.tensors.indexing import count_below, positions
+from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.tensors.indexing import count_below, positions, tally
 from keras_tok.graph.tensors.texts import (
     Spans,
+    Step,
     Texts,
     aligned_spans,
     byte_splits,
-    from_bytes,
     joined,
     matches,
+    non_empty,
     parted,
     spliced,
     where_found,
@@ -75,7 +77,7 @@ class ApplyCharsmap:
         )
 
     def _mended(self, texts: Texts, spans: Spans, results: tf.Tensor) -> Texts:
-        mapped, origins = mapped_with_origins(texts, self.singles.model)
+        mapped, origins = self.singles.with_origins(texts)
         return spliced(
             mapped,
             Spans(count_below(origins, spans.starts), count_below(origins, spans.ends)),
@@ -83,3 +85,20 @@ class ApplyCharsmap:
             None if texts.alignments is None else aligned_spans(texts.alignments, spans),
             spans_before=count_below(spans.starts, byte_splits(texts.strings)),
         )
+
+
+def keeping_beginnings(texts: Texts, step: Step) -> Texts:
+    """Runs the step, and lets each string's first character begin where the string did.
+
+    `Precompiled` in `tokenizers` does not record that it deleted the beginning of a text, so
+    "the" in "\\x0bthe" still counts as the first word.
+    """
+    result = step(texts)
+    kept = positions(non_empty(result.strings))
+    old, new = (tf.gather(byte_splits(each.strings), kept) for each in (texts, result))
+    starts, ends = tf.unstack(result.alignments, 2, 1)
+    # Every byte that came from that character, as both letters of "fi" do from "ﬁ".
+    string = tf.cumsum(tally(new, tf.size(starts))) - 1
+    is_first = tf.equal(starts, tf.gather(tf.gather(starts, new), string))
+    moved = tf.gather(tf.gather(texts.alignments, old)[:, 0], string)
+    return result._replace(alignments=tf.stack([tf.where(is_first, moved, starts), ends], 1))

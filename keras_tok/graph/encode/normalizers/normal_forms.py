@@ -8,13 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops.character_table import mapped_strings, mapping_model
+from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
     flags_at,
     positions,
     previous,
-    require,
     updated,
 )
 from keras_tok.graph.tensors.texts import Texts, aligned_spans, joined, matches, spliced
@@ -76,7 +76,7 @@ class OrderMarks:
 
 
 class Compose(OrderMarks):
-    """NFC."""
+    """NFC: decomposes each cluster, sorts its marks, and composes pairs until none is left."""
 
     def __init__(self, version: int) -> None:
         super().__init__(version)
@@ -111,33 +111,59 @@ class Compose(OrderMarks):
             f"A text has over {MAX_COMPOSITIONS_IN_A_ROW} combining characters in a row that NFC "
             "composes one after another. Cut that run short."
         )
-        return require(~unfinished, message, codes), splits
+        return checked(codes, ~unfinished, message), splits
 
     def _compose_once(
         self, codes: tf.Tensor, splits: tf.Tensor, passed: tf.Tensor, _: tf.Tensor
     ) -> tuple[tf.Tensor, ...]:
-        """In each group of characters that may join, joins the first that can to its starter."""
+        """In each group of characters that may join, joins the first that can to its starter.
+
+        `passed` marks those that had their turn and could not. With a dot below and a circumflex:
+
+            turn 1   e ◌̣ ◌̂   the dot joins "e"
+            turn 2   ẹ ◌̂     the circumflex joins "ẹ"
+            turn 3   ệ       nothing joins, which ends the loop
+        """
         index, classes = tf.range(tf.size(codes)), self.classes_of(codes)
-        first = flags_at(splits[:-1], tf.size(codes))
-        is_base = tf.equal(classes, 0) | first
-        base = previous(tf.gather(positions(is_base), tf.cumsum(tf.cast(is_base, tf.int32)) - 1), 0)
-        keys = tf.cast(tf.gather(codes, base), tf.int64) * CODE_POINTS + tf.cast(codes, tf.int64)
-        entry = count_below(self.pair_keys, keys)
-        unblocked = tf.equal(base, index - 1) | (previous(classes, 0) < classes)
-        able = tf.equal(tf.gather(self.pair_keys, entry), keys) & unblocked & ~first & ~passed
+        begins_cluster = flags_at(splits[:-1], tf.size(codes))
+        starters = _starter_before(tf.equal(classes, 0) | begins_cluster)
+        composites = self._composites(tf.gather(codes, starters), codes)
+        # A mark is blocked by one of the same or a higher class between it and the starter.
+        unblocked = tf.equal(starters, index - 1) | (previous(classes, 0) < classes)
+        able = (composites > 0) & unblocked & ~begins_cluster & ~passed
 
         joins = tf.gather(self.joins_previous, tf.minimum(codes, self.joins_previous.shape[0] - 1))
-        group = tf.cumsum(tf.cast(first | ~joins, tf.int32)) - 1
-        earliest = tf.gather(
-            tf.math.segment_min(tf.where(able, index, tf.size(codes)), group), group
+        earliest = _first_in_group(able, begins_group=begins_cluster | ~joins)
+        absorbed, kept = (
+            positions(tf.equal(index, earliest)),
+            positions(tf.not_equal(index, earliest)),
         )
-        absorbed = positions(tf.equal(index, earliest))
-        composites = tf.gather(self.composites, tf.gather(entry, absorbed))
-        codes = updated(codes, tf.gather(base, absorbed), composites)
-        kept = positions(tf.not_equal(index, earliest))
+        codes = updated(codes, tf.gather(starters, absorbed), tf.gather(composites, absorbed))
         return (
             tf.gather(codes, kept),
             count_below(kept, splits),
             tf.gather(passed | (index < earliest), kept),
             tf.size(absorbed) > 0,
         )
+
+    def _composites(self, firsts: tf.Tensor, seconds: tf.Tensor) -> tf.Tensor:
+        """What each pair composes to, or 0: "e" and U+0301 give "é"."""
+        keys = tf.cast(firsts, tf.int64) * CODE_POINTS + tf.cast(seconds, tf.int64)
+        entries = count_below(self.pair_keys, keys)
+        listed = tf.equal(tf.gather(self.pair_keys, entries), keys)
+        return tf.where(listed, tf.gather(self.composites, entries), 0)
+
+
+def _starter_before(is_starter: tf.Tensor) -> tf.Tensor:
+    """The place of the last starter before each: [True, False, True, True] gives [0, 0, 0, 2]."""
+    latest = tf.gather(positions(is_starter), tf.cumsum(tf.cast(is_starter, tf.int32)) - 1)
+    return previous(latest, 0)
+
+
+def _first_in_group(able: tf.Tensor, *, begins_group: tf.Tensor) -> tf.Tensor:
+    """For each place, the first able one of its group, or the size if the group has none.
+
+    [False, True, True, False] in groups of three and one gives [1, 1, 1, 4].
+    """
+    size, groups = tf.size(able), tf.cumsum(tf.cast(begins_group, tf.int32)) - 1
+    return tf.gather(tf.math.segment_min(tf.where(able, tf.range(size), size), groups), groups)

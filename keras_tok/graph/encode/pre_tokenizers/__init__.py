@@ -1,7 +1,8 @@
-"""Compiles a Spec's splitters into steps from words to words."""
+"""Compiles a Spec's pre-tokenizers, which it calls splitters, into steps from words to words."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import assert_never
 
 import tensorflow as tf
 
@@ -55,7 +56,7 @@ def can_stay_bytes(splitters: Sequence[spec.Splitter]) -> bool:
 
 
 def leading_map(splitters: Sequence[spec.Splitter]) -> tuple[CharacterMap | None, int]:
-    """A map after which splitting at spaces does the work of the first splitters, and their count.
+    """A map after which splitting at spaces does the work of the first steps, and their count.
 
     The map can run as one with the normalizer's, so BERT passes over its text once.
     """
@@ -88,6 +89,8 @@ def pre_tokenizer_steps(splitters: Sequence[spec.Splitter], *, stay_bytes: bool)
                 steps.append(_at_characters(characters_of(kind), behavior, False, by_byte))
             case spec.Split():
                 steps.append(_at_pattern(splitter, by_byte))
+            case _:
+                assert_never(splitter)
     return steps
 
 
@@ -145,7 +148,7 @@ def _spelled(texts: Texts) -> Texts:
     strings = parted(joined(characters), tf.gather(edges, byte_splits(texts.strings)))
     if texts.alignments is None:
         return Texts(strings)
-    # A later splitter can cut inside what was one character, and every part begins where it did.
+    # A later step can cut inside what was one character, and every part begins where it did.
     is_lead = begins_character(values)
     leads = tf.gather(positions(is_lead), tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
     return Texts(strings, tf.gather(texts.alignments, tf.gather(leads, row_ids(edges))))

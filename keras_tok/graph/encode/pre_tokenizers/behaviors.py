@@ -1,5 +1,7 @@
 """Turns matches into words, in each of the ways that a `Split` can."""
 
+from typing import assert_never
+
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import flags_at, positions, previous
@@ -23,10 +25,13 @@ def split_at(words: Words, found: Spans, behavior: Behavior, invert: bool = Fals
     if behavior == "removed":
         return words.keeping(Spans(edges[:-1], edges[1:]).at(positions(~is_match[:-1])))
     after_match = previous(is_match, False)
-    if behavior == "contiguous":
-        joins = tf.equal(is_match, after_match)
-    elif behavior == "merged_with_previous":
-        joins = is_match & ~after_match
-    else:
-        joins = after_match & ~is_match
+    match behavior:
+        case "contiguous":
+            joins = tf.equal(is_match, after_match)
+        case "merged_with_previous":
+            joins = is_match & ~after_match
+        case "merged_with_next":
+            joins = after_match & ~is_match
+        case _:
+            assert_never(behavior)
     return words.cut_at(tf.gather(edges, positions(~joins | tf.gather(word_edges, edges))))

@@ -14,7 +14,7 @@ from keras_tok.graph.encode.algorithms.bpe.reachable import (
     reachable_tokens,
     symbol_table,
 )
-from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback
+from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback, has_byte_tokens
 from keras_tok.graph.encode.algorithms.whole import each_byte, usable_ids
 from keras_tok.graph.ops.matching import BYTE_CODES
 from keras_tok.graph.ops.string_table import string_table
@@ -32,7 +32,7 @@ def reads_bytes(model: BytePair) -> bool:
 
     One that falls back to bytes would spell a missing character in that character's own bytes.
     """
-    return not (model.byte_fallback and "<0xC4>" in model.tokens)
+    return not (model.byte_fallback and has_byte_tokens(model.tokens))
 
 
 class BPE(tf.Module):

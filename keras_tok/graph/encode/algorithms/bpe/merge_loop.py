@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from keras_tok.graph.ops.string_table import hash_table
 from keras_tok.graph.tensors.indexing import constant, count_below, positions, updated
 from keras_tok.graph.tensors.tokens import Tokens
 
@@ -38,9 +39,7 @@ class MergeLoop(tf.Module):
         self.lengths = constant(np.append(lengths, 1))
         keys = halves[:, 0] * (self.empty + 1) + halves[:, 1]
         merged = np.arange(len(letters), len(lengths), dtype=np.int32)
-        with tf.init_scope():
-            entries = tf.lookup.KeyValueTensorInitializer(keys, merged * _COLUMNS)
-            self.merges = tf.lookup.StaticHashTable(entries, _NO_MERGE)
+        self.merges = hash_table(keys, merged * _COLUMNS, _NO_MERGE)
 
     def __call__(self, fragments: tf.Tensor) -> tuple[Tokens, tf.Tensor]:
         """Each fragment's pieces, and which fragments are still to do."""

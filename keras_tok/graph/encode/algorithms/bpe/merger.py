@@ -16,6 +16,7 @@ from keras_tok.graph.encode.algorithms.bpe.long_fragments import WINDOW, true_cu
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
@@ -26,7 +27,7 @@ from keras_tok.graph.tensors.indexing import (
     previous,
     splits_of,
 )
-from keras_tok.graph.tensors.texts import Spans, aligned_spans, from_bytes, parted
+from keras_tok.graph.tensors.texts import Spans, aligned_spans, parted
 from keras_tok.graph.tensors.tokens import Tokens, unless_known
 
 _MOST_PAIR_FLAGS = (1 << 20) - 3  # a prime; two pairs that share a flag cost only a missed cut
