@@ -1,0 +1,120 @@
+"""Renders a few plain conversations, to learn how a template lays out its turns."""
+
+import os
+import re
+from itertools import accumulate
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.graph.chat.flow import TOO_MUCH_TEXT
+from keras_tok.graph.chat.loops import TOO_MANY_STEPS
+from keras_tok.graph.chat.statements import CLOSE, OPEN
+from keras_tok.graph.chat.syntax import refusal
+from keras_tok.graph.chat.template import ChatTemplate
+
+_DIALOGUE = ("user", "assistant", "user", "assistant")
+_PROBES = (_DIALOGUE, ("system", *_DIALOGUE), ("user", "assistant"), ("user",), ("system", "user"))
+_CONTENTS = [f"Probe number {number} of the layout" for number in range(5)]
+_WAY_OUT = (
+    "Leave `assistant_mask` out of `outputs`, or pass `chat_template=` a version with "
+    "`{% generation %}` and `{% endgeneration %}` around what the assistant writes."
+)
+
+
+class _Probe(NamedTuple):
+    roles: tuple[str, ...]
+    text: bytes
+    spans: list[tuple[int, int]]
+
+    def place_of(self, turn: int) -> tuple[int, int] | None:
+        start = self.text.rfind(content := _CONTENTS[turn].encode())
+        return None if start < 0 else (start, start + len(content))
+
+
+class Layout:
+    """Raises for a template that drops its contents, or that does not end on a short input."""
+
+    def __init__(self, template: ChatTemplate) -> None:
+        self._template = template
+        role_ids = [template.roles.index(role) for roles in _PROBES for role in roles]
+        contents = [content for roles in _PROBES for content in _CONTENTS[: len(roles)]]
+        with tf.init_scope():
+            vectors = map(tf.constant, (role_ids, contents, [0, *accumulate(map(len, _PROBES))]))
+            texts, shadows, errors = (column.numpy() for column in template.render(*vectors))
+        for error in errors:
+            line, _, cause = error.decode().removeprefix("line ").partition(": ")
+            if cause in (TOO_MANY_STEPS, TOO_MUCH_TEXT):
+                raise refusal("a loop or a text that grows far beyond the conversation", int(line))
+        self._probes = [
+            _Probe(roles, text, _spans(shadow))
+            for roles, text, shadow, error in zip(_PROBES, texts, shadows, errors, strict=True)
+            if not error
+        ]
+        self._first_error = errors[0].decode()
+        shows_user = [probe.place_of(probe.roles.index("user")) for probe in self._probes]
+        if self._probes and not any(shows_user) and template.line_of_text_parts:
+            construct = "`text` read from a content, as if it were a list, and drops a string"
+            raise refusal(construct, template.line_of_text_parts)
+
+    def glue(self) -> list[str]:
+        """What the template writes between one content and the next."""
+        pattern = "|".join(_CONTENTS)
+        texts = [probe.text.decode() for probe in self._probes]
+        return [part for text in texts for part in re.split(pattern, text)[1:-1]]
+
+    def unmasked_prompt(self) -> bytes:
+        """The beginning of an assistant's span that `assistant_mask` leaves out.
+
+        Raises unless the spans are the assistant's replies, each with something that ends it.
+        """
+        template = self._template
+        if template.hidden_generation_line:
+            raise _no_mask(
+                f"the generation block at line {template.hidden_generation_line} is inside a macro "
+                "or another block, where transformers misplaces it"
+            )
+        if template.has_generation_block:
+            return b""
+        probe = self._dialogue()
+        for turn, role in enumerate(probe.roles):
+            start, end = probe.place_of(turn) or (-1, -1)
+            limits = [last for first, last in probe.spans if first <= start and end <= last]
+            if bool(limits) != (role == "assistant"):
+                raise _no_mask("it does not write each reply in its own step of a loop")
+            if limits and not probe.text[end : limits[0]].strip():
+                raise ValueError(
+                    "This chat template writes no end token in an assistant's turn, so a model "
+                    f"trained on `assistant_mask` would not learn to stop. {_WAY_OUT}"
+                )
+        return self._generation_prompt(probe)
+
+    def _generation_prompt(self, probe: _Probe) -> bytes:
+        """What a prompt has where a longer conversation has the assistant's turn."""
+        turn = probe.roles.index("assistant")
+        messages = [{"role": probe.roles[i], "content": _CONTENTS[i]} for i in range(turn)]
+        prompt = self._template.render_static(messages, add_generation_prompt=True)
+        question, reply = probe.place_of(turn - 1), probe.place_of(turn)
+        if prompt is None or question is None or reply is None:
+            raise _no_mask("it gives no generation prompt after a user's message")
+        start = max(first for first, _ in probe.spans if first <= reply[0])
+        tail = prompt.rpartition(_CONTENTS[turn - 1])[2].encode()
+        return tail[len(os.path.commonprefix([tail, probe.text[question[1] : start]])) :]
+
+    def _dialogue(self) -> _Probe:
+        for probe in self._probes:
+            if "assistant" in probe.roles:
+                return probe
+        raise _no_mask(f"it raises for a plain dialogue, at {self._first_error}")
+
+
+def _no_mask(cause: str) -> ValueError:
+    return ValueError(
+        f"`assistant_mask` cannot be found for this chat template: {cause}. {_WAY_OUT}"
+    )
+
+
+def _spans(shadow: bytes) -> list[tuple[int, int]]:
+    marks = [place for place, byte in enumerate(shadow) if byte in OPEN + CLOSE]
+    edges = [place - count for count, place in enumerate(marks)]
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -1,0 +1,145 @@
+"""Parses a template as transformers does, and reads what the tree alone can tell."""
+
+import re
+from collections.abc import Iterator
+
+import jinja2
+from jinja2 import ext, nodes
+from jinja2.parser import Parser
+
+from keras_tok.errors import UnsupportedTokenizerError
+
+MAX_SOURCE_CHARACTERS = 200_000
+USUAL_ROLES = ("system", "user", "assistant", "tool")
+GENERATION = "{% generation %}"  # the callee of such a block, which no variable can be named
+
+_MAX_ROLES = 32
+_UNSUPPORTED: dict[type, str] = {
+    nodes.Extends: "`extends`",
+    nodes.Include: "`include`",
+    nodes.Import: "`import`",
+    nodes.FromImport: "`import`",
+    nodes.Block: "`block`",
+    nodes.ScopedEvalContextModifier: "`autoescape`",
+}
+
+
+class Unsupported(Exception):
+    """The graph cannot do exactly this. The argument names the construct."""
+
+
+def refusal(construct: object, line: int) -> UnsupportedTokenizerError:
+    return UnsupportedTokenizerError(
+        f"The chat template cannot be compiled: line {line} has {construct}. Pass "
+        "`chat_template=` a version without it."
+    )
+
+
+class _Generation(ext.Extension):
+    tags = {"generation"}
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        callee = nodes.Call(nodes.Name(GENERATION, "load"), [], [], None, None)
+        return nodes.CallBlock(callee, [], [], body).set_lineno(line)
+
+
+def parse(source: str) -> nodes.Template:
+    if len(source) > MAX_SOURCE_CHARACTERS:
+        line = source.count("\n", 0, MAX_SOURCE_CHARACTERS) + 1
+        raise refusal(f"text beyond the limit of {MAX_SOURCE_CHARACTERS:,} characters", line)
+    environment = jinja2.Environment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, ext.loopcontrols]
+    )
+    try:
+        tree = environment.parse(source)
+        every_node = list(tree.find_all(nodes.Node))
+    except jinja2.TemplateSyntaxError as error:
+        raise refusal(f"a syntax error ({error.message})", error.lineno) from None
+    except (RecursionError, ValueError):
+        raise refusal("the start of code that is too deep or too large to parse", 1) from None
+    for node in every_node:
+        if type(node) in _UNSUPPORTED:
+            raise refusal(_UNSUPPORTED[type(node)], node.lineno)
+        if isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
+            raise refusal(f"`.{node.attr}`, which reaches for Python's internals", node.lineno)
+    return tree
+
+
+def has_generation_block(tree: nodes.Template) -> bool:
+    return any(name.name == GENERATION for name in tree.find_all(nodes.Name))
+
+
+def line_of_text_parts(tree: nodes.Template) -> int | None:
+    """Where the template first asks for `text`, as it would of a content that is a list."""
+    for node in tree.find_all((nodes.Getattr, nodes.Const)):
+        if getattr(node, "attr" if isinstance(node, nodes.Getattr) else "value") == "text":
+            return node.lineno
+    return None
+
+
+def roles_of(tree: nodes.Template) -> tuple[str, ...]:
+    """The usual roles, and the words that the template compares a role with or looks one up in."""
+    assigned: dict[str, list[nodes.Node]] = {}
+    for node in tree.find_all(nodes.Assign):
+        if isinstance(node.target, nodes.Name):
+            assigned.setdefault(node.target.name, []).append(node.node)
+    aliases = {name for name, values in assigned.items() if any(map(_is_role, values))}
+
+    def is_role(node: nodes.Node) -> bool:
+        return _is_role(node) or (isinstance(node, nodes.Name) and node.name in aliases)
+
+    named: list[str] = []
+    for use in tree.find_all((nodes.Compare, nodes.Filter, nodes.Test, nodes.Getitem, nodes.Call)):
+        operands = _operands(use)
+        if any(map(is_role, operands)):
+            for operand in operands:
+                is_name = isinstance(operand, nodes.Name)
+                for literal in assigned.get(operand.name, []) if is_name else [operand]:  # type: ignore[attr-defined]
+                    named += _words(literal)
+    return tuple(dict.fromkeys([*USUAL_ROLES, *named]))[:_MAX_ROLES]
+
+
+def _operands(node: nodes.Node) -> list[nodes.Node]:
+    match node:
+        case nodes.Compare():
+            return [node.expr, *(operand.expr for operand in node.ops)]
+        case nodes.Filter(name="selectattr" | "rejectattr", args=[nodes.Const() as key, _, value]):
+            return [nodes.Name(str(key.value), "load"), value]
+        case nodes.Test():
+            return [node.node, *node.args]
+        case nodes.Getitem() if not isinstance(node.arg, nodes.Const):
+            return [node.node, node.arg]
+        case nodes.Call(node=nodes.Getattr(attr="get") as method, args=[key, *_]):
+            return [] if isinstance(key, nodes.Const) else [method.node, key]
+    return []
+
+
+def _is_role(node: nodes.Node | None) -> bool:
+    match node:
+        case nodes.Name():
+            return node.name.lower().endswith("role")
+        case nodes.Getattr():
+            return node.attr.endswith("role")
+        case nodes.Getitem(arg=nodes.Const(value="role")):
+            return True
+        case nodes.Call(args=[nodes.Const(value="role"), *_]):
+            return True
+        case nodes.Filter():
+            return _is_role(node.node)
+        case nodes.Call(node=nodes.Getattr() as method):
+            return _is_role(method.node)
+    return False
+
+
+def _words(literal: nodes.Node) -> Iterator[str]:
+    match literal:
+        case nodes.Const(value=str(word)) if re.fullmatch(r"\w[\w -]*", word):
+            yield word
+        case nodes.List() | nodes.Tuple():
+            for item in literal.items:
+                yield from _words(item)
+        case nodes.Dict():
+            for pair in literal.items:
+                yield from _words(pair.key)

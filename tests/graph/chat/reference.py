@@ -1,0 +1,132 @@
+"""Seeded conversations, and what transformers makes of them."""
+
+import random
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import accumulate
+from unittest import mock
+
+import tensorflow as tf
+from transformers.utils import chat_template_utils
+
+from keras_tok import UnsupportedTokenizerError
+from keras_tok.graph.chat.probes import Layout
+from keras_tok.graph.chat.template import ChatTemplate
+
+NOW = datetime(2026, 3, 4, 5, 6, 7)
+TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
+TOOLS = [
+    {
+        "type": "function",
+        "function": {
+            "name": "get_weather",
+            "description": 'The weather in a city, in <°C> & "words".',
+            "parameters": {
+                "type": "object",
+                "properties": {
+                    "city": {"type": "string", "description": "Its name."},
+                    "unit": {"type": "string", "enum": ["C", "F"], "description": "The scale."},
+                    "days": {"type": "array", "items": {"type": "integer"}, "description": "When."},
+                },
+                "required": ["city"],
+            },
+        },
+    }
+]
+SETTINGS = [
+    {"add_generation_prompt": prompt, "tools": tools}
+    for tools in (None, TOOLS)
+    for prompt in (False, True)
+]
+_PIECES = [
+    *("Hello", "a b", "naïve 你好 🙂", 'say "x" \\ <b>&', "{{ x }}", "\x00\x7f", "a,b,,c", "aaa"),
+    *(" ", "  ", "\n", "\n\n", "\t", "\r\n", "\u3000", "\x1f", "\x85", "\u200b"),
+    *("<think>", "</think>", "<tool_response>", "</tool_response>", "/no_think", "/think"),
+]
+_ROLES = ("system", "user", "assistant", "tool")
+
+
+def seeded_conversations(source, count, seed=0):
+    """Half alternate as a chat does, and half have any order of roles."""
+    rng = random.Random(seed)
+    markers = re.findall(r"<[^<>\s'\"{}]{1,40}>|\[/?[A-Z_ ]{2,30}\]|(?<=['\"])/\w+", source)
+    pools = [_PIECES, sorted(set(markers)) or _PIECES]
+
+    def content():
+        return "".join(rng.choice(rng.choice(pools)) for _ in range(rng.choice([0, 1, 1, 2, 3, 6])))
+
+    def roles():
+        length = rng.randint(1, 7)
+        if rng.random() < 0.5:
+            return rng.choices(_ROLES, k=length)
+        return ["system"] * (rng.random() < 0.5) + (["user", "assistant"] * 4)[:length]
+
+    return [[{"role": role, "content": content()} for role in roles()] for _ in range(count)]
+
+
+def reference_text(source, conversation, **variables):
+    """The text, or the error."""
+    with mock.patch.object(chat_template_utils, "datetime", mock.Mock(now=lambda: NOW)):
+        try:
+            texts, _ = chat_template_utils.render_jinja_template(
+                [conversation], chat_template=source, **TOKENS | variables
+            )
+        except Exception as error:
+            return error
+    return texts[0]
+
+
+def compiled(source, **variables):
+    defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
+    return ChatTemplate(source, TOKENS | defaults | variables, NOW)
+
+
+def render(template, conversations):
+    """Each conversation's text, shadow and error."""
+    turns = [turn for conversation in conversations for turn in conversation]
+    columns = template.render(
+        tf.constant([template.roles.index(turn["role"]) for turn in turns], tf.int32),
+        tf.constant([turn["content"] for turn in turns], tf.string),
+        tf.constant([0, *accumulate(map(len, conversations))]),
+    )
+    return [
+        [text.decode() for text in row] for row in zip(*(c.numpy() for c in columns), strict=True)
+    ]
+
+
+@dataclass
+class Outcome:
+    rendered_by_reference: int
+    refusal: str | None = None
+    wrong: list = field(default_factory=list)
+    mask: str = ""  # why there is none
+
+
+def compare(source, conversations, **variables):
+    expected = [reference_text(source, conversation, **variables) for conversation in conversations]
+    outcome = Outcome(sum(isinstance(text, str) for text in expected))
+    try:
+        template = compiled(source, **variables)
+        layout = Layout(template)
+    except UnsupportedTokenizerError as error:
+        outcome.refusal = str(error)
+        return outcome
+    try:
+        layout.unmasked_prompt()
+    except ValueError as error:
+        outcome.mask = "No `assistant_mask`: " + (
+            "no end token" if "no end" in str(error) else "not found"
+        )
+    for conversation, wanted, (text, shadow, error) in zip(
+        conversations, expected, render(template, conversations), strict=True
+    ):
+        if isinstance(wanted, str):
+            is_whole = len(re.sub("[()]", "", shadow)) == len(text.encode())
+            is_right = not error and text == wanted and is_whole
+        else:  # Only `raise_exception` has words of the template's own.
+            is_own = type(wanted).__name__ == "TemplateError"
+            is_right = error.endswith(str(wanted)) and error if is_own else error
+        if not is_right:
+            outcome.wrong.append((conversation, wanted, error or text))
+    return outcome
