@@ -10,6 +10,7 @@ from keras_tok.spec import AddedToken
 if _typing.TYPE_CHECKING:
     from keras_tok import models
     from keras_tok.layers.causal_lm import CausalLMPreprocessor
+    from keras_tok.layers.chat import ChatPreprocessor
     from keras_tok.layers.constructors import (
         BytePairTokenizer,
         ByteTokenizer,
@@ -23,6 +24,7 @@ if _typing.TYPE_CHECKING:
     from keras_tok.layers.documents import pack_documents
     from keras_tok.layers.export import export_saved_model
     from keras_tok.layers.masked_lm import MaskedLMPreprocessor
+    from keras_tok.layers.packed_examples import next_token_targets, pack_examples
     from keras_tok.layers.preprocessor import Preprocessor
     from keras_tok.layers.tokenizer import Tokenizer
 
@@ -33,6 +35,7 @@ __all__ = [
     "BytePairTokenizer",
     "ByteTokenizer",
     "CausalLMPreprocessor",
+    "ChatPreprocessor",
     "DecodeStream",
     "Detokenizer",
     "MaskedLMPreprocessor",
@@ -45,7 +48,9 @@ __all__ = [
     "WordTokenizer",
     "export_saved_model",
     "models",
+    "next_token_targets",
     "pack_documents",
+    "pack_examples",
 ]
 
 

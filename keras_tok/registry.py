@@ -39,12 +39,15 @@ _LAYERS = {
     "Preprocessor": "layers.preprocessor",
     "MaskedLMPreprocessor": "layers.masked_lm",
     "CausalLMPreprocessor": "layers.causal_lm",
+    "ChatPreprocessor": "layers.chat",
     "Detokenizer": "layers.detokenizer",
 }
 _MODULES = _LAYERS | {
     "DecodeStream": "layers.decode_stream",
     "export_saved_model": "layers.export",
     "pack_documents": "layers.documents",
+    "pack_examples": "layers.packed_examples",
+    "next_token_targets": "layers.packed_examples",
 }
 
 

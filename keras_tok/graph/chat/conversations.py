@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from keras_tok.graph.chat.template import ChatTemplate, Rendered
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked_texts
-from keras_tok.graph.tensors.indexing import lengths_of, positions, require, row_ids
+from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.indexing import lengths_of, positions, row_ids
 from keras_tok.graph.tensors.utf8 import is_valid, repair_utf8, with_replacements
 
 MAX_TURNS = 2048
@@ -25,7 +26,7 @@ def refuse_where(value: tf.Tensor, wrong: tf.Tensor, *message: str | tf.Tensor) 
     first = positions(wrong)[:1]
     parts = [part if isinstance(part, str) else tf.gather(part, first) for part in message]
     words = [p if isinstance(p, str) or p.dtype == tf.string else tf.as_string(p) for p in parts]
-    return require(tf.size(first) < 1, tf.strings.reduce_join(tf.strings.join(words)), value)
+    return checked(value, tf.size(first) < 1, tf.strings.reduce_join(tf.strings.join(words)))
 
 
 def rendered(

@@ -13,8 +13,8 @@ from keras_tok.graph.chat.flow import Abandoned, Flow, Turns
 from keras_tok.graph.chat.statements import Statements
 from keras_tok.graph.chat.static_values import Sandbox
 from keras_tok.graph.chat.values import BY_MESSAGE, Message, Series, Text, tensors_of
+from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import lengths_of
-from keras_tok.graph.tensors.texts import from_bytes
 
 _SPARE_STEPS = 10_000
 

@@ -1,0 +1,137 @@
+"""What a `ChatPreprocessor` makes of its options: the template, its variables, and the outputs."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+import tensorflow as tf
+
+from keras_tok.graph.encode.pipeline import Encoder
+from keras_tok.layers.engine import Engine
+from keras_tok.layers.output_names import Output, choose_outputs
+from keras_tok.options import one_of
+from keras_tok.spec import Added, IdMap, Spec
+from keras_tok.spec.roles import ROLE_KEYS
+
+JSON: TypeAlias = str | int | float | bool | None | Sequence["JSON"] | Mapping[str, "JSON"]
+
+_KEYS = ("token_ids", "padding_mask", "assistant_mask", "position_ids")
+_OWN_VARIABLES = ("messages", "tools", "add_generation_prompt")
+# Building an encoder takes seconds, and the layers of one tokenizer mostly need the same one.
+_ENCODERS: "WeakKeyDictionary[Engine, dict[object, Encoder]]" = WeakKeyDictionary()
+
+
+def choose_template(spec: Spec, chat_template: str | None, *, has_tools: bool) -> str:
+    """The source. As in transformers, tools prefer the template that is named "tool_use"."""
+    named = dict(spec.chat_templates)
+    names = ", ".join(map(repr, named))
+    if chat_template is None:
+        if not named:
+            raise ValueError(
+                "This tokenizer has no chat template. Load that of an instruction-tuned model, or "
+                "pass Jinja source as `chat_template=`."
+            )
+        name = "tool_use" if has_tools and "tool_use" in named else "default"
+        if name not in named:
+            raise ValueError(
+                f"This tokenizer has no default template. Pass `chat_template=` one of {names}."
+            )
+        return named[name]
+    if not isinstance(chat_template, str):
+        raise TypeError(
+            f"`chat_template` is Jinja source or a template's name, not {chat_template!r:.80}. "
+            "For a file, pass its text."
+        )
+    if chat_template not in named and "{{" not in chat_template and "{%" not in chat_template:
+        raise ValueError(
+            f"`chat_template` is {chat_template!r:.80}, which is neither Jinja source nor the name "
+            f"of one of this tokenizer's templates ({names or 'it has none'}). For a file, pass "
+            "its text."
+        )
+    return named.get(chat_template, chat_template)
+
+
+def as_json(tools: object, template_variables: object) -> dict[str, str]:
+    """Both as JSON text, which Keras neither wraps nor reorders, and nobody can change later."""
+    is_list = isinstance(tools, list | tuple)
+    if tools is not None and not (is_list and all(isinstance(tool, Mapping) for tool in tools)):  # type: ignore[attr-defined]
+        raise TypeError(
+            f"`tools` is a list of JSON schemas, each a dict, not {tools!r:.80}. For a Python "
+            "function, `transformers.utils.get_json_schema` makes one."
+        )
+    if not isinstance(template_variables, Mapping | None):
+        raise TypeError(
+            f'`template_variables` is a dict such as {{"enable_thinking": False}}, not '
+            f"{template_variables!r:.80}."
+        )
+    for name in _OWN_VARIABLES:
+        if name in (template_variables or {}):
+            way = "the layer's input" if name == "messages" else f"`{name}=`"
+            raise ValueError(f"`template_variables` has `{name}`. Pass that as {way}.")
+    texts = {}
+    for name, value in (("tools", tools), ("template_variables", template_variables)):
+        try:
+            texts[name] = json.dumps(value, default=_as_dict)
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"`{name}` is saved with the layer, so it must be JSON data: strings, numbers, "
+                f"booleans, None, lists and dicts. {error}."
+            ) from None
+    return texts
+
+
+def _as_dict(value: object) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"It holds a {type(value).__name__}")
+    return dict(value)
+
+
+def token_variables(spec: Spec) -> dict[str, str]:
+    """Such as `bos_token`. Where a config names them, the roles that we guessed do not count."""
+    of_roles = {
+        key: token for role, key in ROLE_KEYS.items() if (token := getattr(spec.roles, role))
+    }
+    return dict(spec.chat_tokens) or of_roles
+
+
+def chat_outputs(
+    outputs: Sequence[str] | None, names: str | Mapping[str, str], id_dtype: str, *, padded: bool
+) -> tuple[Output, ...]:
+    """As `choose_outputs`, with `assistant_mask`, which transformers calls `assistant_masks`."""
+    name = "assistant_masks" if names == "transformers" else "assistant_mask"
+    if isinstance(names, Mapping):
+        names = dict(names)
+        name = names.pop("assistant_mask", name)
+    mask = Output("assistant_mask", name, "int32" if names == "transformers" else "bool")
+    if not isinstance(outputs, list | tuple) or not outputs:
+        return choose_outputs(outputs, names, False, id_dtype, padded=padded)
+    others = choose_outputs([key for key in _KEYS if key != mask.key], names, False, id_dtype)
+    keys = {output.name: output.key for output in (*others, mask)} | {key: key for key in _KEYS}
+    if not isinstance(name, str) or name in {output.name for output in others}:
+        raise ValueError(f"`names` calls assistant_mask {name!r}. Give it a name of its own.")
+    wanted = [keys[one_of("outputs[...]", output, keys)] for output in outputs]
+    usual = [key for key in wanted if key != mask.key]
+    chosen = choose_outputs(usual, names, False, id_dtype, padded=padded) if usual else ()
+    return (*chosen, mask) if mask.key in wanted else chosen
+
+
+def encoder_for(engine: Engine, added: tuple[Added, ...], *, guard: bool) -> Encoder:
+    """The tokenizer's own, unless that misses a template's tokens or lets its model make one."""
+    spec, options = engine.spec, engine.options
+    in_model = spec.id_map != IdMap() or any(
+        entry.token.special and entry.id < len(spec.model.tokens) for entry in added
+    )
+    if added == spec.added and options.special_tokens_in_strings and not (guard and in_model):
+        return engine.encoder
+    encoders = _ENCODERS.setdefault(engine, {})
+    if (added, guard) not in encoders:
+        with tf.init_scope():
+            encoders[added, guard] = Encoder(
+                replace(spec, added=added),
+                errors=options.errors,
+                max_text_bytes=options.max_text_bytes,
+                guarded=guard,
+            )
+    return encoders[added, guard]
