@@ -3,15 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import tensorflow as tf
 
 from keras_tok.graph.chat import shadows
 from keras_tok.graph.chat.template import Rendered
+from keras_tok.graph.chat.token_spans import encode_with_spans
 from keras_tok.graph.encode.pipeline import Encoder, Encoding
-from keras_tok.graph.tensors.indexing import previous, row_ids
-from keras_tok.graph.tensors.texts import Spans, byte_splits, joined
-from keras_tok.spec import SPACE_MARK, Added, Spec
+from keras_tok.graph.tensors.texts import joined
+from keras_tok.spec import Added, Spec
 
 
 def added_for_chat(description: Spec, glue: Sequence[str]) -> tuple[Added, ...]:
@@ -39,22 +40,10 @@ def encode_chat(
 ) -> tuple[Encoding, tf.Tensor | None]:
     """The tokens, and which of them are the assistant's if there is a `prompt` to leave out."""
     foreign = shadows.foreign_bytes(chats.shadows)
-    encoding = encoder.encode(
-        chats.texts, offsets=None if prompt is None else "byte", foreign=foreign if guard else None
-    )
+    encode = partial(encoder.encode, chats.texts, foreign=foreign if guard else None)
     if prompt is None:
-        return encoding, None
-    spans = shadows.assistant_spans(chats.shadows)
-    spans = shadows.without_prompt(spans, joined(chats.texts), foreign, prompt)
-    return encoding, shadows.overlapping(_token_spans(encoding, chats.texts, description), spans)
-
-
-def _token_spans(encoding: Encoding, texts: tf.Tensor, description: Spec) -> Spans:
-    """In the joined texts, and as transformers has them."""
-    row_starts = tf.gather(byte_splits(texts), row_ids(encoding.row_splits))
-    starts, ends = encoding.starts + row_starts, encoding.ends + row_starts
-    if SPACE_MARK in description.token_ids:
-        # There a span includes the spaces that "▁" stands for, and a prepended one has a byte.
-        starts = tf.minimum(starts, tf.maximum(previous(ends, 0), row_starts))
-        ends = tf.maximum(ends, starts + 1)
-    return Spans(starts, ends)
+        return encode(), None
+    encoding, tokens = encode_with_spans(encode, chats.texts, description)
+    replies = shadows.assistant_spans(chats.shadows)
+    replies = shadows.without_prompt(replies, joined(chats.texts), foreign, prompt)
+    return encoding, shadows.overlapping(tokens, replies)

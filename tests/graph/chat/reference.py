@@ -10,7 +10,7 @@ from unittest import mock
 import tensorflow as tf
 from transformers.utils import chat_template_utils
 
-from keras_tok import UnsupportedTokenizerError
+from keras_tok import ChatPreprocessor, UnsupportedTokenizerError
 from keras_tok.graph.chat.probes import Layout
 from keras_tok.graph.chat.template import ChatTemplate
 
@@ -130,3 +130,33 @@ def compare(source, conversations, **variables):
         if not is_right:
             outcome.wrong.append((conversation, wanted, error or text))
     return outcome
+
+
+# The block begins and ends inside words and beside spaces, and is empty for an empty reply.
+WITH_BLOCK = (
+    "{% for m in messages %}<|endoftext|>{% if m.role == 'assistant' %}{{ 'An' if loop.last }}"
+    "{% generation %}{{ m.content }}{% endgeneration %}d <s>{% else %}{{ m.content }}{% endif %}"
+    "{% endfor %}"
+)
+# Qwen2 composes the accent, and SmolLM2 drops the control character, so the tokens shift.
+_SHIFTED = [{"role": role, "content": "e\u0301" * 9 + " \x04" * 9} for role in _ROLES]
+
+
+def differing_ids(tokenizer, reference, source, count, *, guard=False):
+    """The conversations whose ids, or whose mask for a generation block, are not transformers'."""
+    has_block = "endgeneration" in source
+    keys = ["input_ids", "assistant_masks"][: 1 + has_block]
+    options = {"padding": "none", "names": "transformers", "outputs": keys}
+    chat = ChatPreprocessor(
+        tokenizer, chat_template=source, special_tokens_in_messages=not guard, **options
+    )
+    markers = "" if guard else f"{source} <|end|>"  # the guard changes nothing for other contents
+    differing = []
+    for batch in (seeded_conversations(markers, count), [_SHIFTED]):
+        expected = reference.apply_chat_template(
+            batch, chat_template=source, return_assistant_tokens_mask=has_block
+        )
+        for key, rows in chat(batch).items():
+            triples = zip(batch, rows.to_list(), expected[key], strict=True)
+            differing += [conversation for conversation, ours, theirs in triples if ours != theirs]
+    return differing
