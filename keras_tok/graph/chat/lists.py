@@ -138,7 +138,7 @@ def chained(flow: Flow, first: Items, second: Items) -> Items:
     left, right = as_series(flow, first), as_series(flow, second)
 
     def at(index: tf.Tensor) -> Value:
-        flow.pay_for_ops()
+        flow.pay_for_ops(3)
         return either(index < left.length, left.at(index), right.at(index - left.length))
 
     return Series(left.length + right.length, at)

@@ -107,7 +107,7 @@ def _of_text(flow: Flow, text: Text, name: str, args: list[Value], kwargs: Keywo
     if not is_static(*args) or kwargs or name in ("index", "rindex"):
         return None
     flow.static(flow.sandbox.computed, name, getattr("", name), *args)  # for wrong arguments
-    flow.pay_for_ops(5)
+    flow.pay_for_ops(8)
     match name, args:
         case "strip" | "lstrip" | "rstrip", _:
             sides = {"left": name != "rstrip", "right": name != "lstrip"}

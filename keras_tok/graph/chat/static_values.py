@@ -14,7 +14,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 
 from keras_tok.graph.chat.syntax import Unsupported
 
-_MAX_STEPS = 300_000  # nodes of the tree, each time that they are visited
+_MAX_STEPS = 100_000  # visits to nodes of the tree; the longest published templates take a third
 _MAX_SIZE = 4_000_000  # of one value, in characters
 _MAX_TOTAL_SIZE = 100_000_000
 _ITEM_SIZE = 30  # what an item of a list counts as
@@ -30,12 +30,12 @@ _REFUSED_FILTERS = {"random", "pprint", "urlize", "striptags"}
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """transformers' environment, with `now` as the time."""
+    """transformers' environment, with `now` as the time. Many tools allow more steps."""
 
-    def __init__(self, now: datetime) -> None:
+    def __init__(self, now: datetime, variables: Mapping[str, Any]) -> None:
         super().__init__()
         self.filters["tojson"] = tojson
-        self._steps = self._total_size = 0
+        self._steps_left, self._total_size = _MAX_STEPS + _size(variables), 0
         self._context = self.from_string("").new_context()
 
         def strftime_now(format: str) -> str:
@@ -44,9 +44,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.functions = {"range": safe_range, "strftime_now": strftime_now}
 
     def step(self, count: int = 1) -> None:
-        self._steps += count
-        if self._steps > _MAX_STEPS:
-            raise Unsupported("a loop or a recursion that takes too many steps")
+        self._steps_left -= count
+        if self._steps_left < 0:
+            raise Unsupported("a loop, a recursion or code that takes too many steps to compile")
 
     def computed(self, name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """`function(*args, **kwargs)`, unless that would be too large."""

@@ -9,7 +9,7 @@ from jinja2.parser import Parser
 
 from keras_tok.errors import UnsupportedTokenizerError
 
-MAX_SOURCE_CHARACTERS = 200_000
+MAX_SOURCE_CHARACTERS = 100_000  # the longest published templates have under 20,000
 USUAL_ROLES = ("system", "user", "assistant", "tool")
 GENERATION = "{% generation %}"  # the callee of such a block, which no variable can be named
 

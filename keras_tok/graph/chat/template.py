@@ -46,7 +46,7 @@ class ChatTemplate:
 
     def render_static(self, messages: list[dict[str, str]], **variables: Any) -> str | None:
         """One conversation that is known now, without ops. None if the template raises."""
-        flow = Flow(Sandbox(self._now), None, None)
+        flow = Flow(Sandbox(self._now, self._variables), None, None)
         with _refusing(flow), suppress(Abandoned):
             given = self._variables | variables | {"messages": messages}
             Statements(flow, self._tree).run_template(given)
@@ -66,7 +66,7 @@ class ChatTemplate:
         last = tf.cast(splits[-1], tf.int64)
         messages = Series(lengths, lambda at: Message(tf.clip_by_value(starts + at, 0, last)))
 
-        flow = Flow(Sandbox(self._now), tf.size(starts), turns)
+        flow = Flow(Sandbox(self._now, self._variables), tf.size(starts), turns)
         # Enough to compare each turn with each other, and to visit each part of a split content.
         row_sizes = lengths_of(
             tf.gather(tf.cumsum(tf.cast(sizes, tf.int64), exclusive=True), splits)
