@@ -128,11 +128,9 @@ def test_a_construct_renders_as_in_transformers(name):
     assert outcome.rendered_by_reference >= 30
 
 
-@pytest.mark.parametrize(
-    "name", ["Qwen-Qwen3-0.6B", "meta-llama-Llama-3.1-8B-Instruct", "google-gemma-2-2b-it"]
-)
-def test_a_published_template_renders_as_in_transformers(name):
-    source = shared_path(f"public/chat_templates/{name}.jinja").read_text(encoding="utf-8")
+def test_a_published_template_renders_as_in_transformers():
+    """`benchmarks/chat_parity.py` compares them all."""
+    source = shared_path("public/chat_templates/Qwen-Qwen3-0.6B.jinja").read_text(encoding="utf-8")
     conversations = seeded_conversations(source, 100)
     outcome = compare(source, conversations, tools=TOOLS, add_generation_prompt=True)
     assert (outcome.refusal, outcome.wrong[:1]) == (None, [])
