@@ -1,14 +1,14 @@
 """`.tiktoken` files: on each line, a token's bytes in base64 and its rank."""
 
-import base64
 import re
+from binascii import a2b_base64
 
 from keras_tok.formats.files import PathLike, decode, errors_in, read_bytes, split_lines
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.patterns import check_pattern
 from keras_tok.spec import ByteLevel, BytePair, DecodeByteLevel, Pattern, Spec, Split
 from keras_tok.spec.known_patterns import NAMED_PATTERNS
-from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell
+from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell_all
 
 _NAMES = ", ".join(f'"{name}"' for name in NAMED_PATTERNS)
 
@@ -19,26 +19,7 @@ def looks_like_tiktoken(raw: bytes) -> bool:
 
 
 def read_tiktoken(path: PathLike, pattern: str | None) -> Spec:
-    ranks: dict[str, int] = {}
-    line_of_rank: dict[int, int] = {}
-    for number, line in enumerate(split_lines(decode(read_bytes(path), path)), 1):
-        if not line.strip():
-            continue
-        try:
-            encoded, rank = line.split()
-            # Whisper's last token is empty, and is written as padding alone.
-            token = b"" if encoded == "=" else base64.b64decode(encoded, validate=True)
-            ranks[spell(token)] = int(rank)
-        except ValueError:
-            raise ValueError(
-                f"{path}, line {number}: {line[:60]!r} is not a token in base64 and a rank. "
-                "Is the file cut off, or not a .tiktoken file?"
-            ) from None
-        if (earlier := line_of_rank.setdefault(int(rank), number)) != number:
-            raise ValueError(
-                f"{path}, line {number}: the rank {rank} is also on line {earlier}. "
-                "Is the file cut off?"
-            )
+    ranks = _read_ranks(path)
     with errors_in(path):
         tokens = vocabulary_from_ids(ranks)
         if missing := [byte for byte, token in enumerate(BYTE_CHARACTERS) if token not in ranks]:
@@ -57,6 +38,30 @@ def read_tiktoken(path: PathLike, pattern: str | None) -> Spec:
         splitters=(Split(read_pattern(pattern), "removed", invert=True), ByteLevel()),
         decoders=(DecodeByteLevel(),),
     )
+
+
+def _read_ranks(path: PathLike) -> dict[str, int]:
+    raws: list[bytes] = []
+    line_of_rank: dict[int, int] = {}
+    for number, line in enumerate(split_lines(decode(read_bytes(path), path)), 1):
+        if not (fields := line.split()):
+            continue
+        try:
+            encoded, rank = fields
+            # Whisper's last token is empty, and is written as padding alone.
+            raws.append(b"" if encoded == "=" else a2b_base64(encoded, strict_mode=True))
+            earlier = line_of_rank.setdefault(int(rank), number)
+        except ValueError:
+            raise ValueError(
+                f"{path}, line {number}: {line[:60]!r} is not a token in base64 and a rank. "
+                "Is the file cut off, or not a .tiktoken file?"
+            ) from None
+        if earlier != number:
+            raise ValueError(
+                f"{path}, line {number}: the rank {rank} is also on line {earlier}. "
+                "Is the file cut off?"
+            )
+    return dict(zip(spell_all(raws), line_of_rank, strict=True))
 
 
 def read_pattern(pattern: str) -> Pattern:

@@ -11,7 +11,7 @@ from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.ops.probe import check_private_formats
 from keras_tok.graph.tensors.rows import padded, surrounded
 from keras_tok.graph.tensors.utf8 import repair_utf8
-from keras_tok.layers.inputs import id_batch, text_batch
+from keras_tok.layers.inputs import id_batch, one_text, text_batch
 from keras_tok.layers.tracing import Traces
 from keras_tok.spec import Spec
 
@@ -54,7 +54,6 @@ class Engine(tf.Module):
 
     def tokenize(self, text: Any, unit: Unit | None) -> list[Any]:
         """The ids in the shape of `text`, and their starts and ends if there is a `unit`."""
-        batch = text_batch(text)
         length = self.options.sequence_length
 
         def build(texts: tf.Tensor) -> Any:
@@ -64,6 +63,9 @@ class Engine(tf.Module):
             fills = (self.padding_id, 0, 0)
             return [padded(c, splits, length, f) for c, f in zip(columns, fills, strict=False)]
 
+        if isinstance(text, str) and length is None:  # its row is all the ids, with no reshaping
+            return self._traces.run(("encode", unit), build, one_text(text))[0]
+        batch = text_batch(text)
         result = self._traces.run(("encode", unit), build, batch.flat())
         if length is not None:
             return [batch.restore(matrix) for matrix in result]

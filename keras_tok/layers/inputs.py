@@ -81,11 +81,20 @@ class Batch:
         return Batch(self.tensor.with_flat_values(rows) if self.ragged else rows), splits
 
 
+def one_text(text: str) -> tf.Tensor:
+    """What `text_batch(text).flat()` gives, without an eager op."""
+    return tf.constant([_encoded(text)])
+
+
+def _encoded(text: str) -> bytes:
+    # A lone surrogate becomes invalid UTF-8, and the `errors` option deals with that.
+    return text.encode("utf-8", "surrogatepass")
+
+
 def text_batch(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> Batch:
     def as_bytes(item: Any, place: Callable[[], str]) -> bytes:
         if isinstance(item, str):
-            # A lone surrogate becomes invalid UTF-8, and the `errors` option deals with that.
-            return item.encode("utf-8", "surrogatepass")
+            return _encoded(item)
         if isinstance(item, bytes | bytearray):
             return bytes(item)
         raise TypeError(f"`{name}{place()}` is {_describe(item)}, not a string. {advice}")

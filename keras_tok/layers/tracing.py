@@ -70,4 +70,14 @@ def _trace(build: Callable[..., Any], examples: tuple[tf.Tensor, ...]) -> Any:
             return build(*vectors)
 
     signature = [tf.TensorSpec([None], example.dtype) for example in examples]
-    return tf.function(on_cpu, autograph=False).get_concrete_function(*signature)
+    traced = tf.function(on_cpu, autograph=False).get_concrete_function(*signature)
+    captured, structure = traced.captured_inputs, traced.structured_outputs
+    if not all(isinstance(each, tf.Tensor) for each in tf.nest.flatten(structure)):
+        return traced
+
+    def call(*vectors: tf.Tensor) -> Any:
+        # `traced(*vectors)` would match a signature first, which takes as long as a short text.
+        results = traced.inference_fn.call_flat(*vectors, *captured)
+        return tf.nest.pack_sequence_as(structure, results)
+
+    return call

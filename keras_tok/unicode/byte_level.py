@@ -1,5 +1,8 @@
 """GPT-2's spelling of bytes as printable characters."""
 
+import codecs
+from itertools import accumulate, pairwise
+
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 
@@ -8,6 +11,7 @@ BYTE_CHARACTERS = "".join(
     chr(0x100 + _OTHERS.index(byte)) if byte in _OTHERS else chr(byte) for byte in range(256)
 )
 _TO_CHARACTER = dict(enumerate(BYTE_CHARACTERS))
+_ENCODING = codecs.charmap_build(BYTE_CHARACTERS)
 _TO_LATIN_1 = dict.fromkeys(range(256), 0xFFFD) | {
     ord(character): byte for byte, character in enumerate(BYTE_CHARACTERS)
 }
@@ -16,6 +20,21 @@ _TO_LATIN_1 = dict.fromkeys(range(256), 0xFFFD) | {
 def spell(raw: bytes) -> str:
     """`b" a"` gives `"Ġa"`."""
     return raw.decode("latin-1").translate(_TO_CHARACTER)
+
+
+def spell_all(raws: list[bytes]) -> list[str]:
+    """`spell` for a whole vocabulary, in one pass."""
+    joined = codecs.charmap_decode(b"".join(raws), "strict", BYTE_CHARACTERS)[0]
+    return [joined[a:b] for a, b in pairwise(accumulate(map(len, raws), initial=0))]
+
+
+def unspell_all(tokens: list[str]) -> list[bytes]:
+    """`unspell` for a whole vocabulary, with b"" for None."""
+    try:
+        joined = codecs.charmap_encode("".join(tokens), "strict", _ENCODING)[0]
+    except UnicodeEncodeError:
+        return [unspell(token) or b"" for token in tokens]
+    return [joined[a:b] for a, b in pairwise(accumulate(map(len, tokens), initial=0))]
 
 
 def unspell(token: str) -> bytes | None:

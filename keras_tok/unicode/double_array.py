@@ -23,13 +23,14 @@ def code_point_trie(values: NDArray[np.int32]) -> NDArray[np.uint32]:
     Equal subtrees are stored once, so a table over all of Unicode stays small. Only valid UTF-8
     may be looked up.
     """
-    distinct, index = np.unique(values[values != 0], return_inverse=True)
+    runs = np.flatnonzero(np.diff(values, prepend=values[0] + 1))
+    distinct = np.setdiff1d(values[runs], [0])
     first_value = 2 * _ROOT_CHILDREN
     value_units = np.zeros(-(-len(distinct) // 256) * 256, np.int64)
     value_units[: len(distinct)] = distinct.astype(np.int64) | _IS_VALUE
     # A target is where a unit points: a value, or the base of a block. 0 is nowhere.
-    targets = np.zeros(CODE_POINTS, np.int64)
-    targets[values != 0] = first_value + index
+    of_runs = np.where(values[runs] != 0, first_value + np.searchsorted(distinct, values[runs]), 0)
+    targets = np.repeat(of_runs, np.diff(runs, append=CODE_POINTS))
     blocks: list[NDArray[np.int64]] = []
     first_block = first_value + len(value_units)
 
@@ -41,14 +42,16 @@ def code_point_trie(values: NDArray[np.int32]) -> NDArray[np.uint32]:
     def parents(children: NDArray[np.int64]) -> NDArray[np.int64]:
         bases = {bytes(8 * _BLOCK): 0}
         result = []
-        for block in children.reshape(-1, _BLOCK):
+        rows = children.reshape(-1, _BLOCK)
+        changes = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
+        for block in rows[changes]:
             key = block.tobytes()
             if key not in bases:
                 position = first_block + _BLOCK * len(blocks)
                 blocks.append(units(position, 0x80 + np.arange(_BLOCK), block))
                 bases[key] = position ^ 0x80
             result.append(bases[key])
-        return np.array(result)
+        return np.repeat(result, np.diff(changes, append=len(rows)))
 
     two_bytes = parents(targets)
     three_bytes = parents(two_bytes)

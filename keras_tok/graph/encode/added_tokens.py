@@ -11,12 +11,23 @@ from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
-    lengths_of,
+    count_to,
+    in_order,
+    one_each_splits,
     positions,
     ranges,
     row_ids,
     splits_of,
     updated,
+)
+from keras_tok.graph.tensors.lean import (
+    all_of,
+    but_first,
+    but_last,
+    concat,
+    gather,
+    has_any,
+    literal,
 )
 from keras_tok.graph.tensors.texts import (
     Spans,
@@ -40,10 +51,11 @@ _BLANK = 0  # the byte that hides part of a forged token from a second search
 
 
 class Found(NamedTuple):
-    """The texts cut at their added tokens: a text with two of them has three gaps."""
+    """The texts cut into gaps and added tokens. Each token's own gap is left empty."""
 
     gaps: Texts
     gap_splits: tf.Tensor
+    places: tf.Tensor  # of the tokens among the gaps
     ids: tf.Tensor
     spans: tf.Tensor | None
 
@@ -80,52 +92,65 @@ class AddedTokens(tf.Module):
         """Each text's tokens, where `encode` makes those of the gaps, given with their splits."""
         found = self.find(texts, foreign)
         tokens = encode(found.gaps, found.gap_splits)
-        if tokens.spans is None:
-            found = found._replace(spans=None)
-        return tf.cond(tf.size(found.ids) > 0, lambda: _woven(tokens, found), lambda: tokens)
+
+        def with_added() -> Tokens:
+            spans = None if tokens.spans is None else found.spans
+            begins_word = None if tokens.begins_word is None else tf.ones_like(found.ids, tf.bool)
+            added = Tokens(found.ids, one_each_splits(found.ids), spans, begins_word)
+            return tokens.with_groups(found.places, added).regrouped(found.gap_splits)
+
+        return tf.cond(has_any(found.ids), with_added, lambda: tokens)
 
     def find(self, texts: Texts, foreign: tf.Tensor | None = None) -> Found:
         marks = marked(texts.strings, self.expression)
         spans = None if texts.alignments is None else tf.zeros([0, 2], tf.int32)
-        one_each = tf.range(tf.size(texts.strings) + 1)
         return tf.cond(
-            tf.reduce_all(tf.equal(marks, texts.strings)),
-            lambda: Found(texts, one_each, tf.zeros([0], tf.int32), spans),
-            lambda: self._cut(texts, marked_spans(marks), foreign),
+            all_of(tf.equal(marks, texts.strings)),
+            lambda: Found(texts, one_each_splits(marks), literal(()), literal(()), spans),
+            lambda: self._cut(texts, marks, foreign),
         )
 
-    def _cut(self, texts: Texts, spans: Spans, foreign: tf.Tensor | None) -> Found:
+    def _cut(self, texts: Texts, marks: tf.Tensor, foreign: tf.Tensor | None) -> Found:
         buffer, splits = joined(texts.strings), byte_splits(texts.strings)
+        spans = marked_spans(marks)
         if foreign is not None and self.special is not None:
             spans = self._unforged(spans, buffer, splits, foreign)
         entries = self.entries.lookup(spans.of(buffer))
         if self.single_word is not None or self.ignored is not None:
             kept = positions(self._accepted(entries, spans, buffer, splits))
-            spans, entries = spans.at(kept), tf.gather(entries, kept)
+            spans, entries = spans.at(kept), gather(entries, kept)
 
-        match_splits = count_below(spans.starts, splits)
-        gap_splits = match_splits + tf.range(tf.size(splits))
-        text_of_gap = row_ids(gap_splits)
-        before = tf.range(tf.size(entries)) + row_ids(match_splits)  # the gap before each match
-        starts = updated(tf.gather(splits, text_of_gap), before + 1, spans.ends)
-        ends = updated(tf.gather(splits[1:], text_of_gap), before, spans.starts)
+        # "a<s>" and "b" give the gaps "a", "", "" and "b". The second is the token's.
+        edges = in_order(concat(splits, *spans))
+        places = count_below(edges, spans.ends) - literal(1)
+        gap_splits = count_to(tf.size(splits)) + literal(2) * count_below(spans.starts, splits)
+        gaps = Spans(but_last(edges), updated(but_first(edges), places, spans.starts))
+        gaps = self._stripped(gaps, places, entries, buffer)
+
+        ids = gather(self.ids, entries)
+        if texts.alignments is None:
+            return Found(Texts(gaps.of(buffer)), gap_splits, places, ids, None)
+        if not self.trim_spans:
+            spans = Spans(gather(gaps.ends, places - 1), gather(gaps.starts, places + 1))
+        tracked = Texts(gaps.of(buffer), gather(texts.alignments, ranges(*gaps)))
+        return Found(tracked, gap_splits, places, ids, aligned_spans(texts.alignments, spans))
+
+    def _stripped(
+        self, gaps: Spans, places: tf.Tensor, entries: tf.Tensor, buffer: tf.Tensor
+    ) -> Spans:
+        """The gaps, less the whitespace that the tokens beside them absorb."""
         space = re2.one_of(named_set("White_Space")) + "+"
         if self.rstrip is not None:
-            chosen = tf.gather(before + 1, positions(tf.gather(self.rstrip, entries)))
-            absorbed = _length_of(Spans(starts, ends).at(chosen).of(buffer), f"^{space}")
-            starts = tf.tensor_scatter_nd_add(starts, chosen[:, None], absorbed)
+            chosen = gather(places, positions(gather(self.rstrip, entries))) + literal(1)
+            after = gaps.at(chosen)
+            starts = after.ends - _length_without(after.of(buffer), f"^{space}")
+            gaps = gaps._replace(starts=updated(gaps.starts, chosen, starts))
         if self.lstrip is not None:
-            chosen = tf.gather(before, positions(tf.gather(self.lstrip, entries)))
-            absorbed = _length_of(Spans(starts, ends).at(chosen).of(buffer), f"{space}$")
-            ends = tf.tensor_scatter_nd_sub(ends, chosen[:, None], absorbed)
-
-        strings, ids = Spans(starts, ends).of(buffer), tf.gather(self.ids, entries)
-        if texts.alignments is None:
-            return Found(Texts(strings), gap_splits, ids, None)
-        if not self.trim_spans:
-            spans = Spans(tf.gather(ends, before), tf.gather(starts, before + 1))
-        gaps = Texts(strings, tf.gather(texts.alignments, ranges(starts, ends)))
-        return Found(gaps, gap_splits, ids, aligned_spans(texts.alignments, spans))
+            chosen = gather(places, positions(gather(self.lstrip, entries))) - literal(1)
+            before = gaps.at(chosen)
+            ends = before.starts + _length_without(before.of(buffer), f"{space}$")
+            gaps = gaps._replace(ends=updated(gaps.ends, chosen, ends))
+        return gaps
 
     def _unforged(
         self, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor, foreign: tf.Tensor
@@ -139,13 +164,13 @@ class AddedTokens(tf.Module):
 
         def judged(buffer: tf.Tensor, spans: Spans) -> tuple[tf.Tensor, ...]:
             entries = self.entries.lookup(spans.of(buffer))
-            starts = spans.starts + tf.gather(self.prefix_sizes, entries)
-            count = tf.gather(before, spans.ends) - tf.gather(before, starts)
-            forged = (count > 0) & tf.gather(self.special, entries)
+            starts = spans.starts + gather(self.prefix_sizes, entries)
+            count = gather(before, spans.ends) - gather(before, starts)
+            forged = (count > 0) & gather(self.special, entries)
             mixed = Spans(starts, spans.ends).at(positions(forged & (count < spans.ends - starts)))
             places = ranges(*mixed)
             blanked = tf.equal(tf.strings.substr(buffer, places, tf.ones_like(places)), chr(_BLANK))
-            places = tf.gather(places, positions(tf.gather(foreign, places) & ~blanked))
+            places = gather(places, positions(gather(foreign, places) & ~blanked))
             return buffer, *spans.at(positions(~forged)), places
 
         def again(buffer: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -167,15 +192,15 @@ class AddedTokens(tf.Module):
     ) -> tf.Tensor:
         accepted = tf.ones_like(entries, tf.bool)
         if self.ignored is not None:
-            accepted &= ~tf.gather(self.ignored, entries)
+            accepted &= ~gather(self.ignored, entries)
         if self.single_word is not None:
             text = row_ids(count_below(spans.starts, splits))
-            left = Spans(tf.maximum(spans.starts - 4, tf.gather(splits, text)), spans.starts)
-            right = Spans(spans.ends, tf.minimum(spans.ends + 4, tf.gather(splits[1:], text)))
+            left = Spans(tf.maximum(spans.starts - 4, gather(splits, text)), spans.starts)
+            right = Spans(spans.ends, tf.minimum(spans.ends + 4, gather(but_first(splits), text)))
             word = re2.one_of(named_set("rust_word"))
             touches = tf.strings.regex_full_match(left.of(buffer), rf"\C*{word}")
             touches |= tf.strings.regex_full_match(right.of(buffer), rf"{word}\C*")
-            accepted &= ~(touches & tf.gather(self.single_word, entries))
+            accepted &= ~(touches & gather(self.single_word, entries))
         return accepted
 
 
@@ -191,24 +216,8 @@ def _prefix_size(content: str, added: Added) -> int:
     return len(SPACE_MARK.encode()) * gained
 
 
-def _length_of(strings: tf.Tensor, expression: str) -> tf.Tensor:
-    """How many bytes of each string match."""
-    return tf.strings.length(strings) - tf.strings.length(
-        tf.strings.regex_replace(strings, expression, "")
-    )
-
-
-def _woven(tokens: Tokens, found: Found) -> Tokens:
-    """Gap, added token, gap, ... for each text."""
-    gap_count, count = found.gap_splits[-1], tf.size(found.ids)
-    begins_word = None if tokens.begins_word is None else tf.ones([count], tf.bool)
-    both = tokens.followed_by(Tokens(found.ids, tf.range(count + 1), found.spans, begins_word))
-    part_splits = 2 * found.gap_splits - tf.range(tf.size(found.gap_splits))
-    text, place = row_ids(part_splits), ranges(0, lengths_of(part_splits))
-    gap = tf.gather(found.gap_splits, text) + place // 2
-    return both.groups(tf.where(tf.equal(place % 2, 0), gap, gap_count + gap - text)).regrouped(
-        part_splits
-    )
+def _length_without(strings: tf.Tensor, expression: str) -> tf.Tensor:
+    return tf.strings.length(tf.strings.regex_replace(strings, expression, ""))
 
 
 def _check(expression: str, contents: Mapping[str, Added]) -> None:

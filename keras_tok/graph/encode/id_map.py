@@ -13,6 +13,7 @@ from keras_tok.graph.tensors.indexing import (
     splits_of,
     updated,
 )
+from keras_tok.graph.tensors.lean import gather, has_any
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.spec import SPACE_MARK, Spec
 
@@ -39,27 +40,27 @@ class MapIds:
 
     def __call__(self, tokens: Tokens) -> Tokens:
         if self.expansion_of is not None:
-            which = tf.gather(self.expansion_of, tokens.ids)
+            which = gather(self.expansion_of, tokens.ids)
             places = positions(which >= 0)
             before = tokens
             tokens = tf.cond(
-                tf.size(places) > 0,
-                lambda: self._expanded(before, places, tf.gather(which, places)),
+                has_any(places),
+                lambda: self._expanded(before, places, gather(which, places)),
                 lambda: before,
             )
         if self.final_ids is None:
             return tokens
-        return tokens._replace(ids=tf.gather(self.final_ids, tokens.ids))
+        return tokens._replace(ids=gather(self.final_ids, tokens.ids))
 
     def _expanded(self, tokens: Tokens, places: tf.Tensor, which: tf.Tensor) -> Tokens:
         parts = self.expansions.groups(which)
         edges = splits_of(updated(tf.ones_like(tokens.ids), places, lengths_of(parts.splits)))
         source = row_ids(edges)
-        result = tokens.at(source, tf.gather(edges, tokens.splits))
-        new = ranges(tf.gather(edges, places), tf.gather(edges, places + 1))
+        result = tokens.at(source, gather(edges, tokens.splits))
+        new = ranges(gather(edges, places), gather(edges, places + 1))
         spans, begins_word = result.spans, result.begins_word
         if spans is not None:
-            whole = tf.gather(spans, new)
+            whole = gather(spans, new)
             inner = tf.maximum(whole[:, 1:] + parts.spans, whole[:, :1])
             spans = tf.tensor_scatter_nd_update(spans, new[:, None], inner)
         if begins_word is not None:

@@ -3,8 +3,7 @@
 import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import positions
-from keras_tok.graph.tensors.rows import first_where
+from keras_tok.graph.tensors.lean import all_of, any_of, gather, literal
 from keras_tok.graph.tensors.utf8 import is_valid, with_replacements
 
 # Places in a batch are int32, and normalising can make a text 13 times as long.
@@ -14,18 +13,19 @@ MAX_BATCH_BYTES = 128 << 20
 def checked_texts(texts: tf.Tensor, *, strict: bool, max_text_bytes: int) -> tf.Tensor:
     """The texts as valid UTF-8. Raises for a text or a batch that is too long."""
     lengths = tf.cast(tf.strings.length(texts), tf.int64)
-    total = tf.reduce_sum(lengths)
-    valid = is_valid(texts)
+    total, valid = tf.reduce_sum(lengths, literal(0)), is_valid(texts)
 
     def repaired_or_refused() -> tf.Tensor:
+        # The batch is not empty here, so `argmax` has a row to give: the first that is flagged.
         too_long = lengths > max_text_bytes
+        row = tf.argmax(too_long, literal(0))
         result = checked(
             texts,
-            ~tf.reduce_any(too_long),
+            ~any_of(too_long),
             "The text in row",
-            positions(too_long)[:1],
+            row,
             "has",
-            first_where(too_long, lengths),
+            gather(lengths, row),
             f"bytes, but max_text_bytes is {max_text_bytes}. "
             "Cut the text, or raise max_text_bytes.",
         )
@@ -42,11 +42,11 @@ def checked_texts(texts: tf.Tensor, *, strict: bool, max_text_bytes: int) -> tf.
             return with_replacements(result)
         return checked(
             result,
-            tf.reduce_all(valid),
+            all_of(valid),
             "The text in row",
-            positions(~valid)[:1],
+            tf.argmax(~valid),
             "is not valid UTF-8. Decode it from its real encoding, or pass errors='replace'.",
         )
 
-    surely_fine = tf.reduce_all(valid) & (total <= min(max_text_bytes, MAX_BATCH_BYTES))
+    surely_fine = all_of(valid) & (total <= min(max_text_bytes, MAX_BATCH_BYTES))
     return tf.cond(surely_fine, lambda: texts, repaired_or_refused)

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import constant, flags_at, pairs_at, row_ids
+from keras_tok.graph.tensors.lean import all_of, concat, gather
 from keras_tok.graph.tensors.texts import byte_splits, joined, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.utf8 import begins_character, character_starts
@@ -39,8 +40,8 @@ class SpaceMarks:
         return tf.stack([starts, tf.maximum(ends - trailing, starts)], 1)
 
     def begins_word(self, ids: tf.Tensor) -> tf.Tensor:
-        counts = tf.gather(self.counts, ids)
-        return tf.concat([[0], counts[:, 1]], 0)[:-1] > 0 if self.ends_words else counts[:, 0] > 0
+        counts = gather(self.counts, ids)
+        return concat([0], counts[:, 1])[:-1] > 0 if self.ends_words else counts[:, 0] > 0
 
 
 def source_spans(spans: tf.Tensor, words: Words) -> tf.Tensor:
@@ -52,7 +53,7 @@ def source_spans(spans: tf.Tensor, words: Words) -> tf.Tensor:
     starts, ends, size = spans[:, 0], spans[:, 1], words.edges[-1]
     last = pairs_at(words.texts.alignments, tf.maximum(ends - 1, 0))[:, 1]
     first = pairs_at(words.texts.alignments, tf.minimum(starts, size - 1))[:, 0]
-    inside = (first < last) & ~tf.gather(flags_at(words.edges, size + 1), ends)
+    inside = (first < last) & ~gather(flags_at(words.edges, size + 1), ends)
     return tf.stack([tf.where((starts < ends) | inside, first, last), last], 1)
 
 
@@ -65,30 +66,30 @@ def in_units(
     """
     assert tokens.spans is not None
     row, splits = row_ids(tokens.splits), byte_splits(repaired)
-    in_row, row_bytes = tf.unstack(tokens.spans, 2, 1), tf.gather(splits, row)
+    in_row, row_bytes = tf.unstack(tokens.spans, 2, 1), gather(splits, row)
     starts, ends = in_row[0] + row_bytes, in_row[1] + row_bytes
-    is_edge = tf.concat([begins_character(to_bytes(joined(repaired))), [True, False]], 0)
+    is_edge = concat(begins_character(to_bytes(joined(repaired))), [True, False])
 
     def in_characters() -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The first character, the one after the last, and each row's first, in the batch."""
         before = tf.cumsum(tf.cast(is_edge, tf.int32), exclusive=True)
-        last = tf.gather(before, ends)
-        first = tf.where(starts < ends, tf.gather(before, starts + 1) - 1, last)
-        return first, last, tf.gather(before, splits)
+        last = gather(before, ends)
+        first = tf.where(starts < ends, gather(before, starts + 1) - 1, last)
+        return first, last, gather(before, splits)
 
     def in_original_bytes() -> tuple[tf.Tensor, tf.Tensor]:
         (first, last, _), splits = in_characters(), byte_splits(original)
-        edges = tf.concat([character_starts(original), splits[-1:]], 0)
-        base = tf.gather(splits, row)
-        return tf.gather(edges, first) - base, tf.gather(edges, last) - base
+        edges = concat(character_starts(original), splits[-1:])
+        base = gather(splits, row)
+        return gather(edges, first) - base, gather(edges, last) - base
 
     if unit == "char":
         first, last, row_starts = in_characters()
-        base = tf.gather(row_starts, row)
+        base = gather(row_starts, row)
         return first - base, last - base
-    whole = tf.reduce_all(tf.gather(is_edge, starts) & tf.gather(is_edge, ends))
+    whole = all_of(gather(is_edge, starts) & gather(is_edge, ends))
     return tf.cond(
-        whole & tf.reduce_all(tf.equal(repaired, original)),
+        whole & all_of(tf.equal(repaired, original)),
         lambda: tuple(in_row),
         in_original_bytes,
     )

@@ -14,6 +14,7 @@ from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.offsets import in_units, source_spans
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of
+from keras_tok.graph.tensors.lean import gather, literal, vector
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Spec
@@ -72,7 +73,7 @@ class Encoder(tf.Module):
         tokens = self.splitter.tokens(start, encode, presplit=presplit, foreign=foreign)
         starts, ends = in_units(tokens, repaired, texts, offsets) if offsets else (None, None)
         numbers = _word_numbers(tokens) if word_ids else None
-        ids, splits = tf.ensure_shape(tokens.ids, [None]), tf.ensure_shape(tokens.splits, [None])
+        ids, splits = vector(tokens.ids), vector(tokens.splits)
         return Encoding(ids, splits, starts, ends, numbers)
 
     def _segment_tokens(self, words: Words, *, with_spans: bool, with_words: bool) -> Tokens:
@@ -81,10 +82,10 @@ class Encoder(tf.Module):
         tokens, marks = self.algorithm(words.texts.strings, with_spans), self.model.marks
         if with_spans:
             spans = marks.trimmed(tokens) if marks else tokens.spans
-            word_starts = tf.gather(words.edges, row_ids(tokens.splits))
+            word_starts = gather(words.edges, row_ids(tokens.splits))
             tokens = tokens._replace(spans=spans + word_starts[:, None])
         if with_words:
-            begins_word = flags_at(tokens.splits, tf.size(tokens.ids) + 1)[:-1]
+            begins_word = flags_at(tokens.splits, tf.size(tokens.ids) + literal(1))[:-1]
             if marks and self.model.words_at_marks:
                 begins_word |= marks.begins_word(tokens.ids)
             tokens = tokens._replace(begins_word=begins_word)
@@ -97,4 +98,4 @@ class Encoder(tf.Module):
 def _word_numbers(tokens: Tokens) -> tf.Tensor:
     """Counts the words of each row from 0."""
     begun = splits_of(tf.cast(tokens.begins_word, tf.int32))
-    return begun[1:] - 1 - tf.gather(tf.gather(begun, tokens.splits), row_ids(tokens.splits))
+    return begun[1:] - 1 - gather(gather(begun, tokens.splits), row_ids(tokens.splits))

@@ -11,7 +11,8 @@ from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked_texts
 from keras_tok.graph.encode.normalizers import all_to, fused, normalizer_steps, run_steps
 from keras_tok.graph.encode.pre_tokenizers import leading_map, pre_tokenizer_steps
 from keras_tok.graph.encode.pre_tokenizers.characters import split_at_spaces
-from keras_tok.graph.tensors.indexing import positions, row_ids, splits_of
+from keras_tok.graph.tensors.indexing import one_each_splits, positions, row_ids, splits_of
+from keras_tok.graph.tensors.lean import gather
 from keras_tok.graph.tensors.texts import Step, Texts, byte_splits, non_empty
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
@@ -58,7 +59,7 @@ class WordSplitter(tf.Module):
         if self.normalized_tokens:
             gaps = self.normalized_tokens.find(gaps).gaps
         words = self.steps.split(gaps, presplit=False).texts.strings
-        return tf.gather(words, positions(non_empty(words)))
+        return gather(words, positions(non_empty(words)))
 
     @property
     def has_normalized_specials(self) -> bool:
@@ -83,19 +84,19 @@ class WordSplitter(tf.Module):
             if not self.normalized_tokens:
                 return of_segments(gaps)
             if foreign is not None and self.has_normalized_specials:
-                row_starts = tf.gather(byte_splits(texts.strings), row_ids(gap_splits))
+                row_starts = gather(byte_splits(texts.strings), row_ids(gap_splits))
                 flags = _from_foreign(gaps, row_starts, foreign)
             return self.normalized_tokens.around(gaps, of_segments, flags)
 
         if not self.raw_tokens:
-            return of_gaps(texts, tf.range(tf.size(texts.strings) + 1))
+            return of_gaps(texts, one_each_splits(texts.strings))
         return self.raw_tokens.around(texts, of_gaps, foreign)
 
 
 def _from_foreign(gaps: Texts, row_starts: tf.Tensor, foreign: tf.Tensor) -> tf.Tensor:
     """Which bytes of the normalised gaps came from a foreign byte of their rows."""
-    sources = gaps.alignments + tf.gather(row_starts, row_ids(byte_splits(gaps.strings)))[:, None]
-    before = tf.gather(splits_of(tf.cast(foreign, tf.int32)), sources)
+    sources = gaps.alignments + gather(row_starts, row_ids(byte_splits(gaps.strings)))[:, None]
+    before = gather(splits_of(tf.cast(foreign, tf.int32)), sources)
     return before[:, 1] > before[:, 0]
 
 
@@ -146,7 +147,7 @@ class _Steps:
         steps = self.pre_tokenizers
         if presplit and self.lacks_prefix:
             steps = [*pre_tokenizer_steps([spec.PrefixSpace()], stay_bytes=False), *steps]
-        words = Words.of(run_steps(self.spacing, segments), tf.range(tf.size(segments.strings) + 1))
+        words = Words.of(run_steps(self.spacing, segments), one_each_splits(segments.strings))
         for step in steps:
             words = step(words)
         return words

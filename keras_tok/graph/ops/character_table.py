@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import count_below, pairs_at
+from keras_tok.graph.tensors.lean import vector
 from keras_tok.graph.tensors.texts import (
     SAFE_GROWTH,
     Texts,
@@ -56,6 +57,8 @@ def table_model(choices: NDArray[np.integer], outputs: Sequence[bytes]) -> tf.Te
 
 def mapping_model(mapping: dict[int, str]) -> tf.Tensor:
     """A model that does what `str.translate(mapping)` does."""
+    # The op passes quickly over what it has no entry for.
+    mapping = {code: text for code, text in mapping.items() if code > 0x7F or text != chr(code)}
     index = {output: number for number, output in enumerate(dict.fromkeys(mapping.values()))}
     choices = np.full(CODE_POINTS, -1, np.int32)
     choices[list(mapping)] = [index[output] for output in mapping.values()]
@@ -63,7 +66,7 @@ def mapping_model(mapping: dict[int, str]) -> tf.Tensor:
 
 
 def mapped_strings(strings: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
-    return tf.ensure_shape(text_ops.map_characters(strings, model)[0], [None])
+    return vector(text_ops.map_characters(strings, model)[0])
 
 
 def mapped_bytes(buffer: tf.Tensor, model: tf.Tensor) -> tf.Tensor:

@@ -6,6 +6,7 @@ import tensorflow as tf
 from keras_tok.graph.ops.character_table import mapped_bytes, table_model
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import constant, count_below, flags_at, following, positions
+from keras_tok.graph.tensors.lean import concat, gather, literal
 from keras_tok.graph.tensors.texts import (
     Spans,
     byte_splits,
@@ -39,15 +40,15 @@ class PatternFinder:
         """The matches within each string, as spans of the joined strings."""
         buffer, splits = joined(strings), byte_splits(strings)
         if self.by_byte:
-            classes = tf.gather(self.table, tf.cast(to_bytes(buffer), tf.int32))
+            classes = gather(self.table, tf.cast(to_bytes(buffer), tf.int32))
             return self._in_classes(classes, splits)
-        starts = positions(tf.concat([begins_character(to_bytes(buffer)), [True]], 0))
+        starts = positions(concat(begins_character(to_bytes(buffer)), [True]))
         found = self._in_classes(mapped_bytes(buffer, self.table), count_below(starts, splits))
-        return Spans(tf.gather(starts, found.starts), tf.gather(starts, found.ends))
+        return Spans(gather(starts, found.starts), gather(starts, found.ends))
 
     def _in_classes(self, classes: tf.Tensor, splits: tf.Tensor) -> Spans:
         if self.pattern.looked_for_below is not None:
-            is_last = flags_at(splits, tf.size(classes) + 1)[1:]
+            is_last = flags_at(splits, tf.size(classes) + literal(1))[1:]
             flagged = following(classes < self.pattern.looked_for_below, False) & ~is_last
             classes += tf.cast(flagged, tf.uint8) * LOOKAHEAD_FLAG
         return matches(parted(from_bytes(classes), splits), self.pattern.expression)

@@ -12,6 +12,8 @@ from keras_tok.graph.ops.generated import unsupported_release
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
 from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.unicode.double_array import code_point_trie
+from keras_tok.unicode.tables import CODE_POINTS
 
 
 def check_private_formats() -> None:
@@ -56,7 +58,11 @@ def _finds_longest_pieces() -> bool:
 
 def _finds_best_paths() -> bool:
     """Of equal paths, the one with the longer last piece."""
-    model = text_ops.viterbi_model(plain_proto([b"a", b"aa", b" ", b"\xff"], [-2, -3, -1, -1]))
+    pieces = [b"a", b"aa", b" ", b"\xff"]
+    # The map would turn "a" into a space, if the model still had it.
+    trie = code_point_trie((np.arange(CODE_POINTS) == ord("a")).astype(np.int32)).tobytes()
+    charsmap = len(trie).to_bytes(4, "little") + trie + b"\0 \0"
+    model = text_ops.viterbi_model(plain_proto(pieces, [-2, -3, -1, -1], charsmap=charsmap))
     ids, splits = _lists(*text_ops.viterbi([b"aaa  \xff", b""], model))
     return (ids, splits) == ([0, 1, 2, 2, 3], [0, 5, 5])
 

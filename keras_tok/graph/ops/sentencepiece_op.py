@@ -7,6 +7,7 @@ import tensorflow as tf
 from keras_tok.graph.ops.forks import threads_are_lost
 from keras_tok.graph.ops.generated import sentencepiece_ops
 from keras_tok.graph.ops.resources import free_with
+from keras_tok.graph.tensors.lean import literal, vector
 
 
 class SentencePieceOp(tf.saved_model.experimental.TrackableResource):
@@ -29,14 +30,15 @@ class SentencePieceOp(tf.saved_model.experimental.TrackableResource):
 
     def tokenize(self, strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The ids of a vector of strings, and their int32 splits."""
+        no = literal(False, tf.bool)
         ids, splits = sentencepiece_ops.sentencepiece_tokenize_op(
             self.resource_handle,
             strings,
-            nbest_size=0,  # no sampling, so `alpha` goes unread
-            alpha=1.0,
-            add_bos=False,
-            add_eos=False,
-            reverse=False,
+            nbest_size=literal(0),  # no sampling, so `alpha` goes unread
+            alpha=literal(1, tf.float32),
+            add_bos=no,
+            add_eos=no,
+            reverse=no,
             Tsplits=tf.int32,
         )
-        return tf.ensure_shape(ids, [None]), tf.ensure_shape(splits, [None])
+        return vector(ids), vector(splits)

@@ -4,15 +4,19 @@ Its Python classes wrap each op in ragged bookkeeping that costs more than the o
 text, and one of them takes seconds to load a large model. These are the same stock ops.
 """
 
+import struct
+
 import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops import generated
+from keras_tok.graph.tensors.lean import literal, vector
 
 _NO_LIMIT = 2**31 - 1
+_NORMALIZED_PREFIXES = 11  # its number among the fields of `EncoderConfig`
 
 
-def model_buffer(model: bytes) -> tf.Tensor:
+def model_buffer(model: bytes | bytearray) -> tf.Tensor:
     with tf.init_scope():
         return tf.constant(np.frombuffer(model, np.uint8))
 
@@ -43,19 +47,30 @@ def longest_first(words: tf.Tensor, model: tf.Tensor) -> tuple[tf.Tensor, ...]:
     return tuple(numbers)
 
 
-def viterbi_model(proto: bytes) -> tf.Tensor:
-    return model_buffer(generated.convert_sentencepiece_model(proto))
+def viterbi_model(proto: bytes, *, normalizes: bool = False) -> tf.Tensor:
+    """Unless it `normalizes`, the op is spared its pass over the proto's character map.
+
+    The model is a flatbuffer whose schema is private to tensorflow-text: `EncoderConfig` in
+    tensorflow_text/core/kernels/sentencepiece/encoder_config.fbs.
+    """
+    model = bytearray(generated.convert_sentencepiece_model(proto))
+    if not normalizes:
+        (table,) = struct.unpack_from("<I", model)
+        fields = table - struct.unpack_from("<i", model, table)[0] + 4  # past the vtable's sizes
+        struct.pack_into("<H", model, fields + 2 * _NORMALIZED_PREFIXES, 0)  # 0 means absent
+    return model_buffer(model)
 
 
 def viterbi(strings: tf.Tensor, model: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The ids on the best-scoring path through each string's bytes, and their splits."""
+    no = literal(False, tf.bool)
     ids, splits = generated.fast_sentencepiece_ops.tf_text_fast_sentencepiece_tokenize(
         model,
         strings,
-        nbest_size=0,  # the op cannot sample, and reads neither this nor `alpha`
-        alpha=0,
-        add_bos=False,
-        add_eos=False,
-        reverse=False,
+        nbest_size=literal(0),  # the op cannot sample, and reads neither this nor `alpha`
+        alpha=literal(0, tf.float32),
+        add_bos=no,
+        add_eos=no,
+        reverse=no,
     )
-    return tf.ensure_shape(ids, [None]), tf.ensure_shape(splits, [None])
+    return vector(ids), vector(splits)

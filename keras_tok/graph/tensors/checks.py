@@ -2,18 +2,29 @@
 
 import tensorflow as tf
 
+_GAP = "\x01"
+
 
 def checked(value: tf.Tensor, holds: tf.Tensor, *message: str | tf.Tensor) -> tf.Tensor:
     """`value`, after a check that raises unless `holds`.
 
     The message is text and numbers, with a space between each two. A shape reads "2 x 3".
     """
-    words = [part if isinstance(part, str) else _as_text(part) for part in message]
-    text = words[0] if len(words) == 1 else tf.strings.join(words, " ")
+    if all(_GAP not in part if isinstance(part, str) else _is_number(part) for part in message):
+        text = " ".join(part if isinstance(part, str) else _GAP for part in message)
+        if numbers := [part for part in message if not isinstance(part, str)]:
+            text = tf.strings.format(text, numbers, _GAP)  # one node, and not two for each part
+    else:
+        text = tf.strings.join([_as_text(part) for part in message], " ")
     with tf.control_dependencies([tf.raw_ops.Assert(condition=holds, data=[text])]):
         return tf.identity(value)
 
 
-def _as_text(numbers: tf.Tensor) -> tf.Tensor:
-    text = tf.strings.as_string(numbers)
-    return text if text.shape.rank == 0 else tf.strings.reduce_join(text, separator=" x ")
+def _is_number(part: tf.Tensor) -> bool:
+    return tf.is_tensor(part) and part.shape.rank == 0 and part.dtype.is_integer
+
+
+def _as_text(part: str | tf.Tensor) -> str | tf.Tensor:
+    if isinstance(part, str):
+        return part
+    return tf.strings.reduce_join(tf.strings.as_string(part), separator=" x ")

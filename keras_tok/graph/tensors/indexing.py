@@ -4,6 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather, literal
+
+_HIGH = 1 << 32  # the unit of an int64's upper half
+
 
 def constant(value: Any, dtype: tf.DType = tf.int32) -> tf.Tensor:
     """A table that every traced function shares, rather than a copy in each."""
@@ -11,19 +15,38 @@ def constant(value: Any, dtype: tf.DType = tf.int32) -> tf.Tensor:
         return tf.constant(value, dtype)
 
 
+def looked_up(table: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """`gather` for a place at every byte, where this op is a third quicker."""
+    return tf.raw_ops.GatherNd(
+        params=table, indices=tf.reshape(tf.cast(places, tf.int32), literal((-1, 1)))
+    )
+
+
 def splits_of(lengths: tf.Tensor) -> tf.Tensor:
     """[2, 0, 1] gives [0, 2, 2, 3]."""
-    return tf.cumsum(tf.concat([[0], lengths], 0))
+    lengths = tf.convert_to_tensor(lengths)
+    return tf.raw_ops.Cumsum(x=concat(literal((0,), lengths.dtype), lengths), axis=literal(0))
 
 
 def lengths_of(splits: tf.Tensor) -> tf.Tensor:
     """[0, 2, 2, 3] gives [2, 0, 1]."""
-    return splits[1:] - splits[:-1]
+    return but_first(splits) - but_last(splits)
+
+
+def count_to(limit: tf.Tensor) -> tf.Tensor:
+    """3 gives [0, 1, 2]."""
+    return tf.raw_ops.Range(start=literal(0), limit=limit, delta=literal(1))
+
+
+def one_each_splits(values: tf.Tensor) -> tf.Tensor:
+    """The splits that give each value a group of its own: [7, 8] gives [0, 1, 2]."""
+    return count_to(tf.size(values) + literal(1))
 
 
 def positions(mask: tf.Tensor) -> tf.Tensor:
-    """[True, False, True] gives [0, 2]."""
-    return tf.cast(tf.reshape(tf.where(mask), [-1]), tf.int32)
+    """[True, False, True] gives [0, 2]. A number counts as True unless it is 0."""
+    places = tf.raw_ops.Where(condition=mask)
+    return tf.cast(tf.raw_ops.Reshape(tensor=places, shape=literal((-1,))), tf.int32)
 
 
 def tally(places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
@@ -33,29 +56,44 @@ def tally(places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 
 def flags_at(places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """[0, 2, 2] and size 4 give [True, False, True, False]."""
-    return _scattered(places, True, False, size)
+    shape = tf.raw_ops.Pack(values=[size])
+    return _scattered(places, literal(True, tf.bool), literal(False, tf.bool), shape)
 
 
-def _scattered(places: tf.Tensor, values: Any, default: Any, size: tf.Tensor) -> tf.Tensor:
+def _scattered(places: tf.Tensor, values: Any, default: Any, shape: tf.Tensor) -> tf.Tensor:
     # Twenty times as fast as `scatter_nd`.
     return tf.raw_ops.SparseToDense(
         sparse_indices=places,
-        output_shape=tf.reshape(size, [1]),
+        output_shape=shape,
         sparse_values=values,
         default_value=default,
         validate_indices=False,
     )
 
 
+def repeated(values: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+    """[7, 8, 9] and [2, 0, 1] give [7, 7, 9].
+
+    Each value is the upper half of a range of int64, which is quicker than `cumsum` or `gather`.
+    """
+    starts = tf.cast(values, tf.int64) * literal(_HIGH, tf.int64)
+    _, numbers = tf.raw_ops.RaggedRange(
+        starts=starts, limits=starts + tf.cast(counts, tf.int64), deltas=literal(1, tf.int64)
+    )
+    return tf.cast(tf.bitwise.right_shift(numbers, literal(32, tf.int64)), tf.int32)
+
+
 def row_ids(splits: tf.Tensor) -> tf.Tensor:
     """The row of each value: [0, 2, 2, 3] gives [0, 0, 2]."""
-    return tf.cumsum(tally(splits[1:], splits[-1] + 1))[:-1]
+    lengths = lengths_of(splits)
+    return repeated(count_to(tf.size(lengths)), lengths)
 
 
 def run_indices(starts: tf.Tensor, limits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Starts `[7, 2]` and limits `[9, 5]` give `[7, 8, 2, 3, 4]`, and the splits `[0, 2, 5]`."""
+    limits = tf.convert_to_tensor(limits)
     splits, indices = tf.raw_ops.RaggedRange(
-        starts=starts, limits=limits, deltas=1, Tsplits=tf.int32
+        starts=starts, limits=limits, deltas=literal(1, limits.dtype), Tsplits=tf.int32
     )
     return indices, splits
 
@@ -67,17 +105,19 @@ def ranges(starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
 
 def count_below(ordered: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
     """How many values are below each limit: [1, 4, 4] and [0, 4, 5] give [0, 1, 3]."""
-    return tf.raw_ops.LowerBound(sorted_inputs=ordered[None], values=limits[None])[0]
+    ordered, limits = (tf.raw_ops.Pack(values=[each]) for each in (ordered, limits))
+    counts = tf.raw_ops.LowerBound(sorted_inputs=ordered, values=limits)
+    return tf.raw_ops.Squeeze(input=counts, axis=[0])
 
 
 def previous(values: tf.Tensor, first: Any) -> tf.Tensor:
     """[1, 2, 3] and 0 give [0, 1, 2]."""
-    return tf.concat([tf.constant([first], values.dtype), values], 0)[:-1]
+    return but_last(concat(literal((first,), values.dtype), values))
 
 
 def following(values: tf.Tensor, last: Any) -> tf.Tensor:
     """[1, 2, 3] and 0 give [2, 3, 0]."""
-    return tf.concat([values, [tf.convert_to_tensor(last, values.dtype)]], 0)[1:]
+    return but_first(concat(values, [tf.convert_to_tensor(last, values.dtype)]))
 
 
 def interleave(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
@@ -88,11 +128,16 @@ def interleave(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
 def pairs_at(pairs: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
     """`tf.gather` on rows of two int32, which is faster with each row as one int64."""
     return tf.bitcast(
-        tf.gather(tf.bitcast(tf.ensure_shape(pairs, [None, 2]), tf.int64), index), tf.int32
+        gather(tf.bitcast(tf.ensure_shape(pairs, [None, 2]), tf.int64), index), tf.int32
     )
 
 
 def updated(values: tf.Tensor, places: tf.Tensor, updates: tf.Tensor) -> tf.Tensor:
     """[1, 2, 3], [2] and [9] give [1, 2, 9]. No update may be negative."""
-    new = _scattered(places, updates, -1, tf.size(values))
-    return tf.raw_ops.Select(condition=new < 0, x=values, y=new)  # faster than `where`
+    new = _scattered(places, updates, literal(-1), tf.shape(values))
+    return tf.raw_ops.Select(condition=new < literal(0), x=values, y=new)  # faster than `where`
+
+
+def in_order(values: tf.Tensor) -> tf.Tensor:
+    """[3, 1, 2] gives [1, 2, 3]."""
+    return -tf.raw_ops.TopKV2(input=-values, k=tf.size(values))[0]

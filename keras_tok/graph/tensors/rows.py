@@ -5,7 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import lengths_of, positions, run_indices
+from keras_tok.graph.tensors.indexing import count_to, lengths_of, positions, run_indices
+from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather
 from keras_tok.graph.tensors.texts import byte_splits, joined, parted
 
 MAX_PADDED_SIZE = 1 << 30  # 4 GiB for each output of int32
@@ -65,20 +66,22 @@ def surrounded(
 
     `[1, 2, 3]` split `[0, 2, 3]`, between `[[8], [8]]` and `[[], []]`, gives `[8, 1, 2, 8, 3]`.
     """
-    rows = tf.range(tf.size(row_splits))
+    rows = count_to(tf.size(row_splits))
     before_splits = rows * tf.shape(before)[1] + tf.size(values)
     after_splits = rows * tf.shape(after)[1] + tf.size(values) + tf.size(before)
     splits = tf.stack([before_splits, row_splits, after_splits], 1)
-    indices, runs = run_indices(tf.reshape(splits[:-1], [-1]), tf.reshape(splits[1:], [-1]))
-    pool = tf.concat([values, tf.reshape(before, [-1]), tf.reshape(after, [-1])], 0)
-    return tf.gather(pool, indices), runs[::3]
+    indices, runs = run_indices(
+        tf.reshape(but_last(splits), [-1]), tf.reshape(but_first(splits), [-1])
+    )
+    pool = concat(values, tf.reshape(before, [-1]), tf.reshape(after, [-1]))
+    return gather(pool, indices), runs[::3]
 
 
 def joined_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """`["a", "bc", "d"]` split `[0, 2, 3]` gives `["abc", "d"]`."""
-    return parted(joined(strings), tf.gather(byte_splits(strings), row_splits))
+    return parted(joined(strings), gather(byte_splits(strings), row_splits))
 
 
 def first_where(mask: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     """The first value at which `mask` holds, for a message; an empty vector if there is none."""
-    return tf.gather(values, positions(mask)[:1])
+    return gather(values, positions(mask)[:1])

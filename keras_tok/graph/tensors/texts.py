@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     count_below,
+    count_to,
     following,
     interleave,
     lengths_of,
@@ -16,6 +17,16 @@ from keras_tok.graph.tensors.indexing import (
     ranges,
     row_ids,
     splits_of,
+)
+from keras_tok.graph.tensors.lean import (
+    any_of,
+    but_first,
+    but_last,
+    concat,
+    gather,
+    has_any,
+    literal,
+    vector,
 )
 
 # No valid UTF-8 holds this byte, so it can mark places in a text.
@@ -48,16 +59,14 @@ class Spans(NamedTuple):
     ends: tf.Tensor
 
     def at(self, index: tf.Tensor) -> "Spans":
-        return Spans(tf.gather(self.starts, index), tf.gather(self.ends, index))
+        return Spans(gather(self.starts, index), gather(self.ends, index))
 
     def of(self, buffer: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(
-            tf.strings.substr(buffer, self.starts, self.ends - self.starts), [None]
-        )
+        return vector(tf.raw_ops.Substr(input=buffer, pos=self.starts, len=self.ends - self.starts))
 
 
 def joined(strings: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.ReduceJoin(inputs=strings, reduction_indices=0)
+    return tf.raw_ops.ReduceJoin(inputs=strings, reduction_indices=literal(0))
 
 
 def byte_splits(strings: tf.Tensor) -> tf.Tensor:
@@ -67,7 +76,7 @@ def byte_splits(strings: tf.Tensor) -> tf.Tensor:
 
 def parted(buffer: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
     """ "abc" and [0, 2, 3] give ["ab", "c"]."""
-    return Spans(splits[:-1], splits[1:]).of(buffer)
+    return Spans(but_last(splits), but_first(splits)).of(buffer)
 
 
 def to_bytes(buffer: tf.Tensor) -> tf.Tensor:
@@ -76,7 +85,7 @@ def to_bytes(buffer: tf.Tensor) -> tf.Tensor:
 
 def contains(strings: tf.Tensor, expression: str) -> tf.Tensor:
     """Whether any string has a match of the RE2 expression."""
-    return tf.reduce_any(tf.strings.regex_full_match(strings, rf"\C*(?:{expression})\C*"))
+    return any_of(tf.strings.regex_full_match(strings, rf"\C*(?:{expression})\C*"))
 
 
 def where_found(texts: Texts, expression: str, step: Step) -> Texts:
@@ -92,8 +101,8 @@ def marked(strings: tf.Tensor, expression: str) -> tf.Tensor:
 def marked_spans(marked_strings: tf.Tensor) -> Spans:
     """["a|b|", "|c|"], with `|` for the mark, gives starts [1, 2] and ends [2, 3]."""
     marks = positions(tf.equal(to_bytes(joined(marked_strings)), ord(_MARK)))
-    edges = marks - tf.range(tf.size(marks))
-    return Spans(edges[::2], edges[1::2])
+    edges = marks - count_to(tf.size(marks))
+    return Spans(*tf.unstack(tf.reshape(edges, literal((-1, 2))), 2, 1))
 
 
 def matches(strings: tf.Tensor, expression: str) -> Spans:
@@ -102,7 +111,7 @@ def matches(strings: tf.Tensor, expression: str) -> Spans:
 
 def aligned_spans(alignments: tf.Tensor, spans: Spans) -> tf.Tensor:
     """What each span came from: from its first byte's start to its last byte's end."""
-    first, last = tf.gather(alignments, spans.starts), tf.gather(alignments, spans.ends - 1)
+    first, last = gather(alignments, spans.starts), gather(alignments, spans.ends - 1)
     return tf.stack([first[:, 0], last[:, 1]], 1)
 
 
@@ -119,19 +128,17 @@ def spliced(
     the edge of a string needs it, to say which side it is on.
     """
     splits = byte_splits(texts.strings)
-    kept = Spans(tf.concat([[0], spans.ends], 0), tf.concat([spans.starts, splits[-1:]], 0))
-    parts = interleave(kept.of(joined(texts.strings)), tf.concat([replacements, [""]], 0))
+    kept = Spans(concat([0], spans.ends), concat(spans.starts, splits[-1:]))
+    parts = interleave(kept.of(joined(texts.strings)), concat(replacements, [""]))
     growth = splits_of(tf.strings.length(replacements) - (spans.ends - spans.starts))
     if spans_before is None:
         spans_before = count_below(spans.starts, splits)
-    strings = parted(joined(parts), splits + tf.gather(growth, spans_before))
+    strings = parted(joined(parts), splits + gather(growth, spans_before))
     if texts.alignments is None:
         return Texts(strings)
     # The replacements' bytes are listed after the old ones, so every part is one range of the list.
     new_splits = byte_splits(replacements)
-    listed = tf.concat(
-        [texts.alignments, tf.gather(replacement_alignments, row_ids(new_splits))], 0
-    )
+    listed = tf.concat([texts.alignments, gather(replacement_alignments, row_ids(new_splits))], 0)
     new_splits += splits[-1]
     index = ranges(
         interleave(kept.starts, new_splits),
@@ -143,7 +150,7 @@ def spliced(
 def within_limits(value: tf.Tensor, new_sizes: tf.Tensor) -> tf.Tensor:
     """`value`, unless the sizes that a normalizer gives the texts are too large to go on with."""
     new_sizes = tf.cast(new_sizes, tf.int64)
-    longest, total = tf.reduce_max(new_sizes), tf.reduce_sum(new_sizes)
+    longest, total = tf.reduce_max(new_sizes, literal(0)), tf.reduce_sum(new_sizes, literal(0))
     return checked(
         value,
         (longest <= MAX_NORMALIZED_TEXT) & (total <= MAX_NORMALIZED_BATCH),
@@ -161,10 +168,10 @@ def replaced(texts: Texts, spans: Spans, content: str) -> Texts:
     if (size := len(content.encode())) > SAFE_GROWTH:
         splits = byte_splits(texts.strings)
         gains = tf.cast(size - (spans.ends - spans.starts), tf.int64)
-        gained = tf.gather(tf.cumsum(tf.pad(gains, [[1, 0]])), count_below(spans.starts, splits))
+        gained = gather(tf.cumsum(tf.pad(gains, [[1, 0]])), count_below(spans.starts, splits))
         new_sizes = lengths_of(tf.cast(splits, tf.int64) + gained)
         spans = spans._replace(starts=within_limits(spans.starts, new_sizes))
-    alignments = None if texts.alignments is None else tf.gather(texts.alignments, spans.ends - 1)
+    alignments = None if texts.alignments is None else gather(texts.alignments, spans.ends - 1)
     return spliced(texts, spans, tf.fill(tf.shape(spans.starts), content), alignments)
 
 
@@ -174,9 +181,7 @@ def substituted(texts: Texts, expression: str, content: str) -> Texts:
         rewrite = content.replace("\\", "\\\\")
         return Texts(tf.strings.regex_replace(texts.strings, expression, rewrite))
     spans = matches(texts.strings, expression)
-    return tf.cond(
-        tf.size(spans.starts) > 0, lambda: replaced(texts, spans, content), lambda: texts
-    )
+    return tf.cond(has_any(spans.starts), lambda: replaced(texts, spans, content), lambda: texts)
 
 
 def affixed(texts: Texts, affix: str, chosen: tf.Tensor, *, at_end: bool = False) -> Texts:
@@ -188,18 +193,18 @@ def affixed(texts: Texts, affix: str, chosen: tf.Tensor, *, at_end: bool = False
     splits, added = byte_splits(texts.strings), tf.strings.length(affixes)
     padded = tf.concat([texts.alignments, [[0, 0]]], 0)
     if at_end:
-        index = ranges(splits[:-1], splits[1:] + added)
-        edges = tf.gather(padded, tf.maximum(splits[1:] - 1, 0))[:, 1]
+        index = ranges(but_last(splits), but_first(splits) + added)
+        edges = gather(padded, tf.maximum(but_first(splits) - 1, 0))[:, 1]
         new_starts = byte_splits(strings)[1:] - added
     else:
-        index = ranges(splits[:-1] - added, splits[1:])
-        edges = tf.gather(padded, splits[:-1])[:, 0]
+        index = ranges(but_last(splits) - added, but_first(splits))
+        edges = gather(padded, but_last(splits))[:, 0]
         new_starts = byte_splits(strings)[:-1]
     alignments = pairs_at(padded, tf.clip_by_value(index, 0, splits[-1]))
-    edges = tf.gather(tf.where(lengths_of(splits) > 0, edges, 0), row_ids(splits_of(added)))
+    edges = gather(tf.where(lengths_of(splits) > 0, edges, 0), row_ids(splits_of(added)))
     places = ranges(new_starts, new_starts + added)[:, None]
     return Texts(strings, tf.tensor_scatter_nd_update(alignments, places, tf.stack([edges] * 2, 1)))
 
 
 def non_empty(strings: tf.Tensor) -> tf.Tensor:
-    return tf.strings.length(strings) > 0
+    return tf.strings.length(strings) > literal(0)

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import count_below, positions, updated
+from keras_tok.graph.tensors.indexing import (
+    count_below,
+    count_to,
+    one_each_splits,
+    positions,
+    updated,
+)
+from keras_tok.graph.tensors.lean import concat, gather, has_any, literal
 
 
 class Tokens(NamedTuple):
@@ -18,10 +25,10 @@ class Tokens(NamedTuple):
     def at(self, index: tf.Tensor, splits: tf.Tensor) -> "Tokens":
         """The tokens at `index`, in new groups."""
         spans, begins_word = (
-            None if column is None else tf.gather(column, index)
+            None if column is None else gather(column, index)
             for column in (self.spans, self.begins_word)
         )
-        return Tokens(tf.gather(self.ids, index), splits, spans, begins_word)
+        return Tokens(gather(self.ids, index), splits, spans, begins_word)
 
     def where(self, keep: tf.Tensor) -> "Tokens":
         index = positions(keep)
@@ -29,31 +36,33 @@ class Tokens(NamedTuple):
 
     def regrouped(self, splits: tf.Tensor) -> "Tokens":
         """Joins neighbouring groups: `splits` says which groups make up each new one."""
-        return self._replace(splits=tf.gather(self.splits, splits))
+        return self._replace(splits=gather(self.splits, splits))
 
     def groups(self, index: tf.Tensor) -> "Tokens":
         """The groups at `index`: [[1], [2, 3]] and [1, 1, 0] give [[2, 3], [2, 3], [1]]."""
         only_ids = self.spans is None and self.begins_word is None
         (splits,), values = tf.raw_ops.RaggedGather(
             params_nested_splits=[self.splits],
-            params_dense_values=self.ids if only_ids else tf.range(tf.size(self.ids)),
+            params_dense_values=self.ids if only_ids else count_to(tf.size(self.ids)),
             indices=index,
             OUTPUT_RAGGED_RANK=1,
         )
         return Tokens(values, splits) if only_ids else self.at(values, splits)
 
-    def with_groups(self, places: tf.Tensor, others: "Tokens", which: tf.Tensor) -> "Tokens":
-        """Replaces the group at each place with one of `others`."""
-        count = tf.size(self.splits) - 1
-        return self.followed_by(others).groups(updated(tf.range(count), places, count + which))
-
-    def followed_by(self, other: "Tokens") -> "Tokens":
+    def with_groups(
+        self, places: tf.Tensor, others: "Tokens", which: tf.Tensor | None = None
+    ) -> "Tokens":
+        """Replaces the group at each place with one of `others`: by default, each in turn."""
+        # The last edge of `self` and the first of `others` make an empty group between them.
+        count = tf.size(self.splits)
+        which = count_to(tf.size(places)) if which is None else which
+        index = updated(count_to(count - literal(1)), places, count + which)
         spans, begins_word = (
-            None if mine is None else tf.concat([mine, theirs], 0)
-            for mine, theirs in zip(self[2:], other[2:], strict=True)
+            None if mine is None else concat(mine, theirs)
+            for mine, theirs in zip(self[2:], others[2:], strict=True)
         )
-        splits = tf.concat([self.splits[:-1], other.splits + self.splits[-1]], 0)
-        return Tokens(tf.concat([self.ids, other.ids], 0), splits, spans, begins_word)
+        splits = concat(self.splits, others.splits + tf.size(self.ids))
+        return Tokens(concat(self.ids, others.ids), splits, spans, begins_word).groups(index)
 
 
 # From words, and whether spans are wanted, to each word's tokens.
@@ -62,9 +71,10 @@ Algorithm = Callable[[tf.Tensor, bool], Tokens]
 
 def one_each(ids: tf.Tensor, words: tf.Tensor, with_spans: bool) -> Tokens:
     """One token for each whole word."""
+    if not with_spans:
+        return Tokens(ids, one_each_splits(ids))
     lengths = tf.strings.length(words)
-    spans = tf.stack([tf.zeros_like(lengths), lengths], 1) if with_spans else None
-    return Tokens(ids, tf.range(tf.size(ids) + 1), spans)
+    return Tokens(ids, one_each_splits(ids), tf.stack([tf.zeros_like(lengths), lengths], 1))
 
 
 def once_each(algorithm: Algorithm, words: tf.Tensor, with_spans: bool) -> Tokens:
@@ -77,10 +87,10 @@ def unless_known(
     ids: tf.Tensor, algorithm: Algorithm, words: tf.Tensor, with_spans: bool
 ) -> Tokens:
     """A word with an id is that token. The algorithm runs once for each distinct word with -1."""
-    known, misses = one_each(ids, words, with_spans), positions(ids < 0)
+    known, misses = one_each(ids, words, with_spans), positions(ids < literal(0))
 
     def with_misses() -> Tokens:
-        distinct, which = tf.unique(tf.gather(words, misses))
+        distinct, which = tf.unique(gather(words, misses))
         return known.with_groups(misses, algorithm(distinct, with_spans), which)
 
-    return tf.cond(tf.size(misses) > 0, with_misses, lambda: known)
+    return tf.cond(has_any(misses), with_misses, lambda: known)

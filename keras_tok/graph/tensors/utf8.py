@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import positions, row_ids
+from keras_tok.graph.tensors.lean import all_of, gather
 from keras_tok.graph.tensors.texts import byte_splits, joined, to_bytes
 
 # RE2 lets surrogates and overlong forms through `.`, but not through ranges that are spelled out.
@@ -20,7 +21,7 @@ def with_replacements(strings: tf.Tensor) -> tf.Tensor:
 
 def repair_utf8(strings: tf.Tensor) -> tf.Tensor:
     """`with_replacements`, but quick where all is valid."""
-    all_valid = tf.reduce_all(is_valid(strings))
+    all_valid = all_of(is_valid(strings))
     return tf.cond(all_valid, lambda: strings, lambda: with_replacements(strings))
 
 
@@ -42,10 +43,10 @@ def character_starts(strings: tf.Tensor) -> tf.Tensor:
 
     def by_decoding() -> tf.Tensor:
         splits, _, starts = decoded(strings)
-        return starts + tf.gather(byte_splits(strings), row_ids(splits))
+        return starts + gather(byte_splits(strings), row_ids(splits))
 
     return tf.cond(
-        tf.reduce_all(is_valid(strings)),
+        all_of(is_valid(strings)),
         lambda: positions(begins_character(to_bytes(joined(strings)))),
         by_decoding,
     )

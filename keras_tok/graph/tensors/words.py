@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import count_below, pairs_at, ranges
+from keras_tok.graph.tensors.lean import but_first, but_last, gather
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined
 
 
@@ -27,7 +28,7 @@ class Words(NamedTuple):
 
     def cut_at(self, edges: tf.Tensor) -> "Words":
         """Finer words that cover the same bytes. The edges rise strictly from 0 to the end."""
-        spans = Spans(edges[:-1], edges[1:])
+        spans = Spans(but_last(edges), but_first(edges))
         texts = Texts(spans.of(self.buffer), self.texts.alignments)
         return Words(texts, self._splits(spans), self.buffer, edges)
 
@@ -39,7 +40,7 @@ class Words(NamedTuple):
         return Words.of(Texts(spans.of(self.buffer), alignments), self._splits(spans))
 
     def _splits(self, spans: Spans) -> tf.Tensor:
-        return count_below(spans.starts, tf.gather(self.edges, self.splits))
+        return count_below(spans.starts, gather(self.edges, self.splits))
 
 
 WordStep = Callable[[Words], Words]

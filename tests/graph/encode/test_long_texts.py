@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, models
 
 import keras_tok as kt
 from benchmarks.preset_references import preset_reference
-from keras_tok.graph.encode.algorithms.bpe.long_fragments import WINDOW
+from keras_tok.graph.encode.algorithms.bpe.long_words import WINDOW
 
 
 def test_words_longer_than_a_window_equal_the_reference():

@@ -1,3 +1,6 @@
+import itertools
+import random
+
 import pytest
 import tensorflow as tf
 import tiktoken
@@ -46,6 +49,17 @@ def assert_splits_alike(splitter, reference, texts):
 def test_a_pattern_splits_as_in_oniguruma(pattern):
     splitter = spec.Split(spec.Pattern(pattern, "oniguruma"))
     assert_splits_alike(splitter, pre_tokenizers.Split(Regex(pattern), "isolated"), TEXTS)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "qwen2", "llama3", "cl100k"])
+def test_every_short_run_of_the_kinds_that_a_named_pattern_tells_apart(name):
+    rng = random.Random(0)
+    texts = ["".join(each) for n in range(6) for each in itertools.product("s'1 \t\n!", repeat=n)]
+    parts = [*"aSſé1²'’_!\x01\x02\x03\x04\0\x7f\r\x0b\x1c\u3000", "'re", "'LL", *" \n" * 5]
+    texts += ["".join(rng.choices(rng.sample(parts, 5), k=16)) for _ in range(5000)]
+    reference = pre_tokenizers.Split(Regex(NAMED_PATTERNS[name]), "isolated")
+    splitter = spec.Split(spec.Pattern(NAMED_PATTERNS[name], "oniguruma"))
+    assert_splits_alike(splitter, reference, texts)
 
 
 @pytest.mark.parametrize("invert", [False, True])

@@ -22,7 +22,7 @@ from keras_tok.graph.encode.offsets import SpaceMarks
 from keras_tok.graph.encode.pre_tokenizers import can_stay_bytes, rewriting
 from keras_tok.graph.encode.pre_tokenizers.characters import split_before
 from keras_tok.graph.ops.character_table import CharacterMap
-from keras_tok.graph.tensors.tokens import Algorithm
+from keras_tok.graph.tensors.tokens import Algorithm, once_each
 from keras_tok.graph.tensors.words import WordStep
 from keras_tok.spec import SPACE_MARK, Spec
 
@@ -66,6 +66,8 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
                 steps.append(partial(split_before, mark=mark, whole_runs=True))
         case spec.Unigram():
             algorithm = _unigram(model, banned, description)
+            if description.splitters and not unsplit:
+                algorithm = partial(once_each, algorithm)
         case spec.Bytes():
             algorithm = each_byte
         case spec.Codepoints():

@@ -12,6 +12,7 @@ from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import leave_text_alone
 from keras_tok.graph.tensors.indexing import constant
+from keras_tok.graph.tensors.lean import gather
 from keras_tok.graph.tensors.tokens import Algorithm, Tokens, once_each
 from keras_tok.spec import SPACE_MARK
 from keras_tok.spec import sentencepiece_messages as pb
@@ -127,5 +128,5 @@ class RegularOp(tf.Module):
 
     def _encode(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         ids, splits = self.op.tokenize(words)
-        spans = spans_from_lengths(tf.gather(self.lengths, ids), splits) if with_spans else None
+        spans = spans_from_lengths(gather(self.lengths, ids), splits) if with_spans else None
         return self.unknown.resolve(Tokens(ids, splits, spans), self.first_unknown)

@@ -19,6 +19,7 @@ from keras_tok.graph.ops.sentencepiece_protos import plain_proto
 from keras_tok.graph.tensors.indexing import (
     constant,
 )
+from keras_tok.graph.tensors.lean import any_of, gather
 from keras_tok.graph.tensors.tokens import Tokens
 
 UNKNOWN_PENALTY = 10
@@ -70,11 +71,11 @@ class Unigram:
         words = tf.strings.regex_replace(words, r"\x00", _NUL)
         rough = Tokens(*text_ops.viterbi(words, self.model))
         ids, splits, *_ = tf.cond(
-            tf.reduce_max(tf.strings.length(words)) > self.shortest_to_rebase,
+            any_of(tf.strings.length(words) > self.shortest_to_rebase),
             lambda: self._long_texts(words, rough),
             lambda: rough,
         )
-        spans = spans_from_lengths(tf.gather(self._lengths, ids), splits) if with_spans else None
+        spans = spans_from_lengths(gather(self._lengths, ids), splits) if with_spans else None
         if self.also_unknown is not None:
             ids = tf.where(tf.equal(ids, self.also_unknown), self.first_unknown, ids)
         return self.unknown.resolve(Tokens(ids, splits, spans), self.first_unknown)

@@ -22,6 +22,15 @@ import tensorflow as tf
 
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import count_below, positions, splits_of
+from keras_tok.graph.tensors.lean import (
+    any_of,
+    but_first,
+    but_last,
+    concat,
+    gather,
+    literal,
+    sliced,
+)
 from keras_tok.graph.tensors.texts import Spans, joined
 from keras_tok.graph.tensors.tokens import Tokens
 
@@ -38,46 +47,43 @@ class LongTexts:
 
     def __call__(self, texts: tf.Tensor, rough: Tokens) -> Tokens:
         """The best paths, where `rough` has those of one search over each whole text."""
-        long = positions(self._rebased_at(rough) < rough.splits[1:])
-        return tf.cond(
-            tf.size(long) > 0,
-            lambda: rough.with_groups(
-                long,
-                self._in_windows(joined(tf.gather(texts, long)), rough.groups(long)),
-                tf.range(tf.size(long)),
-            ),
-            lambda: rough,
-        )
+        costs = tf.abs(tf.cast(gather(self.scores, rough.ids), tf.float64))
+        spent = tf.cumsum(concat(literal((0,), tf.float64), costs), literal(0))
+        # The token at which `sentencepiece` would first set each text's score back.
+        rebased = count_below(spent, gather(spent, but_last(rough.splits)) + REBASE_AT)
+        long = positions(rebased < but_first(rough.splits))
+        sound = gather(rebased - but_last(rough.splits), long)
+        paths = self._in_windows(joined(gather(texts, long)), rough.groups(long), sound)
+        return rough.with_groups(long, paths)
 
-    def _rebased_at(self, rough: Tokens) -> tf.Tensor:
-        """The token at which `sentencepiece` would first set each text's score back."""
-        costs = tf.abs(tf.cast(tf.gather(self.scores, rough.ids), tf.float64))
-        spent = tf.cumsum(tf.pad(costs, [[1, 0]]))
-        return count_below(spent, tf.gather(spent, rough.splits[:-1]) + REBASE_AT)
-
-    def _in_windows(self, buffer: tf.Tensor, rough: Tokens) -> Tokens:
-        edges, rebased = self._edges(rough.ids), self._rebased_at(rough)
+    def _in_windows(self, buffer: tf.Tensor, rough: Tokens, sound: tf.Tensor) -> Tokens:
+        """`sound` counts the tokens of each text that come before its score is set back."""
+        edges, rebased = self._edges(rough.ids), but_last(rough.splits) + sound
 
         def window_before(end: tf.Tensor, kept: tf.TensorArray) -> tuple:
             token = count_below(edges, end)
-            text = count_below(rough.splits, token) - 1
+            text = count_below(rough.splits, token) - literal(1)
+            token -= _WINDOW
             # A text's last window is the search that `sentencepiece` makes, so ties fall alike.
-            is_last = token - _WINDOW < tf.gather(rebased, text)
-            first = tf.where(is_last, tf.gather(rough.splits, text), token - _WINDOW)
-            window = Spans(tf.gather(edges, first), end).of(buffer)
-            ids, _ = text_ops.viterbi(tf.where(is_last, "", BALLAST) + window, self.model)
-            left = tf.where(is_last, 0, 1 + (tf.size(ids) - 1) // 4)
-            ids = tf.slice(ids, left, [-1])
-            end -= tf.reduce_sum(tf.gather(self.lengths, ids))
-            return tf.ensure_shape(end, [1]), kept.write(kept.size(), tf.reverse(ids, [0]))
+            is_last = token < gather(rebased, text)
+            start = gather(edges, tf.where(is_last, gather(rough.splits, text), token))
+            window = tf.where(is_last, "", BALLAST) + Spans(start, end).of(buffer)
+            ids = tf.reverse(text_ops.viterbi(window, self.model)[0], literal((0,)))
+            three_quarters = tf.size(ids) * 3 // 4  # which leaves out the ballast too
+            ids = tf.slice(ids, literal((0,)), tf.where(is_last, literal(-1), three_quarters))
+            end -= tf.reduce_sum(gather(self.lengths, ids), literal(0))
+            return end, kept.write(kept.size(), ids)
 
-        nothing = tf.TensorArray(
+        backwards = tf.TensorArray(
             tf.int32, 0, dynamic_size=True, infer_shape=False, element_shape=[None]
         )
-        whole = tf.reshape(edges[-1], [1])
-        _, kept = tf.while_loop(lambda end, _: end[0] > 0, window_before, (whole, nothing))
-        ids = tf.reverse(kept.concat(), [0])
-        return Tokens(ids, count_below(self._edges(ids), tf.gather(edges, rough.splits)))
+        _, backwards = tf.while_loop(
+            lambda end, _: any_of(end > literal(0)),
+            window_before,
+            (sliced(edges, -1, None), backwards.write(0, literal(()))),
+        )
+        ids = tf.reverse(backwards.concat(), literal((0,)))
+        return Tokens(ids, count_below(self._edges(ids), gather(edges, rough.splits)))
 
     def _edges(self, ids: tf.Tensor) -> tf.Tensor:
-        return splits_of(tf.gather(self.lengths, ids))
+        return splits_of(gather(self.lengths, ids))

@@ -16,6 +16,7 @@ from keras_tok.graph.tensors.indexing import (
     positions,
     previous,
 )
+from keras_tok.graph.tensors.lean import any_of, gather, literal
 from keras_tok.graph.tensors.texts import Spans, aligned_spans
 from keras_tok.graph.tensors.tokens import Tokens
 
@@ -39,9 +40,9 @@ class Unknown:
         is_unknown = tokens.ids >= first
         if self.rule == "error":
             message = "A text has a part that is not in the vocabulary, which has no unknown token."
-            return tokens._replace(ids=checked(tokens.ids, ~tf.reduce_any(is_unknown), message))
+            return tokens._replace(ids=checked(tokens.ids, ~any_of(is_unknown), message))
         return tf.cond(
-            tf.reduce_any(is_unknown),
+            any_of(is_unknown),
             lambda: self._resolved(tokens, is_unknown, first),
             lambda: tokens,
         )
@@ -50,17 +51,15 @@ class Unknown:
         if self.rule == "dropped":
             return tokens.where(~is_unknown)
         if self.rule == "bytes":
-            byte_ids = tf.gather(
-                constant(self.byte_ids), tf.clip_by_value(tokens.ids - first, 0, 255)
-            )
+            byte_ids = gather(constant(self.byte_ids), tf.clip_by_value(tokens.ids - first, 0, 255))
             return tokens._replace(ids=tf.where(is_unknown, byte_ids, tokens.ids))
         if self.rule == "fused":
-            begins_word = flags_at(tokens.splits, tf.size(is_unknown) + 1)[:-1]
+            begins_word = flags_at(tokens.splits, tf.size(is_unknown) + literal(1))[:-1]
             continues = is_unknown & previous(is_unknown, False) & ~begins_word
         else:
             continues = (tokens.ids >= first + 0x80) & (tokens.ids < first + 0xC0)
         index = positions(~continues)
-        ids = tf.gather(tokens.ids, index)
+        ids = gather(tokens.ids, index)
         spans = tokens.spans
         if spans is not None:
             spans = aligned_spans(spans, Spans(index, following(index, tf.size(is_unknown))))

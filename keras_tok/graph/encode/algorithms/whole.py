@@ -8,10 +8,13 @@ from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     flags_at,
     following,
+    lengths_of,
     ranges,
+    repeated,
     row_ids,
     splits_of,
 )
+from keras_tok.graph.tensors.lean import all_of, but_last, gather, literal
 from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens, one_each
 from keras_tok.graph.tensors.utf8 import decoded
@@ -33,23 +36,25 @@ class WordLevel(tf.Module):
         ids = self.table.lookup(words)
         if self.missing_unknown is not None:
             message = f"A word is not in the vocabulary, and nor is {self.missing_unknown}."
-            ids = checked(ids, tf.reduce_all((ids >= 0) | ~non_empty(words)), message)
+            ids = checked(ids, all_of((ids >= 0) | ~non_empty(words)), message)
         return one_each(ids, words, with_spans).where(non_empty(words))
 
 
 def each_byte(words: tf.Tensor, with_spans: bool) -> Tokens:
+    tokens = Tokens(tf.cast(to_bytes(joined(words)), tf.int32), byte_splits(words))
+    if not with_spans:
+        return tokens
     starts = ranges(0, tf.strings.length(words))
-    spans = tf.stack([starts, starts + 1], 1) if with_spans else None
-    return Tokens(tf.cast(to_bytes(joined(words)), tf.int32), byte_splits(words), spans)
+    return tokens._replace(spans=tf.stack([starts, starts + 1], 1))
 
 
 def each_code_point(words: tf.Tensor, with_spans: bool) -> Tokens:
     splits, codes, starts = decoded(words)
     if not with_spans:
         return Tokens(codes, splits)
-    is_last = flags_at(splits, tf.size(codes) + 1)[1:]
+    is_last = flags_at(splits, tf.size(codes) + literal(1))[1:]
     ends = tf.where(
-        is_last, tf.gather(tf.strings.length(words), row_ids(splits)), following(starts, 0)
+        is_last, gather(tf.strings.length(words), row_ids(splits)), following(starts, 0)
     )
     return Tokens(codes, splits, tf.stack([starts, ends], 1))
 
@@ -57,5 +62,5 @@ def each_code_point(words: tf.Tensor, with_spans: bool) -> Tokens:
 def spans_from_lengths(lengths: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
     """Tokens that follow each other: [2, 1, 3] and [0, 2, 3] give [[0, 2], [2, 3], [0, 3]]."""
     edges = splits_of(lengths)
-    starts = edges[:-1] - tf.gather(tf.gather(edges, splits), row_ids(splits))
+    starts = but_last(edges) - repeated(gather(edges, but_last(splits)), lengths_of(splits))
     return tf.stack([starts, starts + lengths], 1)

@@ -9,6 +9,7 @@ from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.whole import usable_ids
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import constant, row_ids
+from keras_tok.graph.tensors.lean import gather
 from keras_tok.graph.tensors.tokens import Tokens, once_each
 
 # Bytes that no text holds. The op confuses a word that begins with "##" with a continuation, so it
@@ -79,8 +80,8 @@ class WordPiece:
         ids, splits, starts, ends = (
             tf.cast(column, tf.int32) for column in text_ops.longest_first(words, self.model)
         )
-        ids = ids if self.ids is None else tf.gather(self.ids, ids)
+        ids = ids if self.ids is None else gather(self.ids, ids)
         if not with_spans:
             return Tokens(ids, splits)
-        ends += tf.gather(lengths - tf.strings.length(words), row_ids(splits))
+        ends += gather(lengths - tf.strings.length(words), row_ids(splits))
         return Tokens(ids, splits, tf.stack([starts, ends], 1))

@@ -10,6 +10,7 @@ from keras_tok.graph.ops.character_table import CharacterMap, mapped_strings
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import count_below, positions, tally
+from keras_tok.graph.tensors.lean import gather, has_any
 from keras_tok.graph.tensors.texts import (
     Spans,
     Step,
@@ -55,7 +56,8 @@ class ApplyCharsmap:
         changed = re2.one_of(set_of("".join(map(chr, self.singles.mapping))))
         self.anything = f"{changed}|{re2.one_of(rules.followers)}"
         every_byte = [bytes([byte]) for byte in range(1, 256)]
-        self.speller = text_ops.viterbi_model(plain_proto(every_byte, [0] * 255, charsmap=stored))
+        proto = plain_proto(every_byte, [0] * 255, charsmap=stored)
+        self.speller = text_ops.viterbi_model(proto, normalizes=True)
 
     def __call__(self, texts: Texts) -> Texts:
         return where_found(texts, self.anything, self._mapped)
@@ -71,8 +73,8 @@ class ApplyCharsmap:
             )
         index = positions(tf.not_equal(results, mapped_strings(clusters, self.singles.model)))
         return tf.cond(
-            tf.size(index) > 0,
-            lambda: self._mended(texts, spans.at(index), tf.gather(results, index)),
+            has_any(index),
+            lambda: self._mended(texts, spans.at(index), gather(results, index)),
             lambda: self.singles(texts),
         )
 
@@ -95,10 +97,10 @@ def keeping_beginnings(texts: Texts, step: Step) -> Texts:
     """
     result = step(texts)
     kept = positions(non_empty(result.strings))
-    old, new = (tf.gather(byte_splits(each.strings), kept) for each in (texts, result))
+    old, new = (gather(byte_splits(each.strings), kept) for each in (texts, result))
     starts, ends = tf.unstack(result.alignments, 2, 1)
     # Every byte that came from that character, as both letters of "fi" do from "ﬁ".
     string = tf.cumsum(tally(new, tf.size(starts))) - 1
-    is_first = tf.equal(starts, tf.gather(tf.gather(starts, new), string))
-    moved = tf.gather(tf.gather(texts.alignments, old)[:, 0], string)
+    is_first = tf.equal(starts, gather(gather(starts, new), string))
+    moved = gather(gather(texts.alignments, old)[:, 0], string)
     return result._replace(alignments=tf.stack([tf.where(is_first, moved, starts), ends], 1))

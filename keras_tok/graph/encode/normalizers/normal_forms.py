@@ -12,11 +12,13 @@ from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
+    count_to,
     flags_at,
     positions,
     previous,
     updated,
 )
+from keras_tok.graph.tensors.lean import but_last, gather, has_any
 from keras_tok.graph.tensors.texts import Texts, aligned_spans, joined, matches, spliced
 from keras_tok.graph.tensors.utf8 import decoded
 from keras_tok.patterns.re2 import one_of
@@ -43,15 +45,15 @@ class OrderMarks:
         self.cluster = one_of(self.marks) + "{2,}"
 
     def classes_of(self, codes: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.classes, tf.minimum(codes, self.classes.shape[0] - 1))
+        return gather(self.classes, tf.minimum(codes, self.classes.shape[0] - 1))
 
     def ordered(self, clusters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         splits, codes, _ = decoded(clusters)
         classes = self.classes_of(codes)
-        begins_run = tf.equal(classes, 0) | flags_at(splits[:-1], tf.size(codes))
+        begins_run = tf.equal(classes, 0) | flags_at(but_last(splits), tf.size(codes))
         keys = tf.cumsum(tf.cast(begins_run, tf.int64)) * 256 + tf.cast(classes, tf.int64)
         # `top_k` keeps equal keys in order.
-        return tf.gather(codes, tf.math.top_k(-keys, tf.size(keys)).indices), splits
+        return gather(codes, tf.math.top_k(-keys, tf.size(keys)).indices), splits
 
     def rewritten(self, clusters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self.ordered(clusters)
@@ -70,9 +72,9 @@ class OrderMarks:
             alignments = (
                 None if texts.alignments is None else aligned_spans(texts.alignments, changed)
             )
-            return spliced(texts, changed, tf.gather(after, index), alignments)
+            return spliced(texts, changed, gather(after, index), alignments)
 
-        return tf.cond(tf.size(spans.starts) > 0, normalized, lambda: texts)
+        return tf.cond(has_any(spans.starts), normalized, lambda: texts)
 
 
 class Compose(OrderMarks):
@@ -124,39 +126,39 @@ class Compose(OrderMarks):
             turn 2   ẹ ◌̂     the circumflex joins "ẹ"
             turn 3   ệ       nothing joins, which ends the loop
         """
-        index, classes = tf.range(tf.size(codes)), self.classes_of(codes)
-        begins_cluster = flags_at(splits[:-1], tf.size(codes))
+        index, classes = count_to(tf.size(codes)), self.classes_of(codes)
+        begins_cluster = flags_at(but_last(splits), tf.size(codes))
         starters = _starter_before(tf.equal(classes, 0) | begins_cluster)
-        composites = self._composites(tf.gather(codes, starters), codes)
+        composites = self._composites(gather(codes, starters), codes)
         # A mark is blocked by one of the same or a higher class between it and the starter.
         unblocked = tf.equal(starters, index - 1) | (previous(classes, 0) < classes)
         able = (composites > 0) & unblocked & ~begins_cluster & ~passed
 
-        joins = tf.gather(self.joins_previous, tf.minimum(codes, self.joins_previous.shape[0] - 1))
+        joins = gather(self.joins_previous, tf.minimum(codes, self.joins_previous.shape[0] - 1))
         earliest = _first_in_group(able, begins_group=begins_cluster | ~joins)
         absorbed, kept = (
             positions(tf.equal(index, earliest)),
             positions(tf.not_equal(index, earliest)),
         )
-        codes = updated(codes, tf.gather(starters, absorbed), tf.gather(composites, absorbed))
+        codes = updated(codes, gather(starters, absorbed), gather(composites, absorbed))
         return (
-            tf.gather(codes, kept),
+            gather(codes, kept),
             count_below(kept, splits),
-            tf.gather(passed | (index < earliest), kept),
-            tf.size(absorbed) > 0,
+            gather(passed | (index < earliest), kept),
+            has_any(absorbed),
         )
 
     def _composites(self, firsts: tf.Tensor, seconds: tf.Tensor) -> tf.Tensor:
         """What each pair composes to, or 0: "e" and U+0301 give "é"."""
         keys = tf.cast(firsts, tf.int64) * CODE_POINTS + tf.cast(seconds, tf.int64)
         entries = count_below(self.pair_keys, keys)
-        listed = tf.equal(tf.gather(self.pair_keys, entries), keys)
-        return tf.where(listed, tf.gather(self.composites, entries), 0)
+        listed = tf.equal(gather(self.pair_keys, entries), keys)
+        return tf.where(listed, gather(self.composites, entries), 0)
 
 
 def _starter_before(is_starter: tf.Tensor) -> tf.Tensor:
     """The place of the last starter before each: [True, False, True, True] gives [0, 0, 0, 2]."""
-    latest = tf.gather(positions(is_starter), tf.cumsum(tf.cast(is_starter, tf.int32)) - 1)
+    latest = gather(positions(is_starter), tf.cumsum(tf.cast(is_starter, tf.int32)) - 1)
     return previous(latest, 0)
 
 
@@ -166,4 +168,4 @@ def _first_in_group(able: tf.Tensor, *, begins_group: tf.Tensor) -> tf.Tensor:
     [False, True, True, False] in groups of three and one gives [1, 1, 1, 4].
     """
     size, groups = tf.size(able), tf.cumsum(tf.cast(begins_group, tf.int32)) - 1
-    return tf.gather(tf.math.segment_min(tf.where(able, tf.range(size), size), groups), groups)
+    return gather(tf.math.segment_min(tf.where(able, tf.range(size), size), groups), groups)

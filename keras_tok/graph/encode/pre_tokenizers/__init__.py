@@ -13,10 +13,11 @@ from keras_tok.graph.encode.pre_tokenizers.characters import (
     split_at_spaces,
     split_before,
 )
-from keras_tok.graph.encode.pre_tokenizers.gpt2 import SplitAsGPT2
+from keras_tok.graph.encode.pre_tokenizers.neighbours import SplitByNeighbours, dialect_of
 from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.matching import PatternFinder
 from keras_tok.graph.tensors.indexing import constant, positions, row_ids
+from keras_tok.graph.tensors.lean import gather
 from keras_tok.graph.tensors.texts import (
     Step,
     Texts,
@@ -31,7 +32,6 @@ from keras_tok.graph.tensors.utf8 import begins_character
 from keras_tok.graph.tensors.words import Words, WordStep
 from keras_tok.patterns import check_pattern
 from keras_tok.patterns.re2 import literal
-from keras_tok.spec.known_patterns import is_gpt2_pattern
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
 from keras_tok.unicode.tables import CharacterSet, codes_in, named_set, set_of
 
@@ -111,8 +111,8 @@ def _at_pattern(split: spec.Split, by_byte: bool) -> WordStep:
     pattern = split.pattern
     check_pattern(pattern)
     keeps_matches = split.behavior == "isolated" or (split.behavior == "removed" and split.invert)
-    if is_gpt2_pattern(pattern) and keeps_matches and not by_byte:
-        return SplitAsGPT2()
+    if (dialect := dialect_of(pattern)) and keeps_matches and not by_byte:
+        return SplitByNeighbours(dialect)
     if pattern.syntax == "literal":
         if len(pattern.text) == 1:
             return _at_characters(set_of(pattern.text), split.behavior, split.invert, by_byte)
@@ -137,18 +137,18 @@ def _prefixed(texts: Texts, prefix: str, only_first: bool = False) -> Texts:
     chosen = non_empty(texts.strings) & tf.not_equal(beginnings, prefix)
     if only_first:
         source_starts = tf.concat([texts.alignments, [[0, 0]]], 0)
-        chosen &= tf.equal(tf.gather(source_starts, byte_splits(texts.strings)[:-1])[:, 0], 0)
+        chosen &= tf.equal(gather(source_starts, byte_splits(texts.strings)[:-1])[:, 0], 0)
     return affixed(texts, prefix, chosen)
 
 
 def _spelled(texts: Texts) -> Texts:
     values = to_bytes(joined(texts.strings))
-    characters = tf.gather(constant(list(BYTE_CHARACTERS), tf.string), tf.cast(values, tf.int32))
+    characters = gather(constant(list(BYTE_CHARACTERS), tf.string), tf.cast(values, tf.int32))
     edges = byte_splits(characters)
-    strings = parted(joined(characters), tf.gather(edges, byte_splits(texts.strings)))
+    strings = parted(joined(characters), gather(edges, byte_splits(texts.strings)))
     if texts.alignments is None:
         return Texts(strings)
     # A later step can cut inside what was one character, and every part begins where it did.
     is_lead = begins_character(values)
-    leads = tf.gather(positions(is_lead), tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
-    return Texts(strings, tf.gather(texts.alignments, tf.gather(leads, row_ids(edges))))
+    leads = gather(positions(is_lead), tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
+    return Texts(strings, gather(texts.alignments, gather(leads, row_ids(edges))))

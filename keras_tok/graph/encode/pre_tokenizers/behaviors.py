@@ -5,6 +5,7 @@ from typing import assert_never
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import flags_at, positions, previous
+from keras_tok.graph.tensors.lean import but_first, but_last, gather
 from keras_tok.graph.tensors.texts import Spans
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Behavior
@@ -21,9 +22,9 @@ def split_at(words: Words, found: Spans, behavior: Behavior, invert: bool = Fals
     edges = positions(word_edges | match_starts | flags_at(found.ends, size))
     if behavior == "isolated":
         return words.cut_at(edges)
-    is_match = tf.not_equal(tf.gather(match_starts, edges), invert)
+    is_match = tf.not_equal(gather(match_starts, edges), invert)
     if behavior == "removed":
-        return words.keeping(Spans(edges[:-1], edges[1:]).at(positions(~is_match[:-1])))
+        return words.keeping(Spans(but_last(edges), but_first(edges)).at(positions(~is_match[:-1])))
     after_match = previous(is_match, False)
     match behavior:
         case "contiguous":
@@ -34,4 +35,4 @@ def split_at(words: Words, found: Spans, behavior: Behavior, invert: bool = Fals
             joins = after_match & ~is_match
         case _:
             assert_never(behavior)
-    return words.cut_at(tf.gather(edges, positions(~joins | tf.gather(word_edges, edges))))
+    return words.cut_at(gather(edges, positions(~joins | gather(word_edges, edges))))

@@ -1,11 +1,14 @@
 """Splitting at single characters, which needs no regular expression."""
 
+from functools import reduce
+
 import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops.character_table import mapped_bytes, table_model
 from keras_tok.graph.ops.matching import BYTE_CODES
 from keras_tok.graph.tensors.indexing import constant, flags_at, positions, previous
+from keras_tok.graph.tensors.lean import gather, literal, sliced
 from keras_tok.graph.tensors.texts import Spans, to_bytes
 from keras_tok.graph.tensors.words import Words
 from keras_tok.unicode.tables import CODE_POINTS, CharacterSet
@@ -32,7 +35,7 @@ class CharacterFinder:
 
     def __call__(self, words: Words) -> Spans:
         if self.by_byte:
-            starts = positions(tf.gather(self.table, tf.cast(to_bytes(words.buffer), tf.int32)))
+            starts = positions(gather(self.table, tf.cast(to_bytes(words.buffer), tf.int32)))
             return Spans(starts, starts + 1)
         marks = mapped_bytes(words.buffer, self.table)
         return Spans(positions(marks >= _ONLY), positions((marks >= _LAST) & (marks <= _ONLY)) + 1)
@@ -40,7 +43,7 @@ class CharacterFinder:
 
 def split_at_spaces(words: Words) -> Words:
     """The runs of anything but U+0020."""
-    solid = tf.concat([tf.not_equal(to_bytes(words.buffer), _SPACE), [False]], 0)
+    solid = tf.not_equal(to_bytes(words.buffer + " "), _SPACE)
     edge, after_solid = flags_at(words.edges, tf.size(solid)), previous(solid, False)
     return words.keeping(
         Spans(positions(solid & (edge | ~after_solid)), positions(after_solid & (edge | ~solid)))
@@ -50,11 +53,18 @@ def split_at_spaces(words: Words) -> Words:
 def split_before(words: Words, mark: str, *, whole_runs: bool) -> Words:
     """Begins a word at each mark, or only at the first of each run of marks."""
     spelling = mark.encode()
-    values = tf.pad(to_bytes(words.buffer), [[0, len(spelling)]])
-    size = words.edges[-1] + 1
-    is_mark = tf.equal(values[:size], spelling[0])
-    for offset, byte in enumerate(spelling[1:], 1):
-        is_mark &= tf.equal(values[offset : offset + size], byte)
+    width = len(spelling)
+    # With a mark's width of room on either side, each neighbour is a slice.
+    room = tf.constant(b"\xff" * width)
+    values = to_bytes(tf.strings.join([room, words.buffer, room]))
+    is_mark = reduce(
+        tf.logical_and,
+        (
+            tf.equal(sliced(values, offset, offset + 1 - width or None), literal(byte, tf.uint8))
+            for offset, byte in enumerate(spelling)
+        ),
+    )
+    begins = sliced(is_mark, width, None)
     if whole_runs:
-        is_mark &= ~tf.concat([[False] * len(spelling), is_mark], 0)[:size]
-    return words.cut_at(positions(is_mark | flags_at(words.edges, size)))
+        begins &= ~sliced(is_mark, 0, -width)
+    return words.cut_at(positions(begins | flags_at(words.edges, tf.size(begins))))

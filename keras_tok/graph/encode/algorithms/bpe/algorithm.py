@@ -1,13 +1,19 @@
-"""Byte-pair encoding. Most words are one token, which a table has. The others are merged."""
+"""Byte-pair encoding.
+
+Most words are one token, which a table has. The others are guessed, and the guess is checked. Only
+the few words that fail the check are merged.
+"""
 
 import warnings
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
 from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.encode.algorithms.bpe.guess import Guess
 from keras_tok.graph.encode.algorithms.bpe.merger import Merger
 from keras_tok.graph.encode.algorithms.bpe.reachable import (
     merge_rules,
@@ -19,10 +25,11 @@ from keras_tok.graph.encode.algorithms.whole import each_byte, usable_ids
 from keras_tok.graph.ops.matching import BYTE_CODES
 from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import constant, flags_at
+from keras_tok.graph.tensors.lean import but_first, but_last, gather, has_any, literal
 from keras_tok.graph.tensors.tokens import Tokens, unless_known
 from keras_tok.graph.tensors.utf8 import begins_character, decoded
 from keras_tok.spec import BytePair
-from keras_tok.unicode.byte_level import unspell
+from keras_tok.unicode.byte_level import unspell_all
 
 _UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]
 
@@ -52,27 +59,49 @@ class BPE(tf.Module):
         if ranks is not None:
             rules[:, 2] = ranks[rules[:, 2]]
         reachable = reachable_tokens(model, ids, table, rules)
-        words = reachable.words | ids if model.ignore_merges else reachable.words
-        if by_byte:
-            table = table[:, :, BYTE_CODES]
-            self.words = string_table({raw: i for w, i in words.items() if (raw := unspell(w))})
+        texts = _as_read(reachable.cores, by_byte)
+        if model.ignore_merges:  # then every token is a word, reachable or not
+            whole = texts if reachable.cores == list(ids) else _as_read(list(ids), by_byte)
+            words = dict(zip(whole, ids.values(), strict=True))
         else:
-            self.words = string_table(words)
-        missing = [b for b in _UTF8_BYTES if (table[:, :, b] < 0).any()] if by_byte else None
+            is_word = ~reachable.continues & (reachable.ends == bool(model.end_of_word_suffix))
+            words = dict(compress(zip(texts, reachable.ids.tolist(), strict=True), is_word))
+        words.pop(b"", None)
+        self.words = string_table(words)
+        read = table[:, :, BYTE_CODES] if by_byte else table
+        missing = [b for b in _UTF8_BYTES if (read[:, :, b] < 0).any()] if by_byte else None
         if unknown is None and missing != []:
             unknown = _unknown_rule(model, ids, rules, missing)
 
         stand_ins = [] if unknown is None else [unknown.unknown_id, *unknown.byte_ids]
-        alphabet = np.unique(np.concatenate([table.ravel(), reachable.symbols, stand_ins, [0]]))
+        alphabet = np.unique(np.concatenate([table.ravel(), stand_ins, [0]]))
         alphabet = alphabet[alphabet >= 0].astype(np.int32)
-        self.symbols = _Symbols(table, alphabet, unknown, by_byte)
+        self.symbols = _Symbols(read, alphabet, unknown, by_byte)
         self.merger = Merger(reachable, alphabet)
+        one_spelling_each = np.bincount(reachable.ids).max(initial=0) <= 1
+        self.guess = Guess(model, reachable, texts, unknown) if one_spelling_each else None
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        return unless_known(self.words.lookup(words), self._merged, words, with_spans)
+        return unless_known(self.words.lookup(words), self._guessed, words, with_spans)
+
+    def _guessed(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        if self.guess is None:
+            return self._merged(words, with_spans)
+        tokens, wrong = self.guess(words, with_spans)
+
+        def mended() -> Tokens:
+            right = self._merged(gather(words, wrong), with_spans)
+            return tokens.with_groups(wrong, right)
+
+        return tf.cond(has_any(wrong), mended, lambda: tokens)
 
     def _merged(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         return self.merger(self.symbols(words, with_spans))
+
+
+def _as_read(tokens: list[str], by_byte: bool) -> list[bytes]:
+    """The bytes that a word has where it holds each token. Empty if no word can."""
+    return unspell_all(tokens) if by_byte else [token.encode() for token in tokens]
 
 
 def _unknown_rule(
@@ -134,7 +163,7 @@ class _Symbols:
         splits, codes, _ = decoded(words)
         symbols = self._looked_up(tf.minimum(codes, self.codes - 1), splits)
         is_lead = begins_character(tf.cast(raw.ids, tf.uint8))
-        symbols = tf.gather(symbols, tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
+        symbols = gather(symbols, tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
         ids, spans = tf.where(symbols < 0, self.first_unknown + raw.ids, symbols), raw.spans
         if spans is not None:
             further = tf.reduce_sum(tf.cast(raw.ids[:, None] >= [0xC0, 0xE0, 0xF0], tf.int32), 1)
@@ -142,9 +171,10 @@ class _Symbols:
         return Tokens(ids, raw.splits, spans).where(is_lead | (symbols < 0))
 
     def _looked_up(self, codes: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
-        edges = flags_at(splits, tf.size(codes) + 1)
+        if self.prefixes * self.suffixes > 1:
+            edges = flags_at(splits, tf.size(codes) + literal(1))
         if self.prefixes > 1:
-            codes += tf.cast(~edges[:-1], tf.int32) * (self.suffixes * self.codes)
+            codes += tf.cast(~but_last(edges), tf.int32) * (self.suffixes * self.codes)
         if self.suffixes > 1:
-            codes += tf.cast(edges[1:], tf.int32) * self.codes
-        return tf.gather(self.table, codes)
+            codes += tf.cast(but_first(edges), tf.int32) * self.codes
+        return gather(self.table, codes)
