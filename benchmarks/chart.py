@@ -8,7 +8,7 @@ _LOWEST, _HIGHEST = 0.1, 20
 
 
 def draw(results, corpora, path):
-    """`results[model][corpus index][side]` begins with that side's speed."""
+    """`results[model][corpus index][side]["steady"]` is that side's speed."""
     rows = [
         (name, side)
         for name, by_corpus in results.items()
@@ -23,7 +23,7 @@ def draw(results, corpora, path):
             if side not in result:
                 panel.text(1.1, place, "it failed", va="center", fontsize=8)
                 continue
-            ratio = result["keras_tok"][0] / result[side][0]
+            ratio = result["keras_tok"]["steady"] / result[side]["steady"]
             shown = min(max(ratio, _LOWEST), _HIGHEST)
             panel.barh(place, shown - 1, left=1, color=_AHEAD if ratio >= 1 else _BEHIND)
             label = f"{ratio:.0f}×" if ratio >= 10 else f"{ratio:.2g}×"

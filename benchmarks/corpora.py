@@ -10,5 +10,5 @@ def read_corpus(path):
         return [json.loads(line)["text"] for line in lines if line.strip()]
 
 
-def batches(texts):
-    return [texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE)]
+def batches(texts, size=BATCH_SIZE):
+    return [texts[start : start + size] for start in range(0, len(texts), size)]

@@ -15,7 +15,7 @@ import tensorflow_text as tf_text
 import keras_tok as kt
 from benchmarks.corpora import read_corpus
 from benchmarks.scaling import PRESETS
-from benchmarks.sides import through_tf_data
+from benchmarks.sides import as_dataset
 
 SENTENCE = "The quick brown fox jumped over the tokenizer's lazy dog."
 
@@ -23,9 +23,10 @@ SENTENCE = "The quick brown fox jumped over the tokenizer's lazy dog."
 def pass_seconds(layers, texts, repeats):
     """The median time of a pass through `tf.data` for each layer. They take turns."""
     times = [[] for _ in layers]
+    datasets = [as_dataset(layer, texts) for layer in layers]
     for _ in range(repeats):
-        for layer, record in zip(layers, times, strict=True):
-            results, start = through_tf_data(layer, texts), time.perf_counter()
+        for dataset, record in zip(datasets, times, strict=True):
+            results, start = iter(dataset), time.perf_counter()
             for _ in results:
                 pass
             record.append(time.perf_counter() - start)

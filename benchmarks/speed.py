@@ -1,9 +1,9 @@
-"""Prints MB/s for keras_tok and its peers, after checking keras_tok's ids against the reference.
+"""Compares keras_tok with its peers, after checking its ids against the reference.
 
     python -m benchmarks.speed CORPUS.jsonl ... [--files FOLDER] [--chart docs/speed.svg]
 
-The sides take turns, in batches of 256 on all cores. Each figure is the median of several first
-passes of a new tokenizer.
+It times batches of 256 and 32 with and without the start-up, one text, decoding and loading. The
+sides take turns on all cores, and each figure is the median of several runs.
 """
 
 import argparse
@@ -14,10 +14,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import models, sides
-from benchmarks.corpora import batches, read_corpus
+from benchmarks.corpora import BATCH_SIZE, batches, read_corpus
+from benchmarks.speed_tables import NEAREST, OURS, SMALL_BATCH, print_tables
 from benchmarks.workers import OWN_ENVIRONMENTS, SideFailedError, Worker
 
-OURS = "keras_tok"
+AT_EVERY_SIZE = (OURS, NEAREST, "tokenizers 1.0")
+PASSES = 3
 
 
 def checked_digests(model, texts):
@@ -31,48 +33,70 @@ def checked_digests(model, texts):
     return list(map(sides.digest, rows))
 
 
-def measure(model, corpus, workers, repeats):
-    """Each side's median speed, and the share of texts where its ids are not ours."""
-    expected = checked_digests(model, read_corpus(corpus))
-    running = [side for side in (OURS, *model.peers) if side in workers]
-    speeds, wrong = defaultdict(list), {}
-    for _ in range(repeats):
-        for side in list(running):
-            try:
-                result = workers[side].ask(model=model.files, corpus=str(corpus.resolve()))
-            except SideFailedError as error:
-                if side == OURS:
-                    raise
-                print(f"{side} failed on {corpus.name}: {error}", file=sys.stderr)
-                running.remove(side)
-                continue
-            speeds[side].append(result["speed"])
-            pairs = list(zip(result["digests"], expected, strict=False))
-            wrong[side] = sum(theirs != ours for theirs, ours in pairs) / len(pairs)
-            if result["speed"] < 0.5:  # one slow pass says enough
-                running.remove(side)
-    if wrong[OURS]:
-        sys.exit("The ids through tf.data differ from those of a direct call.")
-    return {side: (statistics.median(speeds[side]), wrong[side]) for side in speeds}
+class Bench:
+    """Asks the sides in turn about one model."""
 
+    def __init__(self, model, workers, repeats):
+        self.model, self.workers, self.repeats = model, workers, repeats
 
-def table_rows(name, results):
-    """`results` has what `measure` gave for each corpus."""
-    for side in dict.fromkeys(side for result in results for side in result):
-        cells = [(result.get(side), result[OURS][0]) for result in results]
-        speeds = " / ".join(f"{cell[0]:.3g}" if cell else "failed" for cell, _ in cells)
-        ratios = " / ".join(f"{ours / cell[0]:.1f}" if cell else "-" for cell, ours in cells)
-        wrong = " / ".join(f"{100 * cell[1]:.1f}" if cell else "-" for cell, _ in cells)
-        yield f"| {name} | {side} | {speeds} |" + (
-            " | |" if side == OURS else f" {ratios} | {wrong} |"
+    def answers(self, sides, request_of):
+        """Every answer of each of those sides that has this model and does not fail."""
+        running = [side for side in (OURS, *self.model.peers) if side in sides]
+        running, answers = [side for side in running if side in self.workers], defaultdict(list)
+        for _ in range(self.repeats):
+            for side in list(running):
+                try:
+                    answer = self.workers[side].ask(model=self.model.files, **request_of(side))
+                except SideFailedError as error:
+                    if side == OURS:
+                        raise
+                    print(f"{side} failed on {request_of(side)}: {error}", file=sys.stderr)
+                    running.remove(side)
+                    continue
+                answers[side].append(answer)
+                if answer.get("steady", 1) < 0.5:  # one slow pass says enough
+                    running.remove(side)
+        return answers
+
+    def medians(self, sides, **request):
+        return {
+            side: _medians(runs) for side, runs in self.answers(sides, lambda _: request).items()
+        }
+
+    def passes(self, corpus, batch_size, expected):
+        """Each side's speeds, and the share of texts where its ids are not ours."""
+        request = {"task": "passes", "corpus": corpus, "batch_size": batch_size}
+        answers = self.answers(
+            sides.WAYS if batch_size == BATCH_SIZE else AT_EVERY_SIZE,
+            lambda side: request | {"passes": PASSES if side in AT_EVERY_SIZE else 1},
         )
+        results = {}
+        for side, runs in answers.items():
+            pairs = list(zip(runs[0]["digests"], expected, strict=False))
+            wrong = sum(theirs != ours for theirs, ours in pairs) / len(pairs)
+            results[side] = _medians(runs) | {"wrong": 100 * wrong}
+        if results[OURS]["wrong"]:
+            sys.exit("The ids through tf.data differ from those of a direct call.")
+        return results
+
+    def everything(self, corpora):
+        """For each kind of measurement, a result for each corpus: figures by side and name."""
+        results, pair = defaultdict(list), (OURS, NEAREST)
+        for path in corpora:
+            corpus, expected = str(path.resolve()), checked_digests(self.model, read_corpus(path))
+            for size in (BATCH_SIZE, SMALL_BATCH):
+                results[size].append(self.passes(corpus, size, expected))
+            results["one text"].append(self.medians(pair, task="one_text", corpus=corpus))
+        # Neither depends much on the corpus.
+        results["decoding"] = [
+            self.medians(pair, task="decoding", corpus=str(corpora[0].resolve()))
+        ]
+        results["loading"] = [self.medians((OURS, "keras-hub", "tiktoken"), task="loading")]
+        return results
 
 
-def print_load_times(name, model, workers, repeats):
-    for side in (side for side in (OURS, "keras-hub") if side in workers):
-        runs = [workers[side].ask(model=model.files) for _ in range(repeats)]
-        load, first = (statistics.median(run[key] for run in runs) for key in ("load", "first_ids"))
-        print(f"| {name} | {side} | {load:.2f} | {first:.2f} |", flush=True)
+def _medians(runs):
+    return {key: statistics.median(run[key] for run in runs) for key in runs[0] if key != "digests"}
 
 
 def start_workers(names):
@@ -91,7 +115,7 @@ def main():
     parser.add_argument("corpora", nargs="+", type=Path, help="JSON Lines with the key `text`")
     parser.add_argument("--models", nargs="+", choices=everything)
     parser.add_argument("--files", type=Path, help="a folder with falcon/, phi3/ and qwen2/")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--installed", action="store_true", help="make no environments for peers")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the headline ratios in")
     arguments = parser.parse_args()
@@ -100,35 +124,26 @@ def main():
         parser.error(f"--files is needed for {', '.join(sorted(missing))}")
 
     names = [side for side in sides.WAYS if not (arguments.installed and side in OWN_ENVIRONMENTS)]
-    workers, results, prepared = start_workers(names), {}, {}
-    corpora = [path.stem for path in arguments.corpora]
-    print(f"Each cell is {' / '.join(corpora)}, on {sides.CORES} cores.\n")
-    print("| Tokenizer | Library | MB/s | Our speed over theirs | Texts with other ids, % |")
-    print("|---|---|---|---|---|")
+    workers, results = start_workers(names), {}
     try:
         with tempfile.TemporaryDirectory() as scratch:
             for name in arguments.models or usable:
-                model = prepared[name] = models.prepare(name, arguments.files, Path(scratch))
-                results[name] = [
-                    measure(model, path, workers, arguments.repeats) for path in arguments.corpora
-                ]
-                print(*table_rows(name, results[name]), sep="\n", flush=True)
-            presets = [name for name in prepared if name in models.HEADLINE]
-            if presets:
-                print("\n| Preset | Library | Load, s | To the first ids, s |\n|---|---|--:|--:|")
-            for name in presets:
-                print_load_times(name, prepared[name], workers, arguments.repeats)
+                print(f"Measuring {name}.", file=sys.stderr, flush=True)
+                model = models.prepare(name, arguments.files, Path(scratch))
+                results[name] = Bench(model, workers, arguments.repeats).everything(
+                    arguments.corpora
+                )
     finally:
         for worker in workers.values():
             worker.close()
+        corpora = [path.stem for path in arguments.corpora]
+        print(f"Each cell is {' / '.join(corpora)}, on {sides.CORES} cores.")
+        print_tables(results)
     if arguments.chart:
         from benchmarks.chart import draw
 
-        draw(
-            {name: results[name] for name in results if name in models.HEADLINE},
-            corpora,
-            arguments.chart,
-        )
+        shown = [name for name in results if name in (*models.HEADLINE, "Qwen2")]
+        draw({name: results[name][BATCH_SIZE] for name in shown}, corpora, arguments.chart)
 
 
 if __name__ == "__main__":
