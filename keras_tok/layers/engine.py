@@ -59,17 +59,17 @@ class Engine(tf.Module):
         def build(texts: tf.Tensor) -> Any:
             columns, splits = self.encode_rows(texts, unit)
             if length is None:
-                return columns, tf.cast(splits, tf.int64)
+                return [*columns, tf.cast(splits, tf.int64)]
             fills = (self.padding_id, 0, 0)
             return [padded(c, splits, length, f) for c, f in zip(columns, fills, strict=False)]
 
         if isinstance(text, str) and length is None:  # its row is all the ids, with no reshaping
-            return self._traces.run(("encode", unit), build, one_text(text))[0]
+            return self._traces.run(("encode", unit), build, one_text(text))[:-1]
         batch = text_batch(text)
         result = self._traces.run(("encode", unit), build, batch.flat())
         if length is not None:
             return [batch.restore(matrix) for matrix in result]
-        columns, splits = result
+        *columns, splits = result
         return [batch.restore_ragged(column, splits) for column in columns]
 
     def encode_rows(self, texts: tf.Tensor, unit: Unit | None) -> tuple[list[tf.Tensor], tf.Tensor]:

@@ -74,10 +74,11 @@ def _trace(build: Callable[..., Any], examples: tuple[tf.Tensor, ...]) -> Any:
     captured, structure = traced.captured_inputs, traced.structured_outputs
     if not all(isinstance(each, tf.Tensor) for each in tf.nest.flatten(structure)):
         return traced
+    is_list = type(structure) is list and not any(map(tf.nest.is_nested, structure))
 
     def call(*vectors: tf.Tensor) -> Any:
         # `traced(*vectors)` would match a signature first, which takes as long as a short text.
         results = traced.inference_fn.call_flat(*vectors, *captured)
-        return tf.nest.pack_sequence_as(structure, results)
+        return list(results) if is_list else tf.nest.pack_sequence_as(structure, results)
 
     return call

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
 from keras_tok.graph.ops.string_table import hash_table
-from keras_tok.graph.tensors.indexing import constant, flags_at, positions, row_ids
+from keras_tok.graph.tensors.indexing import constant, flags_at, positions, row_ids, run_indices
 from keras_tok.graph.tensors.lean import gather, literal
 
 _NEVER = 2**31 - 1
@@ -56,8 +56,10 @@ class Seams(tf.Module):
 
     def _merge_across(self, firsts: tf.Tensor, seconds: tf.Tensor) -> tf.Tensor:
         """Tries every token on each first's right edge with every one on its second's left."""
-        lefts, pair = self.right_edges.of(firsts)
-        rights, left = self.left_edges.of(gather(seconds, pair))
+        lefts, left_splits = self.right_edges.of(firsts)
+        pair = row_ids(left_splits)
+        rights, right_splits = self.left_edges.of(gather(seconds, pair))
+        left = row_ids(right_splits)
         left_keys, left_limits = tf.unstack(gather(lefts, left), 2, 1)
         right_keys, right_limits = tf.unstack(rights, 2, 1)
         ranks = tf.cast(self.ranks.lookup(left_keys + right_keys), tf.int64)
@@ -84,15 +86,14 @@ class _Edges:
             owners, limits, tokens = owners[deeper], made_at[tokens[deeper]], inner[tokens[deeper]]
         rows = np.concatenate(found)
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        self.splits = constant(np.searchsorted(rows[:, 0], np.arange(len(inner) + 1)))
+        splits = np.searchsorted(rows[:, 0], np.arange(len(inner) + 1))
+        self.bounds = constant(np.stack([splits[:-1], splits[1:]], 1))
         self.rows = constant(rows[:, 1:], tf.int64)
 
     def of(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The rows of all these tokens, and for each row its token's place in `ids`."""
-        (splits,), rows = tf.raw_ops.RaggedGather(
-            params_nested_splits=[self.splits],
-            params_dense_values=self.rows,
-            indices=ids,
-            OUTPUT_RAGGED_RANK=1,
-        )
-        return rows, row_ids(splits)
+        """The rows of all these tokens, and their splits.
+
+        `RaggedGather` would check the splits of the whole vocabulary in every call.
+        """
+        index, splits = run_indices(*tf.unstack(gather(self.bounds, ids), 2, 1))
+        return gather(self.rows, index), splits
