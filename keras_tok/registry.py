@@ -36,6 +36,10 @@ TOKENIZERS = {
 }
 _LAYERS = {
     **TOKENIZERS,
+    "Seq2SeqPreprocessor": "layers.seq2seq",
+    "TokenEmbedding": "layers.embedding",
+    "HubPreprocessor": "layers.hub_adapters.preprocessor",
+    "HubTokenizer": "layers.hub_adapters.tokenizer",
     "Preprocessor": "layers.preprocessor",
     "MaskedLMPreprocessor": "layers.masked_lm",
     "CausalLMPreprocessor": "layers.causal_lm",
@@ -44,8 +48,11 @@ _LAYERS = {
 }
 _MODULES = _LAYERS | {
     "DecodeStream": "layers.decode_stream",
+    "align_labels": "layers.labels",
     "export_saved_model": "layers.export",
+    "for_keras_hub": "layers.hub_adapters",
     "pack_documents": "layers.documents",
+    "read_shards": "shards.reading",
     "pack_examples": "layers.packed_examples",
     "next_token_targets": "layers.packed_examples",
 }
@@ -65,17 +72,15 @@ def announce_to_keras() -> None:
 class _StandIn:
     """All that Keras asks of a class in order to load it."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def from_config(self, config: dict[str, Any]) -> Any:
-        return find(self.name).from_config(config)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return find(cls.__name__).from_config(config)
 
 
 def _add_stand_ins(keras: Any) -> None:
     registered = keras.saving.get_custom_objects()
     for name in _LAYERS:
-        registered.setdefault(f"{PACKAGE}>{name}", _StandIn(name))
+        registered.setdefault(f"{PACKAGE}>{name}", type(name, (_StandIn,), {}))
 
 
 class _KerasWatcher:

@@ -10,10 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.pack.masking import hide, select, word_groups
+from keras_tok.graph.pack.seeds import Seeds
 from keras_tok.layers.engine import engine_of
 from keras_tok.layers.inputs import Batch
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.types import Example, TextInput
 from keras_tok.layers.wrapper import TokenizerWrapper
 from keras_tok.options import optional_number, switch, whole_number
 
@@ -31,7 +33,16 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         mask_selection_rate: The share of a row's ordinary tokens that is chosen.
         mask_selection_length: The most tokens chosen in a row. None is the rate times the length.
         whole_word: Choose all tokens of a word together.
-        seed: Layers with the same seed mask the same series of batches alike.
+        seed: Layers with the same seed mask the same series of batches alike, in a sequential
+            `map`. None follows `keras.utils.set_random_seed`. Workers of the tf.data service
+            always draw anew.
+        **kwargs: Those of `keras.layers.Layer`, such as `name`.
+
+    Examples:
+        >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
+        >>> x, y, sample_weight = kt.MaskedLMPreprocessor(bert, 6, seed=0)("Hello")
+        >>> x["mask_positions"].numpy().tolist(), y.numpy().tolist()
+        ([1], [7592])
     """
 
     _preprocessor: Preprocessor
@@ -39,7 +50,7 @@ class MaskedLMPreprocessor(TokenizerWrapper):
     _capacity: int
     _is_ordinary: tf.Tensor
     _substitutes: tf.Tensor
-    _generator: tf.random.Generator
+    _seeds: Seeds
 
     def __init__(
         self,
@@ -55,8 +66,8 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         super().__init__(tokenizer, **kwargs)
         if tokenizer.mask_token_id is None:
             raise ValueError(
-                f"This {type(tokenizer).__name__} has no mask token, so it cannot mask. Use a "
-                "family that has one, such as BERT or RoBERTa, or `CausalLMPreprocessor`."
+                f"This {type(tokenizer).__name__} has no mask token, so it cannot mask. Make it "
+                "with `mask_token=`, which names one or adds it."
             )
         rate = mask_selection_rate
         if not isinstance(rate, numbers.Real) or not 0 <= float(rate) <= 1:
@@ -84,9 +95,9 @@ class MaskedLMPreprocessor(TokenizerWrapper):
             self._substitutes = tf.constant(np.flatnonzero(ordinary), tf.int32)
             # Python's generator is one that `keras.utils.set_random_seed` sets.
             start = random.getrandbits(63) if seed is None else self._options["seed"]
-            self._generator = tf.random.Generator.from_seed(start, alg="philox")
+            self._seeds = Seeds(start)
 
-    def call(self, text: Any, text_pair: Any = None) -> tuple[dict[str, Any], Any, Any]:
+    def call(self, text: TextInput, text_pair: TextInput | None = None) -> Example:
         x = self._preprocessor(text, text_pair)
         samples = Batch(x["token_ids"][..., 0])
         columns = [x.pop("token_ids"), *map(x.pop, ("special_tokens_mask", *self._word_keys))]
@@ -98,7 +109,7 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         length, rate = self._options["sequence_length"], self._options["mask_selection_rate"]
         ids, from_template, *words = (tf.reshape(column, [-1, length]) for column in columns)
         eligible = tf.gather(self._is_ordinary, ids) & ~from_template
-        select_seed, hide_seed = tf.unstack(self._generator.uniform_full_int([2, 2], tf.int64))
+        select_seed, hide_seed = self._seeds.next(2)
         groups = word_groups(*words) if words else None
         selection = select(eligible, groups, rate, self._capacity, select_seed)
         mask_id = self.tokenizer.mask_token_id
@@ -113,7 +124,9 @@ class MaskedLMPreprocessor(TokenizerWrapper):
             tf.cast(selection.in_use, tf.float32),
         )
 
-    def compute_output_spec(self, text: Any, text_pair: Any = None) -> tuple[Any, Any, Any]:
+    def compute_output_spec(
+        self, text: keras.KerasTensor, text_pair: keras.KerasTensor | None = None
+    ) -> Example:
         x = self._preprocessor.compute_output_spec(text, text_pair)
         for key in ("special_tokens_mask", *self._word_keys):
             del x[key]

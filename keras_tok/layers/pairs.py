@@ -11,7 +11,7 @@ _LABEL_ADVICE = (
     "If it is a label, `dataset.map(preprocess)` has passed it as the second text. Write "
     "`dataset.map(lambda text, label: (preprocess(text), label))`."
 )
-_COUNT_ADVICE = "Pass one `text_pair` for each `text`; repeat a text that several pairs share."
+_COUNT_ADVICE = "Pass one `{}` for each `text`; repeat a text that several pairs share."
 
 
 def text_batches(text: Any, text_pair: Any) -> list[Batch]:
@@ -20,14 +20,14 @@ def text_batches(text: Any, text_pair: Any) -> list[Batch]:
     return [text_batch(text), text_batch(text_pair, "text_pair", _LABEL_ADVICE)]
 
 
-def check_symbolic_texts(text: Any, text_pair: Any) -> None:
+def check_symbolic_texts(text: Any, text_pair: Any, name: str = "text_pair") -> None:
     check_text(text)
     if text_pair is not None:
-        check_text(text_pair, "text_pair", _LABEL_ADVICE)
-        _check_shapes(tf.TensorShape(text.shape[:1]), tf.TensorShape(text_pair.shape[:1]))
+        check_text(text_pair, name, _LABEL_ADVICE)
+        _check_shapes(tf.TensorShape(text.shape[:1]), tf.TensorShape(text_pair.shape[:1]), name)
 
 
-def check_samples(samples: list[Batch]) -> None:
+def check_samples(samples: list[Batch], name: str = "text_pair") -> None:
     """Refuses samples that form no dense batch, or that are known not to pair up."""
     if any(batch.ragged for batch in samples):
         raise ValueError(
@@ -35,13 +35,14 @@ def check_samples(samples: list[Batch]) -> None:
             "a flat list, or `is_split_into_words=True` if each list holds the words of a text."
         )
     if len(samples) == 2:
-        _check_shapes(*(batch.tensor.shape for batch in samples))
+        _check_shapes(samples[0].tensor.shape, samples[1].tensor.shape, name)
 
 
-def _check_shapes(first: tf.TensorShape, second: tf.TensorShape) -> None:
+def _check_shapes(first: tf.TensorShape, second: tf.TensorShape, name: str) -> None:
     if not first.is_compatible_with(second):
         raise ValueError(
-            f"`text` has {_count(first)}, but `text_pair` has {_count(second)}. {_COUNT_ADVICE}"
+            f"`text` has {_count(first)}, but `{name}` has {_count(second)}. "
+            + _COUNT_ADVICE.format(name)
         )
 
 
@@ -51,14 +52,16 @@ def _count(shape: tf.TensorShape) -> str:
     return "a batch of " + " x ".join("n" if size is None else str(size) for size in shape)
 
 
-def paired(vector: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+def paired(
+    vector: tf.Tensor, first: tf.Tensor, second: tf.Tensor, name: str = "text_pair"
+) -> tf.Tensor:
     """`vector`, after a check in the graph that the shapes `first` and `second` are equal."""
     return checked(
         vector,
         tf.reduce_all(tf.equal(first, second)),
         "`text` has a batch of",
         first,
-        "but `text_pair` has a batch of",
+        f"but `{name}` has a batch of",
         second,
-        f"texts. {_COUNT_ADVICE}",
+        f"texts. {_COUNT_ADVICE.format(name)}",
     )

@@ -14,7 +14,7 @@ from keras_tok.layers.output_names import choose_outputs
 from keras_tok.layers.padding import SIDES, PaddingMode, Side, choose_padding, restored
 from keras_tok.layers.pairs import check_samples, check_symbolic_texts, paired, text_batches
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import TextInput
+from keras_tok.layers.types import Features, TextInput
 from keras_tok.layers.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import one_of, optional_number, switch
 from keras_tok.spec import Slot
@@ -46,8 +46,9 @@ class Preprocessor(TokenizerWrapper):
             give. None gives those that the family's backbone takes.
         names: `"keras_hub"`, `"transformers"`, or a dict from the names above to others.
         offset_unit: `"byte"` or `"char"`.
+        **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
-    Example:
+    Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
         >>> kt.Preprocessor(bert, sequence_length=6)("Hello world")["token_ids"].numpy().tolist()
         [101, 7592, 2088, 102, 0, 0]
@@ -157,7 +158,7 @@ class Preprocessor(TokenizerWrapper):
         side = self._options["truncation_side"] or engine_of(self.tokenizer).spec.truncation_side
         return slots, Truncation(room, strategy, side, stride)
 
-    def call(self, text: TextInput, text_pair: TextInput | None = None) -> dict[str, tf.Tensor]:
+    def call(self, text: TextInput, text_pair: TextInput | None = None) -> Features:
         batches = text_batches(text, text_pair)
         vectors = [batch.flat() for batch in batches]
         samples = batches
@@ -218,7 +219,9 @@ class Preprocessor(TokenizerWrapper):
                 "Flatten it; `sample_index` then tells which text each window came from."
             )
 
-    def compute_output_spec(self, text: Any, text_pair: Any = None) -> dict[str, Any]:
+    def compute_output_spec(
+        self, text: keras.KerasTensor, text_pair: keras.KerasTensor | None = None
+    ) -> Features:
         check_symbolic_texts(text, text_pair)
         self._layout(pair=text_pair is not None)
         shapes = self.compute_output_shape(text.shape)

@@ -1,0 +1,33 @@
+"""Random seeds for a graph that may be copied to other machines."""
+
+import uuid
+
+import tensorflow as tf
+
+_HOME = f"keras_tok_home_{uuid.uuid4().hex}"
+
+
+class Seeds(tf.Module):
+    """A series of seeds that repeats for equal `start`s, in the process that made it.
+
+    The tf.data service sends each worker a copy of the generator for each epoch, and every copy
+    would give the same series. So a copy draws on entropy. It knows itself for one by a named
+    variable, which lives with this process's device and is no part of any graph.
+    """
+
+    def __init__(self, start: int) -> None:
+        with tf.init_scope():
+            self.generator = tf.random.Generator.from_seed(start, alg="philox")
+            with tf.device("CPU:0"):
+                tf.raw_ops.AssignVariableOp(resource=_home(), value=tf.constant(0.0))
+
+    def next(self, count: int) -> list[tf.Tensor]:
+        seeds = self.generator.uniform_full_int([count, 2], tf.int64)
+        with tf.device("CPU:0"):
+            is_home = tf.raw_ops.VarIsInitializedOp(resource=_home())
+        entropy = tf.raw_ops.NonDeterministicInts(shape=[count, 2], dtype=tf.int64)
+        return tf.unstack(tf.where(is_home, seeds, entropy))
+
+
+def _home() -> tf.Tensor:
+    return tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], shared_name=_HOME)

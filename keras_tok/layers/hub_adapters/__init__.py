@@ -1,0 +1,32 @@
+"""Our layers as keras-hub's. Only the modules in this folder import keras-hub."""
+
+import importlib.util
+
+import keras
+
+from keras_tok import registry
+from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.wrapper import TokenizerWrapper
+
+
+def for_keras_hub(layer: Tokenizer | TokenizerWrapper) -> keras.layers.Layer:
+    """Wraps a preprocessor for a keras-hub task, or a tokenizer for keras-hub's own preprocessors.
+
+    The result is a `keras_hub.models.Preprocessor` or a `keras_hub.tokenizers.Tokenizer`, with
+    keras-hub's habits: it is called with `(x, y, sample_weight)`, a tuple is a pair,
+    `sequence_length` can be set, `generate` gives `str`, and it saves and loads with its task.
+
+    Args:
+        layer: A tokenizer, or any of the preprocessors.
+    """
+    is_preprocessor = isinstance(layer, TokenizerWrapper) and not isinstance(
+        layer, registry.find("Detokenizer")
+    )
+    if not is_preprocessor and not isinstance(layer, Tokenizer):
+        raise TypeError(
+            f"`for_keras_hub` takes a tokenizer or a preprocessor of keras_tok, but got a "
+            f"{type(layer).__module__}.{type(layer).__name__}."
+        )
+    if importlib.util.find_spec("keras_hub") is None:
+        raise ImportError("`for_keras_hub` needs keras-hub. Run: pip install keras-hub")
+    return registry.find("HubPreprocessor" if is_preprocessor else "HubTokenizer")(layer)

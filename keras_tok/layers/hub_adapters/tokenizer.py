@@ -1,0 +1,143 @@
+"""A tokenizer as a `keras_hub.tokenizers.Tokenizer`."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import keras
+import keras_hub
+import tensorflow as tf
+
+from keras_tok.formats.files import PathLike
+from keras_tok.layers.engine import engine_of
+from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.types import IdInput, TextInput
+from keras_tok.registry import PACKAGE
+
+
+@dataclass
+class Held:
+    """Keeps a layer out of Keras's sight, which would go on tracking one that is replaced."""
+
+    layer: Any
+
+
+def layer_in(config: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of an adapter, from its config."""
+    return config | {"layer": keras.saving.deserialize_keras_object(config["layer"])}
+
+
+@keras.saving.register_keras_serializable(PACKAGE)
+class HubTokenizer(keras_hub.tokenizers.Tokenizer):
+    """Its config holds the vocabulary, so it has no assets."""
+
+    def __init__(self, layer: Tokenizer, sequence_length: int | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"dtype": layer.output_dtype})
+        self.file_assets: list[str] = []
+        self._hold(layer)
+        if sequence_length is not None:
+            self.sequence_length = sequence_length
+
+    def _hold(self, layer: Tokenizer) -> None:
+        self._held = Held(layer)
+        self._tables = engine_of(layer)  # for an export to find
+
+    @property
+    def sequence_length(self) -> int | None:
+        return self._held.layer.sequence_length
+
+    @sequence_length.setter
+    def sequence_length(self, length: int | None) -> None:
+        layer = self._held.layer
+        self._hold(layer.from_config(layer.get_config() | {"sequence_length": length}))
+
+    @property
+    def pad_token_id(self) -> int:
+        """Never the end token's: keras-hub's sampler would take the padding for a finished row."""
+        layer = self._held.layer
+        return next(
+            id_ for id_ in (layer.pad_token_id, 0, 1) if id_ not in (None, layer.end_token_id)
+        )
+
+    @property
+    def end_token2_id(self) -> int:
+        """`generate` also stops at this, where it exists: the end of a turn in Llama 3."""
+        if "<|eot_id|>" not in self.special_tokens:
+            raise AttributeError("end_token2_id")
+        return self.token_to_id("<|eot_id|>")
+
+    @property
+    def special_tokens(self) -> list[str]:
+        return self._held.layer.special_tokens
+
+    @property
+    def special_token_ids(self) -> list[int]:
+        return self._held.layer.special_token_ids
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith(("_token", "_token_id")):
+            return getattr(self._held.layer, name.replace("unk_", "unknown_"))
+        find: Any = getattr(super(), "__getattr__", super().__getattribute__)
+        return find(name)
+
+    def call(self, inputs: TextInput, training: bool | None = None) -> Any:
+        return self.tokenize(inputs)
+
+    def tokenize(self, inputs: TextInput) -> Any:
+        """Outside a graph, rows of unequal length are lists, as in keras-hub."""
+        ids = self._held.layer(inputs)
+        if tf.executing_eagerly() and isinstance(ids, tf.RaggedTensor):
+            return ids.to_list()
+        return for_backend(ids)
+
+    def detokenize(self, inputs: IdInput) -> Any:
+        layer = self._held.layer
+        decode = layer.decode if tf.executing_eagerly() else layer.detokenize
+        return decode(inputs, out_of_range="skip")
+
+    def compute_output_spec(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
+        return self._held.layer.compute_output_spec(inputs)
+
+    def get_vocabulary(self) -> list[str | None]:
+        return self._held.layer.get_vocabulary()
+
+    def vocabulary_size(self) -> int:
+        return self._held.layer.vocabulary_size()
+
+    def id_to_token(self, id: int) -> str:
+        return self._held.layer.id_to_token(id)
+
+    def token_to_id(self, token: str) -> int:
+        return self._held.layer.token_to_id(token)
+
+    def get_config(self) -> dict[str, Any]:
+        layer = keras.saving.serialize_keras_object(self._held.layer)
+        return {"name": self.name, "config_file": self.config_file, "layer": layer}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**layer_in(config))
+
+    def save_to_preset(self, preset_dir: PathLike) -> None:
+        super().save_to_preset(preset_dir)
+        self._held.layer.save_to_preset(preset_dir)  # so that keras_tok reads the folder too
+
+    def export_to_transformers(self, path: PathLike) -> None:
+        self._held.layer.export_to_transformers(path)
+
+    def save_assets(self, dir_path: str) -> None:
+        pass
+
+    def load_preset_assets(self, preset: str) -> None:
+        pass
+
+
+def for_backend(outputs: Any) -> Any:
+    """Outside a graph, keras-hub's layers give the backend's own tensors."""
+    if not tf.executing_eagerly() or keras.backend.backend() == "tensorflow":
+        return outputs
+
+    def convert(value: Any) -> Any:
+        is_numbers = isinstance(value, tf.Tensor) and value.dtype != tf.string
+        return keras.ops.convert_to_tensor(value.numpy()) if is_numbers else value
+
+    return tf.nest.map_structure(convert, outputs)
