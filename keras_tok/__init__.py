@@ -22,11 +22,16 @@ if _typing.TYPE_CHECKING:
     from keras_tok.layers.decode_stream import DecodeStream
     from keras_tok.layers.detokenizer import Detokenizer
     from keras_tok.layers.documents import pack_documents
+    from keras_tok.layers.embedding import TokenEmbedding
     from keras_tok.layers.export import export_saved_model
+    from keras_tok.layers.hub_adapters import for_keras_hub
+    from keras_tok.layers.labels import align_labels
     from keras_tok.layers.masked_lm import MaskedLMPreprocessor
     from keras_tok.layers.packed_examples import next_token_targets, pack_examples
     from keras_tok.layers.preprocessor import Preprocessor
+    from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
     from keras_tok.layers.tokenizer import Tokenizer
+    from keras_tok.shards.reading import read_shards
 
 __version__ = "0.1.0"
 
@@ -41,16 +46,21 @@ __all__ = [
     "MaskedLMPreprocessor",
     "Preprocessor",
     "SentencePieceTokenizer",
+    "Seq2SeqPreprocessor",
+    "TokenEmbedding",
     "Tokenizer",
     "UnicodeCodepointTokenizer",
     "UnsupportedTokenizerError",
     "WordPieceTokenizer",
     "WordTokenizer",
+    "align_labels",
     "export_saved_model",
+    "for_keras_hub",
     "models",
     "next_token_targets",
     "pack_documents",
     "pack_examples",
+    "read_shards",
 ]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import keras_tok
 from keras_tok import registry
 from keras_tok.corpus.reading import INPUT_FORMATS
+from keras_tok.shards.manifest import SHARD_FORMATS
 
 TRAINABLE = {
     "word": "WordTokenizer",
@@ -20,7 +21,8 @@ TRAINABLE = {
 
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="keras-tok", description="Encode, decode, inspect, train and export tokenizers."
+        prog="keras-tok",
+        description="Encode, decode, inspect, compare, train and export tokenizers.",
     )
     parser.add_argument("--version", action="version", version=keras_tok.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -28,6 +30,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         ("encode", "turn texts or files into token ids", _encode),
         ("decode", "turn token ids into text", _decode),
         ("show", "show the tokens of a text, with their ids and spans", _show),
+        ("count", "compare tokenizers on a corpus", _count),
         ("train", "learn a vocabulary from files", _train),
         ("export", "write a SavedModel that serves text", _export),
         ("presets", "list the built-in tokenizers", lambda _: None),
@@ -47,9 +50,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     return arguments
 
 
-def _tokenizer(parser: argparse.ArgumentParser) -> None:
+def _tokenizer(parser: argparse.ArgumentParser, nargs: Any = None) -> None:
     parser.add_argument(
         "tokenizer",
+        nargs=nargs,
         metavar="TOKENIZER",
         help="a preset, hf://owner/repo, a folder, or a tokenizer.json, .model or .tiktoken file",
     )
@@ -67,11 +71,12 @@ def _input(parser: argparse.ArgumentParser, *, required: bool) -> None:
         action="extend",
         required=required,
         metavar="FILE",
-        help="text, JSON Lines, CSV or TSV, plain or gzipped: a path, a glob, or - for a pipe",
+        help="text, JSON Lines, CSV, TSV (also as .gz, .zst, .bz2 or .xz) or Parquet: a path, a "
+        "glob, a folder, or - for a pipe",
     )
     group.add_argument("--field", help="the key or column that holds the text (default: text)")
     group.add_argument(
-        "--input-format", choices=INPUT_FORMATS, help="default: by each file's name or first line"
+        "--input-format", choices=INPUT_FORMATS, help="default: by each file's suffix"
     )
     group.add_argument(
         "--encoding", type=_encoding, help="for files that are neither UTF-8 nor UTF-16"
@@ -95,7 +100,15 @@ def _encode(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--output", metavar="DIR", help="write shards and a manifest; run again to resume"
     )
-    group.add_argument("--format", choices=("tfrecord", "npy", "jsonl"), help="default: jsonl")
+    group.add_argument("--format", choices=SHARD_FORMATS, help="default: jsonl")
+    group.add_argument(
+        "--keep",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN",
+        help="carry these columns or keys along, to standard output, jsonl or parquet",
+    )
     group.add_argument(
         "--shard-size",
         type=_positive(float),
@@ -119,6 +132,21 @@ def _check_encode(parser: argparse.ArgumentParser, arguments: argparse.Namespace
         parser.error("give texts or --input, not both")
     if arguments.format not in (None, "jsonl") and not arguments.output:
         parser.error(f"--format {arguments.format} writes files, so it needs --output DIR")
+    arguments.keep = list(dict.fromkeys(arguments.keep))
+    if arguments.keep and arguments.format in ("npy", "tfrecord"):
+        parser.error(
+            f"--format {arguments.format} holds only ids. For --keep, use jsonl or parquet"
+        )
+    if arguments.keep and arguments.texts:
+        parser.error("--keep takes columns from --input, and texts have none")
+    if "token_ids" in arguments.keep:
+        parser.error("--keep token_ids would clash with the new ids. Rename it in the input")
+
+
+def _count(parser: argparse.ArgumentParser) -> None:
+    _tokenizer(parser, "+")
+    _input(parser, required=False)
+    parser.add_argument("--json", action="store_true", help="print an object for each tokenizer")
 
 
 def _decode(parser: argparse.ArgumentParser) -> None:

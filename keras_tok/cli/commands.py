@@ -1,10 +1,11 @@
 """A function for each command."""
 
+import contextlib
 import os
 import sys
 import textwrap
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,20 @@ from keras_tok import registry
 from keras_tok.cli.arguments import TRAINABLE
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
-from keras_tok.corpus.batches import batched
-from keras_tok.corpus.lines import STANDARD_INPUT
+from keras_tok.corpus.batches import Batch, joined
+from keras_tok.corpus.parquet import import_pyarrow
+from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
 from keras_tok.corpus.progress import progress_bar
-from keras_tok.corpus.reading import expand_paths, read_texts
+from keras_tok.corpus.reading import read_batches
+from keras_tok.formats.preset_folder import SAVED_FILE
 from keras_tok.formats.writing import output_folder
 from keras_tok.layers.views import json_line, readable
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
+from keras_tok.loading.sources import is_tiktoken
+from keras_tok.shards.manifest import is_part_of
+
+# A length saved with a tokenizer is for a model's input. Here it would drop text.
+_FOR_CORPORA: dict[str, Any] = {"sequence_length": None, "output_dtype": "int32"}
 
 
 def presets(_: Namespace) -> None:
@@ -33,36 +41,39 @@ def presets(_: Namespace) -> None:
 
 
 def encode(arguments: Namespace) -> None:
-    paths = [] if arguments.texts else expand_paths(arguments.input or [STANDARD_INPUT])
+    output, columns = arguments.output, arguments.keep
+    paths = [] if arguments.texts else _paths(arguments, lambda path: _is_output(path, output))
+    if arguments.format == "parquet":
+        import_pyarrow("Parquet")  # now, and not after the tokenizer has loaded
     options = {"special_tokens_in_strings": False} if arguments.plain_special_tokens else {}
-    # A length saved with the tokenizer is for a model's input. Here it would drop text.
-    tokenizer = _load(arguments, sequence_length=None, output_dtype="int32", **options)
+    tokenizer = _load(arguments.tokenizer, arguments.pattern, **_FOR_CORPORA, **options)
 
     from keras_tok.shards.encoders import LocalEncoder, ServiceEncoder
-    from keras_tok.shards.files import json_lines
     from keras_tok.shards.folder import write_shards
+    from keras_tok.shards.jsonl import json_lines
 
-    encoder: LocalEncoder | ServiceEncoder = LocalEncoder(tokenizer)
+    encoder: LocalEncoder | ServiceEncoder
     if arguments.service:
         encoder = ServiceEncoder(tokenizer, arguments.service, arguments.service_timeout)
+    else:
+        encoder = LocalEncoder(tokenizer)
     typed = paths == [STANDARD_INPUT] and sys.stdin.isatty()
-    if typed and not arguments.output:
+    if typed and not output and not columns:
         for line in sys.stdin.buffer:
-            for rows in encoder([[line.rstrip(b"\r\n")]]):
+            for rows in encoder([Batch([line.rstrip(b"\r\n")], [])]):
                 print(json_lines(rows).decode(), end="", flush=True)
         return
 
-    shown = bool(paths) and not typed and (bool(arguments.output) or not sys.stdout.isatty())
+    shown = bool(paths) and not typed and (bool(output) or not sys.stdout.isatty())
     with progress_bar("Encoding", _total_bytes(paths), shown=shown) as bar:
-        texts = _texts(arguments, paths, bar.update) if paths else map(os.fsencode, arguments.texts)
-        if not arguments.output:
-            for rows in encoder(batched(texts)):
-                sys.stdout.buffer.write(json_lines(rows))
+        given = [Batch(list(map(os.fsencode, arguments.texts)), [])]
+        batches = _batches(arguments, paths, bar.update, columns) if paths else given
+        if not output:
+            for rows in encoder(joined(batches)):
+                sys.stdout.buffer.write(json_lines(rows, columns))
             return
-        shard_bytes = max(1, round(arguments.shard_size * 1e6))
-        manifest = write_shards(
-            arguments.output, texts, tokenizer, encoder, arguments.format or "jsonl", shard_bytes
-        )
+        kind, shard_bytes = arguments.format or "jsonl", max(1, round(arguments.shard_size * 1e6))
+        manifest = write_shards(output, batches, tokenizer, encoder, kind, shard_bytes, columns)
     print(
         f"{arguments.output}: {manifest.texts:,} texts, {manifest.tokens:,} tokens, "
         f"{len(manifest.shards):,} {'shard' if len(manifest.shards) == 1 else 'shards'}."
@@ -71,7 +82,7 @@ def encode(arguments: Namespace) -> None:
 
 def decode(arguments: Namespace) -> None:
     given = [ids_in(" ".join(arguments.ids))] if arguments.ids else None
-    tokenizer = _load(arguments)
+    tokenizer = _load(arguments.tokenizer, arguments.pattern)
     for batch in rows_of_ids(given, tokenizer.vocabulary_size()):
         texts = tokenizer.detokenize(batch, skip_special_tokens=arguments.skip_special_tokens)
         for text in map(bytes.decode, texts.numpy()):
@@ -82,15 +93,46 @@ def decode(arguments: Namespace) -> None:
 
 
 def show(arguments: Namespace) -> None:
-    view = _load(arguments).show(os.fsencode(arguments.text))
+    view = _load(arguments.tokenizer, arguments.pattern).show(os.fsencode(arguments.text))
     if arguments.html:
         page = view.page(arguments.tokenizer)
         Path(arguments.html).expanduser().write_bytes(page.encode(errors="replace"))
     print(view)
 
 
+def count(arguments: Namespace) -> None:
+    names, paths = arguments.tokenizer, _paths(arguments, _is_output)
+    are_ranks = [_is_file(name) and is_tiktoken(name) for name in names]
+    tokenizers = [
+        # Where no file takes the pattern, each is given it, and says so.
+        _load(name, arguments.pattern if ranks or not any(are_ranks) else None, **_FOR_CORPORA)
+        for name, ranks in zip(names, are_ranks, strict=True)
+    ]
+
+    from keras_tok.shards.counts import Counts, report
+    from keras_tok.shards.encoders import LocalEncoder, in_threads
+
+    encoders = list(map(LocalEncoder, tokenizers))
+    counts = [
+        Counts(name, each.unknown_token_id) for name, each in zip(names, tokenizers, strict=True)
+    ]
+
+    def by_each(batch: Batch) -> tuple[int, list[Any]]:
+        return sum(map(len, batch.texts)), [encoder.encode(batch) for encoder in encoders]
+
+    text_bytes = 0
+    with progress_bar("Counting", _total_bytes(paths)) as bar:
+        for size, results in in_threads(by_each, joined(_batches(arguments, paths, bar.update))):
+            text_bytes += size
+            for each, rows in zip(counts, results, strict=True):
+                each.add(rows)
+    lines = (json_line(each.summary(text_bytes)) for each in counts)
+    print("\n".join(lines) if arguments.json else readable(report(counts, text_bytes)))
+
+
 def train(arguments: Namespace) -> None:
-    paths = expand_paths(arguments.input)
+    saved = Path(arguments.output, SAVED_FILE).expanduser().resolve()
+    paths = _paths(arguments, lambda path: Path(path).resolve() == saved)
     if not os.access(output_folder(arguments.output), os.W_OK):  # now, not after an hour's work
         raise PermissionError(f"{arguments.output} cannot be written to. Choose another folder.")
     start_tensorflow()
@@ -99,8 +141,9 @@ def train(arguments: Namespace) -> None:
         for name in ("lowercase", "special_tokens", "model_type")
         if (value := getattr(arguments, name)) is not None
     }
+    texts = (text for batch in _batches(arguments, paths) for text in batch.texts)
     tokenizer = registry.find(TRAINABLE[arguments.kind]).train(
-        _texts(arguments, paths), vocabulary_size=arguments.vocabulary_size, **options
+        texts, vocabulary_size=arguments.vocabulary_size, **options
     )
     tokenizer.save_to_preset(arguments.output)
     print(
@@ -110,35 +153,57 @@ def train(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     length = arguments.sequence_length
-    tokenizer = _load(arguments, **{"sequence_length": length} if length else {})
+    tokenizer = _load(
+        arguments.tokenizer, arguments.pattern, **{"sequence_length": length} if length else {}
+    )
     keras_tok.export_saved_model(tokenizer, arguments.folder, overwrite=arguments.overwrite)
     print(f"{arguments.folder}: a SavedModel with the signatures serving_default and detokenize.")
 
 
-def _load(arguments: Namespace, **options: Any) -> Any:
-    name = arguments.tokenizer
-    is_file = name not in BY_ANY_NAME and (
-        os.path.isfile(name)
-        or (name.endswith((".json", ".model", ".tiktoken")) and not name.startswith("hf://"))
-    )
-    is_file = is_file and not os.path.isdir(name)
-    if arguments.pattern and not is_file:
+def _is_file(name: str) -> bool:
+    """Whether a tokenizer is a file. Raises if it is nothing at all, before TensorFlow loads."""
+    if name in BY_ANY_NAME or name.startswith("hf://") or os.path.isdir(name):
+        return False
+    if os.path.isfile(name) or name.endswith((".json", ".model", ".tiktoken")):
+        return True
+    check_source(name)
+    return False
+
+
+def _load(name: str, pattern: str | None, **options: Any) -> Any:
+    is_file = _is_file(name)
+    if pattern and not is_file:
         raise ValueError(f"--pattern is for a .tiktoken file, and {name} is not a file.")
-    if not is_file:
-        check_source(name)
     start_tensorflow()
     if is_file:
-        return keras_tok.Tokenizer.from_file(name, pattern=arguments.pattern, **options)
+        return keras_tok.Tokenizer.from_file(name, pattern=pattern, **options)
     return keras_tok.Tokenizer.from_preset(name, **options)
 
 
-def _texts(
-    arguments: Namespace, paths: list[str], on_bytes: Callable[[int], object] | None = None
-) -> Iterator[bytes]:
+def _paths(arguments: Namespace, is_output: Callable[[str], bool]) -> list[str]:
+    return expand_paths(arguments.input or [STANDARD_INPUT], is_output)
+
+
+def _is_output(path: str, folder: str | None = None) -> bool:
+    """Whether this run writes the file: as a shard, or through a shell's `>`."""
+    if folder:
+        return is_part_of(Path(folder), path)
+    with contextlib.suppress(OSError):
+        return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
+    return False
+
+
+def _batches(
+    arguments: Namespace,
+    paths: list[str],
+    on_bytes: Callable[[int], object] | None = None,
+    keep: Sequence[str] = (),
+) -> Iterator[Batch]:
     for path in paths:
-        yield from read_texts(
+        yield from read_batches(
             path,
             arguments.field,
+            keep=keep,
             input_format=arguments.input_format,
             encoding=arguments.encoding,
             on_bytes=on_bytes,

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 
-from keras_tok.corpus.lines import STANDARD_INPUT, open_lines
+from keras_tok.corpus.lines import open_lines
+from keras_tok.corpus.paths import STANDARD_INPUT
 
 
 def ids_in(text: str) -> list[int]:

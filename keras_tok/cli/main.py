@@ -1,17 +1,21 @@
 """Runs a command, and turns a failure into one message and an exit status."""
 
 import os
+import signal
 import sys
 import warnings
 from typing import Any, NoReturn
 
 from keras_tok.cli import commands
 from keras_tok.cli.arguments import parse
+from keras_tok.layers.views import readable
 
 
 def main() -> NoReturn:
     # Texts are UTF-8 whatever the locale, as they are on the way in.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # By default that signal skips every `finally`, which would leave half-written files behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))
 
 
@@ -31,7 +35,7 @@ def run(argv: list[str]) -> int:
         except Exception as error:
             if (message := _message(error)) is None:
                 raise
-            print(f"keras-tok: error: {message}", file=sys.stderr)
+            print(f"keras-tok: error: {readable(message)}", file=sys.stderr)
             try:
                 sys.stdout.flush()
             except OSError:
@@ -55,7 +59,7 @@ def _message(error: Exception) -> str | None:
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    print(f"keras-tok: warning: {message}", file=sys.stderr)
+    print(f"keras-tok: warning: {readable(str(message))}", file=sys.stderr)
 
 
 def _discard_output() -> None:

@@ -1,147 +1,165 @@
 """The lines of a file or of standard input, whatever its compression, encoding and line ends."""
 
+import bz2
 import codecs
 import gzip
 import io
+import json
+import lzma
 import re
 import sys
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from contextlib import contextmanager, nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
-STANDARD_INPUT = "-"
+from keras_tok.corpus.parquet import import_pyarrow
+from keras_tok.corpus.paths import STANDARD_INPUT
+
 MAX_LINE_CHARACTERS = 64 * 2**20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it begins with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-_HEAD_BYTES = 2**16
-_NOT_TEXT = {
-    b"PAR1\x15": "a Parquet file. Write its column as JSON Lines",
-    b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Office document. Save it as CSV or text",
-    b"%PDF-": "a PDF. Extract its text",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Pipe it in with `zstdcat FILE | ... --input -`",
-    b"\xfd7zXZ": "compressed with xz. Pipe it in with `xzcat FILE | ... --input -`",
-    b"BZh91AY": "compressed with bzip2. Pipe it in with `bzcat FILE | ... --input -`",
+# gzip is told by its first bytes instead, since it also comes through a pipe.
+DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda stream: import_pyarrow("zstd").CompressedInputStream(stream, "zstd"),
 }
+DECOMPRESSORS[".zstd"] = DECOMPRESSORS[".zst"]
+
+_BLOCK = 2**16
+_NOT_TEXT = {
+    rb"PAR1\x15": "Parquet. Pass the file itself, with `--input-format parquet`",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV",
+    rb"(?s).{257}ustar(\0|  \0)": "a tar archive. Unpack it, and pass its folder",
+    rb"\xd0\xcf\x11\xe0": "an Office document. Save it as CSV or text",
+    rb"%PDF-": "a PDF. Extract its text",
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd. Pass a file whose name ends in .zst",
+    rb"\xfd7zXZ": "compressed with xz. Pass a file whose name ends in .xz",
+    rb"BZh\d1AY&SY": "compressed with bzip2. Pass a file whose name ends in .bz2",
+}
+# Decoding runs a block ahead, so an error raised there would name the wrong line. Bad bytes become
+# a surrogate instead, which no valid text decodes to.
+_INVALID, _MARK_INVALID = "\udcff", "keras_tok.mark_invalid"
+codecs.register_error(_MARK_INVALID, lambda error: (_INVALID, error.end))  # type: ignore[attr-defined]
 
 
 class Lines:
-    """Iterates over lines that end in `\\n`, and knows the number of the last one given.
-
-    `head` holds the first lines, for telling the file's layout.
-    """
+    """Gives lines without their ends, in `blocks` or one by one. `head` is the first block."""
 
     def __init__(self, name: str, stream: Any, encoding: str | None) -> None:
-        self.name, self.number = name, 0
-        with self._damage_explained():
-            start = stream.read(_HEAD_BYTES)
-            if start.startswith(b"\x1f\x8b"):
-                stream = gzip.GzipFile(fileobj=_rejoined(start, stream))
-                start = stream.read(_HEAD_BYTES)
-        for magic, kind in _NOT_TEXT.items():
-            if start.startswith(magic):
-                raise ValueError(f"{name} is not text, but {kind}.")
-        found = encoding_of(start)
-        self._encoding = codecs.lookup(encoding).name if encoding and found == "utf-8" else found
-        head = start.decode(self._encoding, "replace")
-        # The start of the file says what its line end is. Any other CR is part of a text.
-        first_end = re.search(r"\r\n?|\n|$", head)
-        is_cr = first_end and first_end[0] == "\r" and head.count("\r") > head.count("\n")
-        self._end = "\r" if is_cr else "\n"
-        self._is_crlf = head.count("\n") == head.count("\r\n")
-        self.head = [line.removesuffix("\r") for line in head.split(self._end)]
-        if len(start) == _HEAD_BYTES and len(self.head) > 1:
-            self.head.pop()  # it may be cut off
-        self._text = io.TextIOWrapper(
-            _rejoined(start, stream), self._encoding, _MARK_INVALID, newline=self._end
-        )
+        self.name, self.number = name, 0  # of the last line given
+        self._has_nul = False
+        blocks = self._split(self._chunks(stream, encoding))
+        self.head: list[str] = next(blocks, [])
+        while not any(map(str.strip, self.head)) and (more := next(blocks, None)):
+            self.head += more
+        self._blocks = chain([self.head], blocks)
+
+    def blocks(self) -> Iterator[tuple[int, list[str]]]:
+        """Each block, after the number of its first line. A bad line ends one, and then raises."""
+        for block in self._blocks:
+            first, whole = self.number + 1, "".join(block)
+            if "\0" in whole and not self._has_nul:
+                self._has_nul = True
+                warnings.warn(
+                    f"{self.name} holds NUL characters, as UTF-16 does when it is read as "
+                    "something else. If so, name its encoding, as in `--encoding utf-16-le`.",
+                    stacklevel=2,
+                )
+            bad = _INVALID in whole and next(
+                n for n, line in enumerate(block, 1) if _INVALID in line
+            )
+            yield first, block[: bad - 1] if bad else block
+            self.number = first + (bad or len(block)) - 1
+            if bad:
+                raise self.error(
+                    f"this is not valid {self._encoding.removesuffix('-sig').upper()}. Save the "
+                    "file as UTF-8, or name its encoding, as in `--encoding cp1252`."
+                )
 
     def __iter__(self) -> Iterator[str]:
-        with self._damage_explained():
-            while line := self._text.readline(MAX_LINE_CHARACTERS):
-                self.number += 1
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise self.error(
-                        "this line is over 64 MiB. Put each text on a line of its own."
-                    )
-                if _INVALID in line:
-                    raise self.error(
-                        f"this is not valid {self._encoding.removesuffix('-sig').upper()}. Save "
-                        "the file as UTF-8, or name its encoding, as in `--encoding cp1252`."
-                    )
-                if self._end == "\r":
-                    line = line.removesuffix("\r") + "\n"
-                elif self._is_crlf and line.endswith("\r\n"):
-                    line = line[:-2] + "\n"
+        for first, block in self.blocks():
+            for self.number, line in enumerate(block, first):  # noqa: B020
                 yield line
 
     def error(self, cause: str, number: int | None = None) -> ValueError:
         return ValueError(f"{self.name}, line {number or self.number}: {cause}")
 
-    @contextmanager
-    def _damage_explained(self) -> Iterator[None]:
+    def _chunks(self, stream: Any, given: str | None) -> Iterator[str]:
         try:
-            yield
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise self.error(
-                f"the gzip data is cut off or damaged ({error}). Copy the file again.",
-                self.number + 1,
-            ) from None
+            if (start := stream.read(_BLOCK)).startswith(b"\x1f\x8b"):
+                stream = gzip.open(_Rejoined(start, stream))  # noqa: SIM115
+                start = stream.read(_BLOCK)
+            elif decompressor := DECOMPRESSORS.get(Path(self.name).suffix.lower()):
+                stream = decompressor(_Rejoined(start, stream))
+                start = stream.read(_BLOCK)
+            for magic, kind in _NOT_TEXT.items():
+                if re.match(magic, start):
+                    raise ValueError(f"{self.name} is not text, but {kind}.")
+            found = json.detect_encoding(start)
+            is_marked = found in ("utf-8-sig", "utf-16", "utf-32")
+            self._encoding = given if given and not is_marked else found
+            blocks = chain([start], iter(lambda: stream.read(_BLOCK), b""))
+            yield from codecs.iterdecode(blocks, self._encoding, _MARK_INVALID)
+        except UnicodeError as error:  # such as `utf-16` without a mark
+            raise self.error(f"{error}. Name another --encoding.", self.number + 1) from None
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):  # the disk's, and not a decompressor's
+                raise
+            kind = "gzip" if isinstance(stream, gzip.GzipFile) else "compressed"
+            cause = f"the {kind} data is cut off or damaged ({error}). Copy the file again."
+            raise self.error(cause, self.number + 1) from None
+
+    def _split(self, chunks: Iterator[str]) -> Iterator[list[str]]:
+        """The first line ends say what a line end is. Any other CR is part of a text."""
+        end, is_crlf, parts = "", False, []
+        for chunk in chain(chunks, [None]):
+            parts.append(chunk or "")
+            if chunk is not None and not re.search(re.escape(end) or "\n|\r[^\r\n]", chunk):
+                if sum(map(len, parts)) > MAX_LINE_CHARACTERS:
+                    cause = "this line is over 64 MiB. Put each text on a line of its own."
+                    raise self.error(cause, self.number + 1)
+                continue
+            text = "".join(parts)
+            if not end:
+                ends = re.findall(r"\r*\n|\r", text)
+                end = "\r" if ends[:1] == ["\r"] and ends.count("\r") > text.count("\n") else "\n"
+                is_crlf = "\n" not in ends
+            if end == "\r":
+                text = text.replace("\n", "\r")
+            elif is_crlf:
+                text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
+            *lines, rest = text.split(end)
+            parts = [rest]
+            if lines := lines + [rest] * (chunk is None and rest != ""):
+                yield lines
 
 
 @contextmanager
 def open_lines(
     path: str, encoding: str | None, on_bytes: Callable[[int], object] | None
 ) -> Iterator[Lines]:
-    if path == STANDARD_INPUT:
-        yield Lines("standard input", _rejoined(b"", sys.stdin.buffer, on_bytes), encoding)
-    else:
-        with open(path, "rb") as file:
-            yield Lines(path, _rejoined(b"", file, on_bytes), encoding)
-
-
-# Decoding runs a block ahead, so an error raised there would name the wrong line. Bad bytes become
-# a surrogate instead, which no valid text decodes to.
-_INVALID = "\udcff"
-_MARK_INVALID = "keras_tok.mark_invalid"
-codecs.register_error(_MARK_INVALID, lambda error: (_INVALID, error.end))  # type: ignore[attr-defined]
+    is_piped = path == STANDARD_INPUT
+    with nullcontext(sys.stdin.buffer) if is_piped else open(path, "rb") as file:
+        yield Lines(
+            "standard input" if is_piped else path, _Rejoined(b"", file, on_bytes), encoding
+        )
 
 
 class _Rejoined(io.RawIOBase):
     """Bytes that were already read from a stream, and then its rest. A pipe cannot seek back."""
 
-    def __init__(self, start: bytes, rest: Any, on_bytes: Callable[[int], object] | None) -> None:
+    def __init__(self, start: bytes, rest: Any, on_bytes: Callable[[int], object] | None = None):
         self._start, self._rest, self._on_bytes = io.BytesIO(start), rest, on_bytes
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._start.read(size)
+        data += self._rest.read(size - len(data) if size >= 0 else size)
+        if self._on_bytes:
+            self._on_bytes(len(data))
+        return data
 
     def readable(self) -> bool:
         return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._start.readinto(buffer) or self._rest.readinto1(buffer)
-        if self._on_bytes:
-            self._on_bytes(count)
-        return count
-
-
-def _rejoined(start: bytes, rest: Any, on_bytes: Callable[[int], object] | None = None) -> BinaryIO:
-    return io.BufferedReader(_Rejoined(start, rest, on_bytes), _HEAD_BYTES)
-
-
-def encoding_of(start: bytes) -> str:
-    """The encoding that a byte-order mark names, or that the zeros of ASCII in UTF-16 betray."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:256:2], start[1:256:2]
-    if len(odd) > 1 and odd.count(0) > len(odd) / 2 and even.count(0) < len(even) / 8:
-        return "utf-16-le"
-    if len(odd) > 1 and even.count(0) > len(even) / 2 and odd.count(0) < len(odd) / 8:
-        return "utf-16-be"
-    return "utf-8"

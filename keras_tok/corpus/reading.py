@@ -1,152 +1,155 @@
-"""The texts in text, JSON Lines, CSV and TSV files."""
+"""The texts of a corpus file, by its kind."""
 
-import glob
 import json
-import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from keras_tok.corpus.lines import STANDARD_INPUT, Lines, open_lines
-from keras_tok.corpus.tables import find_header, fits_rows, matching_names, read_column
+from keras_tok.corpus.batches import Batch
+from keras_tok.corpus.columns import Columns
+from keras_tok.corpus.lines import DECOMPRESSORS, Lines, open_lines
+from keras_tok.corpus.parquet import parquet_batches
+from keras_tok.corpus.paths import STANDARD_INPUT
+from keras_tok.corpus.tables import looks_like_table, table_rows
 
-INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "plain-tsv")
+INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "plain-tsv", "parquet")
 MAX_TEXT_BYTES = 32 * 2**20
 
-_BY_SUFFIX = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-}
+_BY_SUFFIX = {".ndjson": "jsonl", ".json": "jsonl", ".tab": "tsv", ".pq": "parquet"}
+_BY_SUFFIX |= {f".{kind}": kind for kind in ("jsonl", "csv", "tsv", "parquet")}
+_BYTE_ORDER_MARK = "\ufeff"  # files that were joined end to end have one in front of each part
+_Record = tuple[str, tuple[Any, ...]]  # a text, and its kept values
 
 
-def expand_paths(patterns: Any) -> list[str]:
-    """Each path as given, and each glob's files in the order of their names."""
-    if isinstance(patterns, str | os.PathLike):
-        patterns = [patterns]
-    paths = []
-    for pattern in patterns:
-        if not isinstance(pattern, str | os.PathLike):
-            raise TypeError(f"A file to read is a path or a glob, not {pattern!r}.")
-        name = os.path.expanduser(pattern)
-        if os.path.isdir(name):
-            raise IsADirectoryError(f"{name} is a folder. For its files, pass '{Path(name, '*')}'.")
-        if name == STANDARD_INPUT or os.path.exists(name):
-            paths.append(name)
-        elif matches := sorted(filter(os.path.isfile, glob.glob(name, recursive=True))):
-            paths += matches
-        else:
-            raise FileNotFoundError(f"No file matches {name} (looked from {Path.cwd()}).")
-    return paths
+def read_texts(path: str, field: str | None = None, **options: Any) -> Iterator[bytes]:
+    return chain.from_iterable(batch.texts for batch in read_batches(path, field, **options))
 
 
-def read_texts(
+def read_batches(
     path: str,
     field: str | None = None,
     *,
+    keep: Sequence[str] = (),
     input_format: str | None = None,
     encoding: str | None = None,
     on_bytes: Callable[[int], object] | None = None,
-) -> Iterator[bytes]:
+) -> Iterator[Batch]:
     """Each text as valid UTF-8. Blank lines and empty rows are not texts."""
-    with open_lines(path, encoding, on_bytes) as lines:
-        kind = input_format or _format_of(path, lines, field)
-        texts: Iterable[str]
-        if kind == "text":
-            texts = (line.removesuffix("\n").removesuffix("\r") for line in lines if line.strip())
-        elif kind == "jsonl":
-            texts = _json_lines(lines, field or "text")
+    name = Path(path.lower())
+    suffix = (name.with_suffix("") if name.suffix in (".gz", *DECOMPRESSORS) else name).suffix
+    kind, columns = input_format or _BY_SUFFIX.get(suffix), Columns(field or "text", tuple(keep))
+
+    def from_lines() -> Iterator[Batch]:
+        with open_lines(path, encoding, on_bytes) as lines:
+            chosen = kind or _kind_of(lines, field, is_txt=suffix == ".txt")
+            if chosen == "text" and keep:
+                raise ValueError(f"{lines.name} is plain text, which has no columns for --keep.")
+            if chosen in ("text", "jsonl"):
+                yield from _line_batches(lines, columns if chosen == "jsonl" else None)
+            else:
+                yield from _batches(table_rows(lines, columns, chosen, bool(input_format)), lines)
+
+    count = 0
+    for batch in parquet_batches(path, columns, on_bytes) if kind == "parquet" else from_lines():
+        if max(map(len, batch.texts), default=0) > MAX_TEXT_BYTES:
+            number = count + 1 + [len(text) > MAX_TEXT_BYTES for text in batch.texts].index(True)
+            raise ValueError(f"{path}: text {number} is over 32 MiB. Split it into several.")
+        count += len(batch.texts)
+        yield batch
+    if not count and path != STANDARD_INPUT:
+        warnings.warn(f"{path} has no texts.", stacklevel=2)
+
+
+def _kind_of(lines: Lines, field: str | None, *, is_txt: bool) -> str:
+    """For a file whose name does not tell. Whatever is not plain text is said."""
+    start = "\n".join(lines.head).lstrip()
+    first, kind = start.partition("\n")[0], "text"
+    key = re.escape(json.dumps(field or "text", ensure_ascii=False))
+    if re.match(r'(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:', start):
+        has_field = first[0] == "{" and re.search(rf"{key}\s*:", first, re.IGNORECASE)
+        kind, seen = "jsonl" if has_field or not is_txt else "text", "JSON"
+    elif looks_like_table(lines.head, field, is_txt=is_txt):
+        kind, seen = "csv", "a table"
+    elif field and first and not is_txt:
+        cause = f"nothing here names the field {field!r}. For plain text leave out --field"
+        raise lines.error(f"{cause}; otherwise say what this is with --input-format.", 1)
+    else:
+        return kind
+    warnings.warn(
+        f"{lines.name} begins like {seen}, and is read as {kind}. Say what it is with "
+        "--input-format.",
+        stacklevel=2,
+    )
+    return kind
+
+
+def _line_batches(lines: Lines, columns: Columns | None) -> Iterator[Batch]:
+    """A block at a time, since Python is slow to visit each line."""
+    for first, block in lines.blocks():
+        if columns is None:
+            texts = (line.lstrip(_BYTE_ORDER_MARK).rstrip("\r") for line in block)
+            yield Batch([text.encode() for text in texts if text.strip()], [])
+            continue
+        try:
+            # The line break that stays between two objects can be part of no string.
+            records = json.loads("[" + ",\n".join(block) + "]")
+            kept = (
+                [tuple([r[key] for key in columns.keep]) for r in records] if columns.keep else []
+            )
+            batch = Batch([record[columns.field].encode() for record in records], kept)
+        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+            batch = Batch([], [])
+        if len(batch.texts) == len(block):
+            yield batch
         else:
-            texts = read_column(lines, field or "text", quoted=kind != "plain-tsv")
-        encoded = None
-        for text in texts:
-            try:
-                encoded = text.encode()
-            except UnicodeEncodeError as error:
-                raise lines.error(
-                    f"the text holds {text[error.start]!a}, half of a surrogate pair, which is not "
-                    "a character. Was it cut in the middle of an emoji?"
-                ) from None
-            if len(encoded) > MAX_TEXT_BYTES:
-                raise lines.error("this text is over the limit of 32 MiB. Split it into several.")
-            yield encoded
-        if encoded is None and path != STANDARD_INPUT:
-            warnings.warn(f"{path} has no texts.", stacklevel=2)
+            yield from _batches(_json_records(lines, first, block, columns), lines)
 
 
-def _format_of(path: str, lines: Lines, field: str | None) -> str:
-    """By the file's name where that tells; otherwise by how the file begins."""
-    suffix = Path(path.lower().removesuffix(".gz")).suffix
-    if suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[suffix]
-    first = next((line for line in lines.head if line.strip()), "")
-    name = re.escape(json.dumps(field or "text", ensure_ascii=False))
-    if re.match(rf'\s*\{{\s*(".*)?{name}\s*:', first, re.IGNORECASE):
-        return "jsonl"
-    if suffix != ".txt" and _is_json_object(first):
-        return "jsonl"
-    header = find_header(lines.head, field or "text", alone=False)
-    if header and not header.is_spaced:
-        below_title = suffix != ".txt" and fits_rows(lines.head, header)
-        if field or header.line == first or below_title:
-            return "csv"
-    if field and suffix != ".txt" and first:
-        if first.strip().casefold() == field.casefold():
-            return "csv"
-        raise lines.error(
-            f"nothing here names the field {field!r}. For plain text leave out --field; otherwise "
-            "say what this is with --input-format.",
-            1,
-        )
-    return "text"
-
-
-def _is_json_object(line: str) -> bool:
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(record, dict) and bool(record)
-
-
-def _json_lines(lines: Lines, field: str) -> Iterator[str]:
-    for line in lines:
+def _json_records(
+    lines: Lines, first: int, block: list[str], columns: Columns
+) -> Iterator[_Record]:
+    for lines.number, line in enumerate(block, first):
+        if not (line := line.lstrip(_BYTE_ORDER_MARK).strip()):
+            continue
         try:
             record = json.loads(line)
-        except (ValueError, RecursionError):
-            if not (line := line.lstrip("\ufeff").strip()):
-                continue
-            record = _parsed(line, lines)
-        text = record.get(field) if isinstance(record, dict) else record
-        yield text if isinstance(text, str) else _text_of(record, field, lines)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too deeply nested or too long a number")
+            raise lines.error(
+                f"{line[:60]!r} is not valid JSON ({cause.removesuffix(' at')}). JSON Lines has "
+                "one whole object on each line; is the file cut off or indented?"
+            ) from None
+        if isinstance(record, str):
+            record = {columns.field: record}
+        if not isinstance(record, dict):
+            kind = type(record).__name__
+            raise lines.error(f"this is a JSON {kind}, and JSON Lines has one object on each line.")
+        key, *kept = columns.among(list(record), "this object has no key", lines.error)
+        if not isinstance(text := record[key], str):
+            raise lines.error(f"{key!r} is {json.dumps(text)[:60]}, and a text is a string.")
+        yield text, tuple(record[name] for name in kept)
 
 
-def _parsed(line: str, lines: Lines) -> Any:
+def _batches(records: Iterable[_Record], lines: Lines) -> Iterator[Batch]:
+    """The records before a bad one are given first, so that their shards are written."""
+    batch, size = Batch([], []), 0
     try:
-        return json.loads(line)
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "too deeply nested or too long a number").removesuffix(" at")
+        for text, kept in records:
+            batch.texts.append(text.encode())
+            if kept:
+                batch.kept.append(kept)
+            if (size := size + len(text) + 1) >= 2**16:
+                yield batch
+                batch, size = Batch([], []), 0
+    except UnicodeEncodeError as error:
         raise lines.error(
-            f"{line[:60]!r} is not valid JSON ({cause}). JSON Lines has one whole object on each "
-            "line; is the file cut off or indented?"
+            f"the text holds {error.object[error.start]!a}, half of a surrogate pair, which is not "
+            "a character. Was it cut in the middle of an emoji?"
         ) from None
-
-
-def _text_of(record: Any, field: str, lines: Lines) -> str:
-    if not isinstance(record, dict):
-        raise lines.error(
-            f"this is a JSON {type(record).__name__}, and JSON Lines has one object on each line."
-        )
-    if len(keys := matching_names(list(record), field)) != 1:
-        raise lines.error(
-            f"this object has no key {field!r}. It has {', '.join(map(repr, record))[:200]}. "
-            "Name the right one with --field."
-        )
-    if not isinstance(text := record[keys[0]], str):
-        raise lines.error(f"{keys[0]!r} is {json.dumps(text)[:60]}, and a text is a string.")
-    return text
+    except ValueError:
+        yield batch
+        raise
+    yield batch

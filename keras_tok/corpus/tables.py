@@ -1,4 +1,4 @@
-"""One column of a CSV or TSV file."""
+"""The rows of a CSV or TSV file."""
 
 import csv
 import warnings
@@ -7,39 +7,29 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from keras_tok.corpus.columns import Columns, matching_names
 from keras_tok.corpus.lines import MAX_LINE_CHARACTERS, Lines
 
 _TITLE_LINES = 30
 _NO_DELIMITER = "\udcfe"  # in no text
+_BLANK = " ,;|\t\r"
+_PLAIN_QUOTES = "If quotes are plain text in this file, pass `--input-format plain-tsv`."
 
 
 @dataclass(frozen=True)
-class Header:
+class _Header:
     index: int  # of its line
     delimiter: str
-    cells: list[str]
-    line: str
-
-    @property
-    def names(self) -> list[str]:
-        return [cell.strip() for cell in self.cells]
+    names: list[str]
+    spaces: int  # after its separators. Prose can hold ", text," too, but few headers have them.
 
     @property
     def is_wide(self) -> bool:
         return sum(map(bool, self.names)) > 1
 
-    @property
-    def is_spaced(self) -> bool:
-        """Prose can hold ", text," too, but few headers have a space after their separators."""
-        return f"{self.delimiter} " in self.line
 
-    @property
-    def has_number(self) -> bool:
-        return any(name.isdigit() for name in self.names)
-
-
-def find_header(head: list[str], field: str, *, alone: bool) -> Header | None:
-    """The first line that names `field` beside other columns, or failing that, `alone`."""
+def _find_header(head: list[str], field: str) -> _Header | None:
+    """The first line that names the field, unless that is a title and a likelier one follows."""
     found = []
     for index, line in enumerate(head[:_TITLE_LINES]):
         for delimiter in "\t,;|":
@@ -47,121 +37,183 @@ def find_header(head: list[str], field: str, *, alone: bool) -> Header | None:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             except csv.Error:
                 continue
-            if matching_names([cell.strip() for cell in cells], field):
+            if matching_names(names := [cell.strip() for cell in cells], field):
                 used = delimiter if len(cells) > 1 else _NO_DELIMITER
-                found.append(Header(index, used, cells, line))
-    wide = [header for header in found if header.is_wide]
-    if not wide:
-        return found[0] if found and alone else None
-    header = wide[0]
-    if found[0].index < header.index and header.is_spaced:
-        return found[0] if alone else None  # one column, with the field's name in one of its texts
-    for later in wide[1:]:
-        is_next = not any(line.strip(" ,;|\t") for line in head[header.index + 1 : later.index])
-        if is_next and _is_title_of(header, later, field):
-            header = later
-    return header
+                found.append(_Header(index, used, names, line.count(f"{delimiter} ")))
+
+    def doubts(header: _Header) -> tuple[bool, ...]:
+        first = found[0]
+        is_apart = any(line.strip(_BLANK) for line in head[first.index + 1 : header.index])
+        is_data = header.index > first.index and (header.spaces > 0 or (is_apart and first.is_wide))
+        has_number = any(map(str.isdigit, header.names))
+        is_like_first = (header.delimiter, len(header.names)) == (first.delimiter, len(first.names))
+        return is_data, has_number, not header.is_wide, field not in header.names, is_like_first
+
+    return min(found, key=doubts, default=None)
 
 
-def _is_title_of(first: Header, second: Header, field: str) -> bool:
-    """Both lines name the field. Whether the second is the header, rather than a row of data."""
-    if second.index == first.index or second.has_number or second.is_spaced:
+def looks_like_table(head: list[str], field: str | None, *, is_txt: bool) -> bool:
+    header = _find_header(head, field or "text")
+    if header is None or header.spaces:
         return False
-    other_shape = (first.delimiter, len(first.names)) != (second.delimiter, len(second.names))
-    better_match = field in second.names and field not in first.names
-    return other_shape or better_match or first.has_number
-
-
-def fits_rows(head: list[str], header: Header) -> bool:
-    """Whether rows follow the header, all of its width. The last may be cut short by the head."""
-    try:
-        rows = list(csv.reader(head[header.index + 1 :], delimiter=header.delimiter))
+    is_first = not any(map(str.strip, head[: header.index]))
+    if not header.is_wide:
+        return bool(field) and is_first and not is_txt
+    if field or is_first or is_txt:
+        return bool(field) or is_first
+    try:  # Below a title, rows of its width have to follow. The last may be cut short by the head.
+        rows = csv.reader(head[header.index + 1 :], delimiter=header.delimiter)
+        widths = [len(row) for row in rows if "".join(row).strip()]
     except csv.Error:
         return False
-    widths = [len(row) for row in rows if "".join(row).strip()]
-    return set(widths[:-1] or widths) == {len(header.cells)}
+    return set(widths[:-1] or widths) == {len(header.names)}
 
 
-def matching_names(names: list[str], field: str) -> list[str]:
-    """The names equal to `field`; if there are none, those equal to it but for case."""
-    exact = [name for name in names if name == field]
-    return exact or [name for name in names if name.strip().casefold() == field.casefold()]
-
-
-def read_column(lines: Lines, field: str, *, quoted: bool = True) -> Iterator[str]:
+def table_rows(
+    lines: Lines, columns: Columns, kind: str, is_stated: bool
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each row's text and kept cells. `is_stated` says that the user has named the `kind`."""
     if not any(map(str.strip, lines.head)):
         return
-    header = find_header(lines.head, field, alone=True)
-    if header is None:
-        first = next(index for index, line in enumerate(lines.head) if line.strip())
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    header = _checked_header(lines, columns.field)
+    has_tabs = header.delimiter == "\t" or (kind != "csv" and header.delimiter == _NO_DELIMITER)
+    dialect = _dialect(lines, header, has_tabs, kind)
+    layout = _Layout(lines, columns, header.names)
+    raw: list[str] = []  # the lines of the row being read
+
+    def remembered() -> Iterator[str]:
+        for line in islice(lines, header.index + 1, None):
+            raw.append(line)
+            yield line + "\n"
+
+    try:
+        for row in csv.reader(remembered(), **dialect):
+            if has_tabs and len(raw) > 1:
+                layout.check_line_breaks(raw, is_stated)
+            # In a table of one column, `""` is an empty text, where a blank line is none.
+            is_row = raw[0].strip() if len(header.names) == 1 else "".join(row).strip()
+            if is_row and (cells := layout.cells(row, raw)):
+                yield cells[0], tuple(cells[1:])
+            raw.clear()
+    except csv.Error as error:
+        cause = str(error).replace(f"'{_NO_DELIMITER}'", "the line's end")
         raise lines.error(
-            f"no header has a column {field!r}. The file begins {lines.head[first][:80]!r}. "
+            f"a quote in this row is not closed or not doubled ({cause})."
+            + f" {_PLAIN_QUOTES}" * has_tabs,
+            lines.number - len(raw) + 1,
+        ) from None
+
+
+def _checked_header(lines: Lines, field: str) -> _Header:
+    filled = [(index, line) for index, line in enumerate(lines.head) if line.strip(_BLANK)]
+    first, start = filled[0] if filled else (0, "")
+    if (header := _find_header(lines.head, field)) is None:
+        raise lines.error(
+            f"no header has a column {field!r}. The file begins {start[:80]!r}. "
             "Name the column with --field, or add a header.",
             first + 1,
         )
-    if len(matches := matching_names(header.names, field)) > 1:
-        raise lines.error(
-            f"{len(matches)} columns are named {field!r}. Rename all but one.", header.index + 1
-        )
-    if any(line.strip(" ,;|\t") for line in lines.head[: header.index]):
+    if first < header.index:
+        if start.strip('"') == field and filled[1][0] < header.index:
+            raise lines.error(
+                f"this line or line {first + 1} can be the header. Delete the title, or put this "
+                "line in quotes if it is a text.",
+                header.index + 1,
+            )
         warnings.warn(
             f"{lines.name}: the header is on line {header.index + 1}, and the lines above it are "
             "taken for a title.",
             stacklevel=2,
         )
-    yield from _cells(lines, header, header.names.index(matches[0]), quoted)
+    Columns(field).among(header.names, "", lambda cause: lines.error(cause, header.index + 1))
+    return header
 
 
-def _cells(lines: Lines, header: Header, column: int, quoted: bool) -> Iterator[str]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    names = header.names
-    width = max(index for index, name in enumerate(names) if name) + 1
-    dialect = _dialect(lines.head[header.index :], header, quoted)
-    first_line = header.index + 2
-    try:
-        for row in csv.reader(islice(lines, header.index + 1, None), **dialect):
-            if "".join(row).strip() and not _is_header(row, names):
-                if len(row) < width or any(row[len(names) :]):
-                    raise lines.error(
-                        f"this row has {len(row)} cells, and the header has {width}. Is it cut "
-                        "off, or does a text hold a separator or a line break without quotes?",
-                        first_line,
-                    )
-                yield row[column]
-            first_line = lines.number + 1
-    except csv.Error as error:
-        way_out = " If quotes are plain text in this file, pass `--input-format plain-tsv`."
-        cause = str(error).replace(f"'{_NO_DELIMITER}'", "the line's end")
-        raise lines.error(
-            f"a quote in this row is not closed or not doubled ({cause})."
-            + way_out * (header.delimiter == "\t"),
-            first_line,
-        ) from None
-
-
-def _is_header(row: list[str], names: list[str]) -> bool:
-    """Files that were joined end to end repeat their header."""
-    return len(names) > 1 and row[1:] == names[1:] and row[0].lstrip("\ufeff") == names[0]
-
-
-def _dialect(head: list[str], header: Header, quoted: bool) -> dict[str, Any]:
-    spaced = header.delimiter + " "
-    dialect: dict[str, Any] = {
+def _dialect(lines: Lines, header: _Header, has_tabs: bool, kind: str) -> dict[str, Any]:
+    """Spreadsheets quote the cells of a TSV file, and most programs do not."""
+    spaced = header.spaces == len(header.names) - 1 > 0
+    quoted: dict[str, Any] = {
         "delimiter": header.delimiter,
         "strict": True,
-        "skipinitialspace": head[0].count(spaced) == len(header.cells) - 1 > 0,
+        "skipinitialspace": spaced,
     }
-    if not quoted or (header.delimiter == "\t" and _quotes_are_text(head, dialect)):
-        dialect["quoting"] = csv.QUOTE_NONE
-    return dialect
-
-
-def _quotes_are_text(head: list[str], dialect: dict[str, Any]) -> bool:
-    """Spreadsheets quote the cells of a TSV file, and most programs do not."""
-    rows = [line + "\n" for line in head if line.strip()]
-    if len({row.count("\t") for row in rows}) > 1:
-        return False
+    plain = quoted | {"quoting": csv.QUOTE_NONE}
+    rows = [line + "\n" for line in lines.head[header.index :] if line.strip()]
+    if kind == "plain-tsv" or not has_tabs or len({row.count("\t") for row in rows}) > 1:
+        return plain if kind == "plain-tsv" else quoted
     try:
-        return len(list(csv.reader(rows, **dialect))) != len(rows)
-    except csv.Error:
-        return True
+        if len(list(csv.reader(rows, **quoted))) == len(rows) or not header.is_wide:
+            return quoted
+    except csv.Error as error:
+        if "end of data" in str(error) and not header.is_wide:  # the head may end inside a cell
+            return quoted
+    warnings.warn(
+        f"{lines.name}: its quotes do not pair up as a spreadsheet's do, so they are read as plain "
+        "text. Say so with `--input-format plain-tsv`.",
+        stacklevel=2,
+    )
+    return plain
+
+
+class _Layout:
+    """Where the wanted cells are, and the checks that each row has that shape."""
+
+    def __init__(self, lines: Lines, columns: Columns, names: list[str]) -> None:
+        self._lines, self._columns, self._warned = lines, columns, set[str]()
+        self._set_header(names)
+
+    def _set_header(self, names: list[str]) -> None:
+        found = self._columns.among(names, "the header has no column", self._error)
+        self._names, self._places = names, list(map(names.index, found))
+        self._folded = sorted(name.casefold() for name in names)
+        self._width = max(index for index, name in enumerate(names) if name) + 1
+        self._extra: int | None = None  # empty cells that end each row, beyond the header's
+
+    def cells(self, row: list[str], raw: list[str]) -> list[str] | None:
+        """None for a header, which files that were joined end to end repeat, in any order."""
+        field = self._names[self._places[0]]
+        if len(raw[0]) < 4096 and field.casefold() in raw[0].casefold():
+            names = [cell.lstrip("\ufeff").strip(' "') for cell in row]
+            if sorted(name.casefold() for name in names) == self._folded:
+                if len(names) > 1 or raw[0].startswith("\ufeff"):
+                    self._set_header(names)
+                    return None
+                self._warn("this line repeats the header, and is read as a text.")
+        extra = max(len(row) - len(self._names), 0)
+        self._extra = extra if self._extra is None else self._extra
+        # An empty cell too many is a trailing separator, or else a text was split at its comma.
+        is_split = extra and '"' not in raw[0] and any(cell[:1] == " " for cell in row[1:])
+        if (
+            len(row) < self._width
+            or any(row[len(self._names) :])
+            or extra != self._extra
+            or is_split
+        ):
+            raise self._error(
+                f"this row has {len(row)} cells, and the header has {self._width}"
+                + f" and the first row {len(self._names) + self._extra}" * (self._extra > extra)
+                + ". Is it cut off, or does a text hold a separator or a line break without "
+                "quotes?",
+                len(raw),
+            )
+        if extra:
+            self._warn("the rows end in more empty cells than the header has, which are left out.")
+        return [row[place] for place in self._places]
+
+    def check_line_breaks(self, raw: list[str], is_stated: bool) -> None:
+        """A cell of several lines in a TSV file may be rows between two stray quotes."""
+        cause = f"a quoted cell joins {len(raw)} lines that could each be a row. {_PLAIN_QUOTES}"
+        if len(self._names) > 1:
+            if all(line.count("\t") >= self._width - 1 for line in raw if line.strip()):
+                raise self._error(cause, len(raw))
+        elif not is_stated:
+            self._warn(cause, "quotes")
+
+    def _error(self, cause: str, row_lines: int = 1) -> ValueError:
+        return self._lines.error(cause, max(self._lines.number - row_lines + 1, 1))
+
+    def _warn(self, cause: str, kind: str = "") -> None:
+        if (kind or cause) not in self._warned:
+            self._warned.add(kind or cause)
+            warnings.warn(str(self._error(cause)), stacklevel=2)

@@ -30,7 +30,7 @@ class CausalLMPreprocessor(TokenizerWrapper):
         add_end_token: Put the end token after each text.
         **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
-    Example:
+    Examples:
         >>> gpt2 = kt.Tokenizer.from_preset("gpt2_base_en")
         >>> x, y, sample_weight = kt.CausalLMPreprocessor(gpt2, 3)("Hello world")
         >>> x["token_ids"].numpy().tolist(), y.numpy().tolist()

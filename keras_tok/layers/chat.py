@@ -66,7 +66,7 @@ class ChatPreprocessor(TokenizerWrapper):
         ValueError: There is no template, or `assistant_mask` is asked for and the template does
             not show where a reply ends.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.ByteTokenizer().with_tokens([kt.AddedToken("<end>")])
         >>> template = "{% for m in messages %}{{ m.role[0] }}:{{ m.content }}<end>{% endfor %}"
         >>> chat = kt.ChatPreprocessor(tokenizer, chat_template=template)

@@ -28,7 +28,7 @@ class WordPieceTokenizer(Tokenizer):
         max_chars_per_word: A longer word becomes `oov_token`.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> kt.WordPieceTokenizer(["[UNK]", "play", "##ing"])("playing chess").numpy().tolist()
         [1, 2, 0]
     """
@@ -77,7 +77,7 @@ class BytePairTokenizer(Tokenizer):
         pattern: `"gpt2"`, `"cl100k"`, `"llama3"`, `"qwen2"`, `"o200k"` or a regular expression.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> kt.BytePairTokenizer(["a", "b", "Ġ", "ab"], ["a b"])("ab a").numpy().tolist()
         [3, 2, 0]
     """
@@ -157,7 +157,7 @@ class WordTokenizer(Tokenizer):
         end_token: A token that ends each text, such as Transformer-XL's `"<eos>"`.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> kt.WordTokenizer(["<unk>", "hi", "!"], lowercase=True)("Hi Ann!").numpy().tolist()
         [1, 0, 2]
     """
@@ -202,7 +202,7 @@ class WordTokenizer(Tokenizer):
 class ByteTokenizer(Tokenizer):
     """Each byte of the UTF-8 text is its own id, from 0 to 255.
 
-    Example:
+    Examples:
         >>> kt.ByteTokenizer()("aé").numpy().tolist()
         [97, 195, 169]
     """
@@ -219,7 +219,7 @@ class ByteTokenizer(Tokenizer):
 class UnicodeCodepointTokenizer(Tokenizer):
     """Each character's code point is its id.
 
-    Example:
+    Examples:
         >>> kt.UnicodeCodepointTokenizer()("aé").numpy().tolist()
         [97, 233]
     """

@@ -28,7 +28,7 @@ class DecodeStream:
     Attributes:
         stopped: Whether the latest text has met a stop string.
 
-    Example:
+    Examples:
         >>> stream = kt.DecodeStream(kt.ByteTokenizer(), stop=["!?"])
         >>> [stream.step(token_id) for token_id in "é!?x".encode()], stream.stopped
         (['', 'é', '', '', ''], True)

@@ -23,7 +23,7 @@ class Detokenizer(TokenizerWrapper):
         stop: Strings that end a text. It is cut before the first of them.
         **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
-    Example:
+    Examples:
         >>> kt.Detokenizer(kt.ByteTokenizer(), stop=["."])([list(b"Hi. Bye")]).numpy().tolist()
         [b'Hi']
     """

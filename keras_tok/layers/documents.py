@@ -1,28 +1,47 @@
 """Packs a stream of documents into full rows."""
 
+from typing import Any
+
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import row_ids
+from keras_tok.corpus.batches import BATCH_BYTES
+from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
 from keras_tok.graph.tensors.rows import surrounded
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.inputs import text_batch
+from keras_tok.layers.engine import Engine, engine_of
+from keras_tok.layers.inputs import Batch, text_batch
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.options import whole_number
 
-_DOCUMENTS_AT_ONCE = 64
+_DOCUMENTS_AT_ONCE = 128
+_MOST_DOCUMENTS = 4096  # that wait for a batch to fill up
+_TOKENS_AT_ONCE = 2**15
+_BATCHES = "_keras_tok_batches"
+_plain = tf.autograph.experimental.do_not_convert
 
 
 def pack_documents(
     dataset: tf.data.Dataset, tokenizer: Tokenizer, sequence_length: int
 ) -> tf.data.Dataset:
-    """Joins the texts of `dataset`, each followed by the end token, and cuts them into rows.
+    """Joins the documents of `dataset`, each followed by the end token, and cuts them into rows.
 
-    The dataset may be batched or not. Each element of the result is one row, and only the last row
-    is padded. It has these keys, each of shape `[sequence_length]`:
+    Each element of the result is one row, and only the last row is padded. It has these keys, each
+    of shape `[sequence_length]`:
 
     - `token_ids` and `padding_mask`.
-    - `document_ids`: the number of each token's text in the dataset, and -1 on padding.
+    - `document_ids`: the number of each token's document in the dataset, and -1 on padding.
     - `position_ids`: from 0 at the start of each document and of each row, and 0 on padding.
+
+    Args:
+        dataset: Texts, or the ids of each as `read_shards` gives them, batched or not. A batch of
+            ids holds no padding.
+        tokenizer: It needs an end token.
+        sequence_length: The length of a row.
+
+    Examples:
+        >>> texts = tf.data.Dataset.from_tensor_slices(["a", "bc"])
+        >>> rows = kt.pack_documents(texts, kt.ByteTokenizer(end_token="<end>"), 3)
+        >>> [row["token_ids"].numpy().tolist() for row in rows]
+        [[97, 256, 98], [99, 256, 256]]
     """
     engine = engine_of(tokenizer, "pack_documents")
     length = whole_number("sequence_length", sequence_length, least=1)
@@ -32,39 +51,46 @@ def pack_documents(
             "Make it with `end_token=`, which names one or adds it."
         )
 
-    def encode(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        texts = text_batch(texts).flat()
-        encoding = engine.encoder.encode(texts)
-        ends = tf.fill([tf.size(texts), 1], tokenizer.end_token_id)
-        return surrounded(encoding.ids, encoding.row_splits, ends[:, :0], ends)
+    def with_ends(documents: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        ids, row_splits = _bare_ids(documents, engine)
+        ends = tf.fill([tf.size(row_splits) - 1, 1], tokenizer.end_token_id)
+        return surrounded(ids, row_splits, ends[:, :0], ends)
 
-    def number(count: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+    def number(count: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, ...]:
         ids, row_splits = batch
-        documents = (count + tf.cast(row_ids(row_splits), tf.int64)) % 2**31
-        count += tf.size(row_splits, tf.int64) - 1
-        return count, (ids, tf.cast(documents, tf.int32))
+        numbers = (count + tf.range(tf.size(row_splits, tf.int64) - 1)) % 2**31
+        documents = tf.gather(tf.cast(numbers, tf.int32), row_ids(row_splits))
+        return count + tf.size(numbers, tf.int64), (ids, documents)
 
-    def finish(ids: tf.Tensor, documents: tf.Tensor) -> dict[str, tf.Tensor]:
-        def fill_up(values: tf.Tensor, fill: int) -> tf.Tensor:
-            padding = [[0, length - tf.size(values)]]
-            return tf.ensure_shape(tf.pad(values, padding, constant_values=fill), [length])
+    def as_rows(ids: tf.Tensor, documents: tf.Tensor) -> dict[str, tf.Tensor]:
+        def rows(values: tf.Tensor, fill: int | bool) -> tf.Tensor:
+            filled = tf.pad(values, [[0, -tf.size(values) % length]], constant_values=fill)
+            return tf.reshape(filled, [-1, length])
 
         return {
-            "token_ids": tf.cast(fill_up(ids, engine.padding_id), tokenizer.output_dtype),
-            "document_ids": fill_up(documents, -1),
-            "position_ids": fill_up(_positions_in_runs(documents), 0),
-            "padding_mask": tf.range(length) < tf.size(ids),
+            "token_ids": tf.cast(rows(ids, engine.padding_id), tokenizer.output_dtype),
+            "document_ids": rows(documents, -1),
+            "position_ids": rows(_positions_in_runs(documents, length), 0),
+            "padding_mask": rows(tf.ones_like(ids, tf.bool), False),
         }
 
-    plain = tf.autograph.experimental.do_not_convert
     return (
         _in_batches(dataset)
-        .map(plain(encode), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
-        .scan(tf.constant(0, tf.int64), plain(number))
-        .filter(plain(lambda ids, documents: tf.size(ids) > 0))
-        .rebatch(length)
-        .map(plain(finish))
+        .map(_plain(with_ends), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .scan(tf.constant(0, tf.int64), _plain(number))
+        .filter(_plain(lambda ids, documents: tf.size(ids) > 0))
+        .rebatch(length * max(1, _TOKENS_AT_ONCE // length))
+        .map(_plain(as_rows), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .unbatch()
     )
+
+
+def unbatched(batches: tf.data.Dataset, count: int) -> tf.data.Dataset:
+    """The `count` rows of ragged batches. Packing goes back to the batches, which is faster."""
+    rows = batches.unbatch().map(_plain(lambda ids: ids))  # a ragged row becomes a plain vector
+    rows = rows.apply(tf.data.experimental.assert_cardinality(count))
+    setattr(rows, _BATCHES, batches)
+    return rows
 
 
 def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -74,15 +100,68 @@ def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
             "texts, pass `tf.data.Dataset.from_tensor_slices(texts)`."
         )
     element = dataset.element_spec
-    if getattr(element, "dtype", None) != tf.string:
+    dtype = getattr(element, "dtype", tf.bool)
+    if dtype == tf.string:
+        return _by_bytes(dataset.batch(_DOCUMENTS_AT_ONCE) if element.shape.rank == 0 else dataset)
+    if not dtype.is_integer or element.shape.rank not in (1, 2):
         raise TypeError(
-            f"The elements of `dataset` are {element}, not strings. Pick the text out first, as in "
-            '`dataset.map(lambda example: example["text"])`.'
+            f"The elements of `dataset` are {element}, not strings or rows of ids. Pick the text "
+            'out first, as in `dataset.map(lambda example: example["text"])`.'
         )
-    return dataset.batch(_DOCUMENTS_AT_ONCE) if element.shape.rank == 0 else dataset
+    if element.shape.rank == 2:
+        return dataset
+    if hasattr(dataset, _BATCHES):
+        return getattr(dataset, _BATCHES)
+    return dataset.map(_plain(lambda ids: ids)).ragged_batch(4 * _DOCUMENTS_AT_ONCE)
 
 
-def _positions_in_runs(values: tf.Tensor) -> tf.Tensor:
-    """`[7, 7, 8, 8, 8]` gives `[0, 1, 0, 1, 2]`."""
-    _, runs, sizes = tf.unique_with_counts(values)
-    return tf.range(tf.size(values)) - tf.gather(tf.cumsum(sizes, exclusive=True), runs)
+def _by_bytes(batches: tf.data.Dataset) -> tf.data.Dataset:
+    """Joins small batches of texts and cuts large ones, to about the bytes that encode fastest."""
+
+    def gather(waiting: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        texts, is_last = tf.concat([waiting, batch[0]], 0), batch[1]
+        size = tf.reduce_sum(tf.cast(tf.strings.length(texts), tf.int64))
+        is_full = is_last | (size >= BATCH_BYTES) | (tf.size(texts) >= _MOST_DOCUMENTS)
+        count = tf.where(is_full, tf.size(texts), 0)
+        return texts[count:], texts[:count]
+
+    def cut(texts: tf.Tensor) -> tf.data.Dataset:
+        sizes = tf.cast(tf.strings.length(texts), tf.int64)
+        part = tf.cumsum(sizes, exclusive=True) // (2 * BATCH_BYTES)
+        starts = positions(tf.not_equal(part, previous(part, -1)))
+        spans = tf.data.Dataset.from_tensor_slices((starts, following(starts, tf.size(texts))))
+        return spans.map(_plain(lambda start, end: texts[start:end]))
+
+    nothing = tf.zeros([0], tf.string)
+    return (
+        batches.map(_plain(lambda texts: (text_batch(texts).flat(), False)))
+        .concatenate(tf.data.Dataset.from_tensors((nothing, True)))
+        .scan(nothing, _plain(gather))
+        .filter(_plain(lambda texts: tf.size(texts) > 0))
+        .flat_map(_plain(cut))
+    )
+
+
+def _bare_ids(documents: Any, engine: Engine) -> tuple[tf.Tensor, tf.Tensor]:
+    """The flat ids and row splits, without the tokens that `add_bos` and `add_eos` put there."""
+    if documents.dtype == tf.string:
+        encoding = engine.encoder.encode(documents)
+        return encoding.ids, encoding.row_splits
+    ids, splits = tf.cast(Batch(documents).flat(), tf.int32), Batch(documents).last_axis()[1]
+    if not (engine.spec.leading_ids or engine.spec.trailing_ids):
+        return ids, splits
+    starts, ends, beyond = splits[:-1], splits[1:], tf.concat([ids, [-1]], 0)
+    for id_ in engine.spec.leading_ids:
+        starts += tf.cast((starts < ends) & tf.equal(tf.gather(beyond, starts), id_), tf.int32)
+    for id_ in reversed(engine.spec.trailing_ids):
+        last = tf.gather(beyond, tf.maximum(ends - 1, 0))
+        ends -= tf.cast((starts < ends) & tf.equal(last, id_), tf.int32)
+    kept, splits = run_indices(starts, ends)
+    return tf.gather(ids, kept), splits
+
+
+def _positions_in_runs(values: tf.Tensor, length: int) -> tf.Tensor:
+    """`[7, 7, 8, 8, 8]` in rows of 4 gives `[0, 1, 0, 1, 0]`."""
+    places = tf.range(tf.size(values))
+    starts = positions(tf.not_equal(values, previous(values, -1)) | tf.equal(places % length, 0))
+    return run_indices(0, following(starts, tf.size(values)) - starts)[0]

@@ -62,7 +62,7 @@ class Loading:
             **options: Those of `Tokenizer`; `add_bos`, `add_eos` and `add_prefix_space`; and, for
                 a family's original files, those of its constructor.
 
-        Example:
+        Examples:
             >>> type(kt.Tokenizer.from_preset("gpt2_base_en")).__name__
             'GPT2Tokenizer'
         """

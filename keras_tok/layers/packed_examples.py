@@ -36,7 +36,7 @@ def pack_examples(
         (the number of each token's example in the dataset, and -1 on padding) and `position_ids`
         (from 0 at the start of each example, and 0 on padding).
 
-    Example:
+    Examples:
         >>> examples = {"token_ids": tf.ragged.constant([[1, 2, 3], [4, 5], [6]])}
         >>> rows = kt.pack_examples(tf.data.Dataset.from_tensors(examples), 4)
         >>> [row["token_ids"].numpy().tolist() for row in rows]
@@ -179,7 +179,7 @@ def next_token_targets(features: Mapping[str, IdInput]) -> Example:
         `x` has `token_ids` and `padding_mask`, and `y` is the token after each. `sample_weight` is
         False where that token is padding, begins a document, or is outside the `assistant_mask`.
 
-    Example:
+    Examples:
         >>> row = {"token_ids": [5, 6, 7, 8], "document_ids": [0, 0, 1, 1]}
         >>> x, y, sample_weight = kt.next_token_targets(row)
         >>> y.numpy().tolist(), sample_weight.numpy().tolist()

@@ -86,7 +86,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         max_text_bytes: A longer text raises.
         **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.Tokenizer.from_preset("bert_base_en_uncased")
         >>> tokenizer(["Hello world", "Hi"]).to_list()
         [[7592, 2088], [7632]]
@@ -198,7 +198,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
     def decode(self, ids: IdInput, **options: Any) -> Nested[str]:
         """`detokenize`, with its options, as a Python `str` or nested lists of them.
 
-        Example:
+        Examples:
             >>> kt.ByteTokenizer().decode([[72, 105], [33]])
             ['Hi', '!']
         """
@@ -241,7 +241,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
 
         Raises a `ValueError` if no token has that id.
 
-        Example:
+        Examples:
             >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
             >>> bert.id_to_token(bert("Tokenizers"))
             ['token', '##izer', '##s']
@@ -307,7 +307,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
             tokens: A string becomes an ordinary token, which decoding keeps, and an `AddedToken`
                 has its own flags. A dict gives each its id; otherwise it gets the next free one.
 
-        Example:
+        Examples:
             >>> kt.ByteTokenizer().with_tokens({"<x>": 300})("a<x>").numpy().tolist()
             [97, 300]
         """

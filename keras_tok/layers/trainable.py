@@ -45,7 +45,7 @@ class Trainable:
             **options: Those of the constructor. SentencePiece models also take `model_type`,
                 `character_coverage`, `byte_fallback` and `sample_bytes`.
 
-        Example:
+        Examples:
             >>> kt.WordTokenizer.train(["b a b"], max_vocabulary_size=100).get_vocabulary()
             ['<unk>', 'b', 'a']
         """

@@ -5,8 +5,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 # Pale backgrounds under black text, which read on light and dark themes alike.
 _TERMINAL_COLOURS = (153, 223, 157, 218, 189)
@@ -111,9 +112,9 @@ def readable(text: str) -> str:
     return _IN_PROSE.sub(_escape, text)
 
 
-def json_line(value: object) -> str:
+def json_line(value: object, default: Callable[[Any], Any] | None = None) -> str:
     """JSON that keeps letters readable, and is safe to print."""
-    line = json.dumps(value, ensure_ascii=False)
+    line = json.dumps(value, ensure_ascii=False, default=default)
     return _IN_A_LINE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 

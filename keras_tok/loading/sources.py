@@ -44,7 +44,7 @@ def load_file(path: PathLike, pattern: str | None, request: Request) -> Loaded:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"`path` is the path of a tokenizer file, not {str(path)[:40]!r}.")
     raw, suffix = read_bytes(path), Path(path).suffix.lower()
-    if suffix == ".tiktoken" or looks_like_tiktoken(raw):
+    if is_tiktoken(path, raw):
         return Loaded(read_tiktoken(path, pattern))
     if pattern is not None:
         raise ValueError(
@@ -64,6 +64,10 @@ def load_file(path: PathLike, pattern: str | None, request: Request) -> Loaded:
     if family and family.reads_proto:
         return Loaded(family.spec(model, **family.take_options(request.options)), family.class_name)
     return Loaded(sentencepiece_spec(model), "SentencePieceTokenizer")
+
+
+def is_tiktoken(path: PathLike, raw: bytes | None = None) -> bool:
+    return Path(path).suffix.lower() == ".tiktoken" or looks_like_tiktoken(raw or read_bytes(path))
 
 
 def _built_in(preset: Preset, request: Request) -> Loaded:

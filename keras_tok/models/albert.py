@@ -34,7 +34,7 @@ class AlbertTokenizer(SentencePieceTokenizer):
         lowercase: Lowercase the text. Accents are stripped either way.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.models.AlbertTokenizer.from_preset("albert_base_en_uncased")
         >>> tokenizer("Hello world").numpy().tolist()
         [10975, 126]

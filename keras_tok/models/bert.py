@@ -58,7 +58,7 @@ class BertTokenizer(WordPieceTokenizer):
         strip_accents: Remove accents. None follows `lowercase`.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.models.BertTokenizer.from_preset("bert_base_en_uncased")
         >>> tokenizer("Hello world").numpy().tolist()
         [7592, 2088]

@@ -30,7 +30,7 @@ class GPT2Tokenizer(BytePairTokenizer):
         add_prefix_space: Put a space before a text that does not begin with one.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.models.GPT2Tokenizer.from_preset("gpt2_base_en")
         >>> tokenizer("Hello world").numpy().tolist()
         [15496, 995]

@@ -30,7 +30,7 @@ class RobertaTokenizer(BytePairTokenizer):
         add_prefix_space: Put a space before a text that does not begin with one.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.models.RobertaTokenizer.from_preset("roberta_base_en")
         >>> tokenizer("Hello <mask>").numpy().tolist()
         [31414, 50264]

@@ -29,7 +29,7 @@ class T5Tokenizer(SentencePieceTokenizer):
         extra_ids: How many sentinels, `<extra_id_0>` onwards, to add.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.models.T5Tokenizer.from_preset("t5_small_multi")
         >>> tokenizer("Hello <extra_id_0>").numpy().tolist()
         [8774, 32099]

@@ -45,7 +45,7 @@ class XLMRobertaTokenizer(SentencePieceTokenizer):
         proto: The path or the bytes of `sentencepiece.bpe.model`.
         **options: Those of `Tokenizer`.
 
-    Example:
+    Examples:
         >>> tokenizer = kt.models.XLMRobertaTokenizer.from_preset("xlm_roberta_base_multi")
         >>> tokenizer("Hello world").numpy().tolist()
         [35378, 8999]

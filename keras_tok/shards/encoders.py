@@ -5,51 +5,70 @@ import queue
 import socket
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from keras_tok.corpus.batches import Batch
+from keras_tok.graph.tensors.indexing import splits_of
+from keras_tok.graph.tensors.texts import parted
+from keras_tok.layers.tokenizer import Tokenizer
+
 # The service gets the texts inside the dataset's graph, so workers need no shared disk.
 _JOB_BYTES = 32 * 10**6
 _FRUITLESS_JOBS = 2
+ROWS_AT_ONCE = 1024  # when shards are read
+
+T = TypeVar("T")
+plain = tf.autograph.experimental.do_not_convert
 
 
 class Rows(NamedTuple):
-    """Text `i` has the ids `ids[splits[i]:splits[i + 1]]`."""
+    """Text `i` has the ids `ids[splits[i]:splits[i + 1]]`, and the kept values `kept[i]`."""
 
     ids: NDArray[np.int32]
     splits: NDArray[np.int64]
+    kept: Sequence[tuple[Any, ...]] = ()
 
 
-Encoder = Callable[[Iterable[list[bytes]]], Iterator[Rows]]
+Encoder = Callable[[Iterable[Batch]], Iterator[Rows]]
 
 
 class LocalEncoder:
-    def __init__(self, tokenizer: Any) -> None:
-        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
-        def encode(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            ids = tokenizer(texts)
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        # One buffer is much quicker to hand to TensorFlow than a string for each text.
+        def encode(buffer: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            ids = tokenizer(parted(buffer, splits_of(lengths)))
             return ids.values, ids.row_splits
 
-        self._function = encode
+        signature = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int32)
+        self._function = tf.function(encode, autograph=False).get_concrete_function(*signature)
 
-    def __call__(self, batches: Iterable[list[bytes]]) -> Iterator[Rows]:
-        """A few batches run ahead in threads, since the graph does not hold Python's lock."""
-        encode = self._function.get_concrete_function()
-        threads = min(os.cpu_count() or 1, 16) + 1
-        running: deque[Future[Any]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for batch in batches:
-                running.append(pool.submit(encode, _strings(batch)))
-                if len(running) > threads:
-                    yield _rows(*running.popleft().result())
-            for future in running:
-                yield _rows(*future.result())
+    def __call__(self, batches: Iterable[Batch]) -> Iterator[Rows]:
+        return in_threads(self.encode, batches)
+
+    def encode(self, batch: Batch) -> Rows:
+        lengths = np.fromiter(map(len, batch.texts), np.int32, len(batch.texts))
+        ids, splits = self._function(tf.constant(b"".join(batch.texts)), tf.constant(lengths))
+        return Rows(ids.numpy(), splits.numpy(), batch.kept)
+
+
+def in_threads(work: Callable[[Batch], T], batches: Iterable[Batch]) -> Iterator[T]:
+    """A few batches run ahead, since the graph does not hold Python's lock."""
+    threads = min(os.cpu_count() or 1, 16) + 1
+    running: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in batches:
+            running.append(pool.submit(work, batch))
+            if len(running) > threads:
+                yield running.popleft().result()
+        for future in running:
+            yield future.result()
 
 
 class ServiceEncoder:
@@ -59,27 +78,27 @@ class ServiceEncoder:
     their number, and those that do not come back are sent again as a new job.
     """
 
-    def __init__(self, tokenizer: Any, address: str, timeout: float) -> None:
+    def __init__(self, tokenizer: Tokenizer, address: str, timeout: float) -> None:
         self._tokenizer, self._timeout = tokenizer, timeout
         self._address = address if "://" in address else f"grpc://{address}"
         _check_reachable(self._address, timeout)
 
-    def __call__(self, batches: Iterable[list[bytes]]) -> Iterator[Rows]:
-        group: list[list[bytes]] = []
+    def __call__(self, batches: Iterable[Batch]) -> Iterator[Rows]:
+        group: list[Batch] = []
         size = 0
         for batch in batches:
             group.append(batch)
-            size += sum(map(len, batch)) + 8 * len(batch)
+            size += batch.size + 8 * len(batch.texts)
             if size >= _JOB_BYTES:
                 yield from self._encode(group)
                 group, size = [], 0
         yield from self._encode(group)
 
-    def _encode(self, batches: list[list[bytes]]) -> list[Rows]:
+    def _encode(self, batches: list[Batch]) -> list[Rows]:
         done: dict[int, Rows] = {}
         fruitless = 0
         while missing := [number for number in range(len(batches)) if number not in done]:
-            arrived, failure = self._run_job([batches[number] for number in missing])
+            arrived, failure = self._run_job([batches[number].texts for number in missing])
             done |= {missing[number]: rows for number, rows in arrived.items()}
             fruitless = 0 if arrived else fruitless + 1
             if fruitless == _FRUITLESS_JOBS:
@@ -88,7 +107,7 @@ class ServiceEncoder:
                     "running and have imported tensorflow_text. Then run the same command again: "
                     "finished shards are kept."
                 )
-        return [done[number] for number in range(len(batches))]
+        return [done[number]._replace(kept=batch.kept) for number, batch in enumerate(batches)]
 
     def _run_job(self, batches: list[list[bytes]]) -> tuple[dict[int, Rows], str]:
         """What came back, and why the rest did not."""
@@ -118,14 +137,16 @@ class ServiceEncoder:
                 result = f"gave no result in {self._timeout:g} seconds (--service-timeout)"
             if isinstance(result, str):
                 return arrived, result
-            arrived[int(result[0])] = _rows(*result[1:])
+            arrived[int(result[0])] = Rows(result[1].numpy(), result[2].numpy())
         return arrived, ""
 
     def _dataset(self, batches: list[list[bytes]]) -> tf.data.Dataset:
-        texts = _strings([text for batch in batches for text in batch])
+        texts = tf.constant(
+            np.array([text for batch in batches for text in batch], object), tf.string
+        )
         edges = tf.constant(np.cumsum([0, *map(len, batches)]))
 
-        @tf.autograph.experimental.do_not_convert
+        @plain
         def encode(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
             ids = self._tokenizer(texts[edges[number] : edges[number + 1]])
             return number, ids.values, ids.row_splits
@@ -149,11 +170,3 @@ def _check_reachable(address: str, timeout: float) -> None:
             f"No tf.data service dispatcher answers at {address} ({error.strerror or error}). "
             "Start it, or leave out --service."
         ) from None
-
-
-def _strings(texts: list[bytes]) -> tf.Tensor:
-    return tf.constant(np.array(texts, object), tf.string)
-
-
-def _rows(ids: tf.Tensor, splits: tf.Tensor) -> Rows:
-    return Rows(ids.numpy(), splits.numpy())

@@ -6,51 +6,54 @@ run reads the input again, checks that the listed shards came from it, and goes 
 
 import errno
 import fcntl
-import filecmp
 import hashlib
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import Any
 
-from keras_tok.corpus.batches import BATCH_BYTES, batched
+from keras_tok.corpus.batches import Batch, Cursor, joined
 from keras_tok.formats.saved import fingerprint
 from keras_tok.formats.writing import output_folder
 from keras_tok.layers.engine import engine_of
+from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.shards.encoders import Encoder, Rows
 from keras_tok.shards.files import FORMATS
-from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, read_manifest
+from keras_tok.shards.jsonl import kept_bytes
+from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, hash_of, read_manifest, size_of
+
+_WAY_OUT = "Choose another --output, or empty this one to start again."
 
 
 def write_shards(
     output: str,
-    texts: Iterator[bytes],
-    tokenizer: Any,
+    batches: Iterable[Batch],
+    tokenizer: Tokenizer,
     encode: Encoder,
     kind: str,
     shard_bytes: int,
+    columns: Sequence[str] = (),
 ) -> Manifest:
-    folder = output_folder(output)
-    wanted = Manifest(kind, _fingerprint(tokenizer), tokenizer.vocabulary_size())
+    folder, source = output_folder(output), Cursor(batches)
+    wanted = Manifest(
+        kind, _fingerprint(tokenizer), tokenizer.vocabulary_size(), columns=[*columns]
+    )
     with _locked(folder), _full_disk_explained(folder):
-        manifest = _resumed(folder, wanted, texts, encode)
-        batches = batched(texts, min(BATCH_BYTES, shard_bytes))
-        for first in batches:
+        manifest = _resumed(folder, wanted, source, encode)
+        while source.has_more():
             if manifest.complete or not manifest.shards:
                 manifest.complete = False
                 manifest.save(folder)
-            part = _up_to(shard_bytes, chain([first], batches))
-            manifest.shards.append(_write_shard(folder, len(manifest.shards), kind, part, encode))
+            index, part = len(manifest.shards), source.bytes(shard_bytes)
+            with _written(folder, manifest, index, part, encode) as shard:
+                manifest.shards.append(shard)
             manifest.save(folder)
         manifest.complete = True
         manifest.save(folder)
     return manifest
 
 
-def _fingerprint(tokenizer: Any) -> str:
+def _fingerprint(tokenizer: Tokenizer) -> str:
     """Covers all that decides the ids."""
     engine = engine_of(tokenizer)
     described = fingerprint(engine.spec)
@@ -59,116 +62,111 @@ def _fingerprint(tokenizer: Any) -> str:
     return hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
 
 
-def _resumed(folder: Path, wanted: Manifest, texts: Iterator[bytes], encode: Encoder) -> Manifest:
-    """The manifest of the shards that can stay. Their texts are used up."""
-    way_out = "Choose another --output, or empty this one to start again."
+def _resumed(folder: Path, wanted: Manifest, source: Cursor, encode: Encoder) -> Manifest:
+    """The folder's manifest, with each shard that it lists in place. Their texts are used up.
+
+    A shard is replaced only once its own texts have shown that the input is the same.
+    """
     if not (folder / MANIFEST).exists():
         if any(folder.glob("shard-*")):
-            raise FileExistsError(f"{folder} has shards but no {MANIFEST}. {way_out}")
+            raise FileExistsError(f"{folder} has shards but no {MANIFEST}. {_WAY_OUT}")
         return wanted
     found = read_manifest(folder)
-    if found.format != wanted.format:
-        raise ValueError(f"{folder} has shards in the format {found.format}. {way_out}")
-    other_tokenizer = ValueError(f"{folder} has shards from another tokenizer. {way_out}")
-    if found.vocabulary_size != wanted.vocabulary_size or found.tokenizer_fingerprint not in (
-        None,
-        wanted.tokenizer_fingerprint,
-    ):
-        raise other_tokenizer
-
-    def is_whole(entry: tuple[int, Shard]) -> bool:
-        paths = _paths(folder, entry[0], found.format)
-        return all(map(Path.exists, paths)) and _size(paths) == entry[1].bytes
-
-    whole = [shard for _, shard in takewhile(is_whole, enumerate(found.shards))]
-    for index, shard in enumerate(whole):
-        digest = hashlib.sha256()
-        batches = list(batched(islice(texts, shard.texts)))
+    _check_is_the_same_run(folder, found, wanted)
+    kind = FORMATS[found.format]
+    for index, shard in enumerate(found.shards):
+        paths, batches = kind.paths(folder, index), list(source.texts(shard.texts))
+        digest = _InputHash()
         for batch in batches:
-            _add_texts(digest, batch)
+            digest.add(batch)
         if digest.hexdigest() != shard.input_sha256:
             raise ValueError(
                 f"{folder / shard.file} came from other input than this, so the run cannot be "
-                f"resumed. Pass the same input and --field. {way_out}"
+                f"resumed. Pass the same input and --field. {_WAY_OUT}"
             )
-        # Without a fingerprint to go by, only the ids can show that the tokenizer is the same.
-        if found.tokenizer_fingerprint is None and not _holds(
-            folder, index, found.format, encode(batches)
-        ):
-            raise other_tokenizer
+        is_whole = shard.fault(paths) is None
+        # Version 1 has no fingerprint to go by, so only its ids can show the tokenizer to be ours.
+        if found.tokenizer_fingerprint is None or not is_whole:
+            with _written(folder, found, index, batches, encode, keep=not is_whole) as again:
+                was = hash_of(paths) if is_whole else again.sha256
+                if found.tokenizer_fingerprint is None and (was, shard.bytes) != (
+                    again.sha256,
+                    again.bytes,
+                ):
+                    raise ValueError(f"{folder} has shards from another tokenizer. {_WAY_OUT}")
+                found.shards[index] = again
     found.tokenizer_fingerprint = wanted.tokenizer_fingerprint
-    if len(whole) < len(found.shards):
-        found.shards, found.complete = whole, False
-        found.save(folder)
-    # What the manifest does not list is made again, so none of it may linger.
-    listed = {path for index in range(len(whole)) for path in _paths(folder, index, found.format)}
-    for suffix in FORMATS[found.format][0]:
-        for path in set(folder.glob(f"shard-{'[0-9]' * 5}{suffix}")) - listed:
-            path.unlink()
-    for path in folder.glob(f".{MANIFEST}.*.partial"):
-        path.unlink()
+    # A run that was killed may have left the shard that the manifest does not list yet.
+    for path in (*kind.paths(folder, len(found.shards)), *folder.glob(".writing-*")):
+        path.unlink(missing_ok=True)
     return found
 
 
-def _holds(folder: Path, index: int, kind: str, rows: Iterable[Rows]) -> bool:
-    paths = _paths(folder, index, kind)
-    with tempfile.TemporaryDirectory() as scratch:
-        again = [Path(scratch, path.name) for path in paths]
-        FORMATS[kind][1](rows, again)
-        return all(filecmp.cmp(*pair, shallow=False) for pair in zip(paths, again, strict=True))
+def _check_is_the_same_run(folder: Path, found: Manifest, wanted: Manifest) -> None:
+    if found.format != wanted.format:
+        raise ValueError(f"{folder} has shards in the format {found.format}. {_WAY_OUT}")
+    if found.columns != wanted.columns:
+        kept = f"with --keep {' '.join(found.columns)}" if found.columns else "without --keep"
+        raise ValueError(f"{folder} was written {kept}. Pass the same. {_WAY_OUT}")
+    is_known = found.tokenizer_fingerprint in (None, wanted.tokenizer_fingerprint)
+    if not is_known or found.vocabulary_size != wanted.vocabulary_size:
+        raise ValueError(f"{folder} has shards from another tokenizer. {_WAY_OUT}")
 
 
-def _write_shard(
-    folder: Path, index: int, kind: str, batches: Iterable[list[bytes]], encode: Encoder
-) -> Shard:
-    digest = hashlib.sha256()
+class _InputHash:
+    """Of texts and kept values, however they are cut into batches."""
+
+    def __init__(self) -> None:
+        self._texts, self._kept, self._has_kept = hashlib.sha256(), hashlib.sha256(), False
+
+    def add(self, batch: Batch) -> Batch:
+        self._texts.update(b"\xff".join([*batch.texts, b""]))  # that byte is in no UTF-8 text
+        self._kept.update(kept_bytes(batch.kept))
+        self._has_kept |= bool(batch.kept)
+        return batch
+
+    def hexdigest(self) -> str:
+        both = self._texts.copy()
+        both.update(self._kept.digest() * self._has_kept)
+        return both.hexdigest()
+
+
+@contextmanager
+def _written(
+    folder: Path,
+    manifest: Manifest,
+    index: int,
+    batches: Iterable[Batch],
+    encode: Encoder,
+    *,
+    keep: bool = True,
+) -> Iterator[Shard]:
+    """Writes a shard under hidden names. With `keep`, it takes its own unless the caller raises."""
+    digest, kind = _InputHash(), FORMATS[manifest.format]
     texts = tokens = 0
-
-    def hashed() -> Iterator[list[bytes]]:
-        for batch in batches:
-            _add_texts(digest, batch)
-            yield batch
 
     def counted() -> Iterator[Rows]:
         nonlocal texts, tokens
-        for rows in encode(hashed()):
+        for rows in encode(map(digest.add, joined(batches))):
             texts, tokens = texts + len(rows.splits) - 1, tokens + len(rows.ids)
             yield rows
 
-    paths = _paths(folder, index, kind)
+    paths = kind.paths(folder, index)
     partials = [folder / f".writing-{number}" for number in range(len(paths))]
     try:
-        FORMATS[kind][1](counted(), partials)
-        for partial in partials:
-            _sync(partial)
-        for partial, path in zip(partials, paths, strict=True):
-            partial.replace(path)
-        _sync(folder)
+        kind.write(counted(), partials, manifest.columns)
+        yield Shard(
+            paths[-1].name, texts, tokens, size_of(partials), digest.hexdigest(), hash_of(partials)
+        )
+        if keep:
+            for partial in partials:
+                _sync(partial)
+            for partial, path in zip(partials, paths, strict=True):
+                partial.replace(path)
+            _sync(folder)
     finally:
         for partial in partials:
             partial.unlink(missing_ok=True)
-    return Shard(paths[-1].name, texts, tokens, _size(paths), digest.hexdigest())
-
-
-def _up_to(most_bytes: int, batches: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
-    size = 0
-    for batch in batches:
-        yield batch
-        size += sum(map(len, batch)) + len(batch)
-        if size >= most_bytes:
-            return
-
-
-def _add_texts(digest: Any, batch: list[bytes]) -> None:
-    digest.update(b"\xff".join([*batch, b""]))  # that byte is in no UTF-8 text
-
-
-def _paths(folder: Path, index: int, kind: str) -> list[Path]:
-    return [folder / f"shard-{index:05}{suffix}" for suffix in FORMATS[kind][0]]
-
-
-def _size(paths: list[Path]) -> int:
-    return sum(path.stat().st_size for path in paths)
 
 
 def _sync(path: Path) -> None:

@@ -1,6 +1,8 @@
 """`manifest.json`: which tokenizer wrote a folder's shards, and what each of them holds."""
 
+import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from keras_tok.formats.writing import write_atomically
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 2
+SHARD_FORMATS = ("jsonl", "npy", "parquet", "tfrecord")
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,30 @@ class Shard:
     texts: int
     tokens: int
     bytes: int  # of all its files
-    input_sha256: str  # of its texts, by which a later run knows that its input is the same
+    input_sha256: str  # of its texts and kept values, by which a later run knows its input
+    sha256: str | None = None  # of its files, end to end. Version 1 has none.
+
+    def fault(self, paths: list[Path]) -> Exception | None:
+        """What is wrong with the shard's files, if anything."""
+        way_out = "Run the same `keras-tok encode` again, which makes it anew."
+        if missing := [path for path in paths if not path.exists()]:
+            return FileNotFoundError(f"{missing[0]} is missing. {way_out}")
+        if size_of(paths) != self.bytes or (self.sha256 and hash_of(paths) != self.sha256):
+            names = " or ".join(map(str, reversed(paths)))
+            return ValueError(f"{names} has changed since it was written. {way_out}")
+        return None
+
+
+def size_of(paths: list[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
+
+
+def hash_of(paths: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with open(path, "rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 @dataclass
@@ -28,6 +54,7 @@ class Manifest:
     vocabulary_size: int
     complete: bool = False
     shards: list[Shard] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)  # those kept beside `token_ids`
 
     @property
     def texts(self) -> int:
@@ -58,13 +85,22 @@ def read_manifest(folder: Path) -> Manifest:
                 node["tokens"].of(int),
                 node["bytes"].of(int),
                 node["input_sha256"].of(str),
+                node["sha256"].optional(str),
             )
             for node in root["shards"].items()
         ]
         return Manifest(
-            root["format"].of(str),
+            root["format"].choice({name: name for name in SHARD_FORMATS}),
             root["tokenizer_fingerprint"].of(str) if version > 1 else None,
             root["vocabulary_size"].of(int),
             root["complete"].of(bool),
             shards,
+            [] if root["columns"].is_null else [name.of(str) for name in root["columns"].items()],
         )
+
+
+def is_part_of(folder: Path, path: str) -> bool:
+    """Whether the path is one of the files that a run writes into `folder`."""
+    name = Path(path).name
+    is_ours = name == MANIFEST or re.fullmatch(r"shard-\d{5,}\.\w+", name)
+    return bool(is_ours) and Path(path).resolve().parent == folder.expanduser().resolve()

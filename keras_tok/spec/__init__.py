@@ -323,7 +323,7 @@ class AddedToken:
         normalized: Match in the normalised text, so that a lowercasing tokenizer ignores case.
         special: `skip_special_tokens` and `special_tokens_in_strings` apply to it.
 
-    Example:
+    Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
         >>> bert.with_tokens([kt.AddedToken("<x>", normalized=True)])("<X>").numpy().tolist()
         [30522]

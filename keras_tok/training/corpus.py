@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.corpus.batches import batched
+from keras_tok.corpus.paths import expand_paths
 from keras_tok.corpus.progress import progress_bar
-from keras_tok.corpus.reading import expand_paths, read_texts
+from keras_tok.corpus.reading import read_texts
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.spec import AddedToken, Spec
 

@@ -1,0 +1,91 @@
+"""Parquet files, through pyarrow."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from keras_tok.corpus.batches import BATCH_BYTES, Batch
+from keras_tok.corpus.columns import Columns
+from keras_tok.corpus.paths import STANDARD_INPUT
+
+_MOST_ROWS = 1024  # at once, since a file's sizes say little about texts that it stores only once
+
+
+@dataclass(slots=True)
+class Cell:
+    """A kept value, left in its array so that it keeps its type."""
+
+    array: Any
+    row: int
+
+    def as_python(self) -> Any:
+        """A time becomes text, which JSON can hold, with all of its digits."""
+        value = self.array[self.row]
+        is_time = str(value.type).startswith(("time", "date"))
+        return (value.cast("string") if is_time else value).as_py()
+
+
+def import_pyarrow(purpose: str) -> Any:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise ImportError(
+            f"{purpose} needs pyarrow. Install keras-tok with its `parquet` extra, "
+            "keras-tok[parquet], or run: pip install pyarrow"
+        ) from None
+    return pyarrow
+
+
+def parquet_batches(
+    path: str, columns: Columns, on_bytes: Callable[[int], object] | None
+) -> Iterator[Batch]:
+    if path == STANDARD_INPUT:
+        raise ValueError("Parquet is read from its end, so it cannot be piped. Pass the file.")
+    arrow = import_pyarrow("Parquet")
+
+    def error(cause: str) -> ValueError:
+        return ValueError(f"{path}: {cause}")
+
+    with open(path, "rb") as source:
+        try:
+            # A buffer makes it read a page at a time, where it would take a whole row group.
+            file = arrow.parquet.ParquetFile(
+                source, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+            )
+            names = columns.among(file.schema_arrow.names, "there is no column", error)
+            _check_is_text(arrow, file.schema_arrow.field(names[0]), error)
+            rows, done = file.metadata.num_rows, 0
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            size = sum(group.total_byte_size for group in groups)
+            at_once = max(1, min(_MOST_ROWS, BATCH_BYTES * rows // max(size, 1)))
+            for table in file.iter_batches(at_once, columns=list({*names}), use_threads=False):
+                texts, *kept = (_plain(arrow, table[name]) for name in names)
+                texts.validate(full=True)
+                if texts.null_count:
+                    row = done + texts.to_pylist().index(None) + 1
+                    raise error(f"{names[0]!r} is null in row {row}, and a text is a string.")
+                done += len(texts)
+                cells = ([Cell(array, row) for row in range(len(texts))] for array in kept)
+                as_bytes = texts.cast(arrow.large_binary()).to_pylist()
+                yield Batch(as_bytes, list(zip(*cells, strict=True)))
+                if on_bytes:
+                    on_bytes(os.path.getsize(path) * len(texts) // rows)
+        except (arrow.ArrowException, OSError, UnicodeError) as cause:
+            summary = str(cause).strip().partition("\n")[0][:200]
+            raise error(
+                f"this is cut off, damaged or not Parquet ({summary!r}). Copy it again."
+            ) from None
+
+
+def _check_is_text(arrow: Any, column: Any, error: Callable[[str], ValueError]) -> None:
+    kind = column.type.value_type if arrow.types.is_dictionary(column.type) else column.type
+    if kind not in (arrow.string(), arrow.large_string(), arrow.string_view(), arrow.null()):
+        raise error(
+            f"the column {column.name!r} holds {kind}, not text. Name another with --field."
+        )
+
+
+def _plain(arrow: Any, values: Any) -> Any:
+    return values.dictionary_decode() if arrow.types.is_dictionary(values.type) else values

@@ -1,0 +1,85 @@
+"""What a tokenizer makes of a corpus, in memory that follows only the distinct lengths."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from keras_tok.shards.encoders import Rows
+
+_BARS = " ▁▂▃▄▅▆▇█"
+
+
+@dataclass
+class Counts:
+    tokenizer: str
+    unknown_id: int | None
+    unknown: int = 0
+    lengths: Counter[int] = field(default_factory=Counter)  # how many texts have each
+
+    def add(self, rows: Rows) -> None:
+        self.lengths.update(np.diff(rows.splits).tolist())
+        if self.unknown_id is not None:
+            self.unknown += int(np.count_nonzero(rows.ids == self.unknown_id))
+
+    def summary(self, text_bytes: int) -> dict[str, str | float | None]:
+        texts = self.lengths.total()
+        tokens = sum(length * count for length, count in self.lengths.items())
+        twice_median = self._length_at((texts + 1) // 2) + self._length_at(texts // 2 + 1)
+        return {
+            "tokenizer": self.tokenizer,
+            "texts": texts,
+            "tokens": tokens,
+            "bytes_per_token": text_bytes / tokens if tokens else None,
+            "unknown_share": self.unknown / tokens if tokens else 0.0,
+            "median": twice_median / 2 if twice_median % 2 else twice_median // 2,
+            "p95": self._length_at(-(-95 * texts // 100)),  # the least that 95% of texts fit in
+            "longest": max(self.lengths, default=0),
+        }
+
+    def _length_at(self, rank: int) -> int:
+        """The length of the text at this place from the shortest, counted from 1."""
+        for length in sorted(self.lengths):
+            if (rank := rank - self.lengths[length]) <= 0:
+                return length
+        return 0
+
+    def by_powers_of_two(self) -> Counter[int]:
+        """How many texts need a row of each size: lengths 3, 4 and 5 give `{4: 2, 8: 1}`."""
+        sizes: Counter[int] = Counter()
+        for length, count in self.lengths.items():
+            sizes[1 << max(length - 1, 0).bit_length()] += count
+        return sizes
+
+
+def report(counts: list[Counts], text_bytes: int) -> str:
+    """A row for each tokenizer, and a histogram of the lengths with the share in each bar."""
+    head = ["tokenizer", "texts", "tokens", "bytes/token", "unknown", "median", "p95", "longest"]
+    formats = ("", ",", ",", ".2f", ".3%", ",", ",", ",")
+    rows = [
+        [
+            "-" if value is None else format(value, form)
+            for value, form in zip(values, formats, strict=True)
+        ]
+        for values in (each.summary(text_bytes).values() for each in counts)
+    ]
+    histograms = [each.by_powers_of_two() for each in counts]
+    used = set().union(*histograms)
+    sizes = [1 << n for n in range(max(used, default=0).bit_length()) if 1 << n >= min(used)]
+    bars = [["length up to", *(f"{size:,}" for size in sizes)]]
+    for each, histogram in zip(counts, histograms, strict=True):
+        bars.append([each.tokenizer, *(_bar(histogram, size) for size in sizes)])
+    return "\n\n".join([_table([head, *rows]), *[_table(bars)] * bool(sizes)])
+
+
+def _bar(histogram: Counter[int], size: int) -> str:
+    height = -(-histogram[size] * (len(_BARS) - 1) // max(histogram.values()))
+    return f"{_BARS[height] * 2}{histogram[size] / histogram.total():4.0%}" if height else ""
+
+
+def _table(rows: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in rows
+    )

@@ -1,0 +1,62 @@
+"""Shards as JSON Lines: `{"token_ids": [...]}`, and then the kept columns."""
+
+import json
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from keras_tok.corpus.parquet import Cell
+from keras_tok.layers.views import json_line
+from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows, plain
+
+
+def json_lines(rows: Rows, columns: Sequence[str] = ()) -> bytes:
+    ids, spans = rows.ids.tolist(), pairwise(rows.splits.tolist())
+    if not columns:
+        return "".join([f'{{"token_ids": {ids[start:end]}}}\n' for start, end in spans]).encode()
+    lines = []
+    for (start, end), values in zip(spans, rows.kept, strict=True):
+        try:
+            kept = json_line(dict(zip(columns, values, strict=True)), default=_as_json)
+        except TypeError as error:
+            raise ValueError(
+                f"One of {', '.join(columns)} holds {error}, which JSON cannot. Pass "
+                "`--format parquet`, or leave that column out of --keep."
+            ) from None
+        lines.append(f'{{"token_ids": {ids[start:end]}, {kept[1:]}\n')
+    return "".join(lines).encode(errors="backslashreplace")  # a lone surrogate as JSON has it
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, bytes):
+        raise TypeError("bytes")
+    return value.as_python() if isinstance(value, Cell) else str(value)
+
+
+def kept_bytes(kept: list[tuple[Any, ...]]) -> bytes:
+    """For a hash: equal values give equal bytes, however they are cut into batches."""
+
+    def default(value: Any) -> Any:
+        return value.as_python() if isinstance(value, Cell) else repr(value)
+
+    return "".join([json.dumps(values, default=default) for values in kept]).encode()
+
+
+def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) -> None:
+    with open(paths[0], "wb") as file:
+        file.writelines(json_lines(rows, columns) for rows in batches)
+
+
+def read(shards: list[list[Path]]) -> tf.data.Dataset:
+    def parsed(lines: tf.Tensor) -> tf.RaggedTensor:
+        lists = tf.strings.regex_replace(lines, r'^\{"token_ids": \[|\]\C*', "")
+        parts = tf.raw_ops.StringSplit(input=lists, delimiter=", ", skip_empty=True)
+        ids = tf.strings.to_number(parts.values, tf.int32)
+        rows = parts.indices[:, 0]
+        return tf.RaggedTensor.from_value_rowids(ids, rows, parts.shape[0], validate=False)
+
+    lines = tf.data.TextLineDataset([str(path) for (path,) in shards])
+    return lines.batch(ROWS_AT_ONCE).map(plain(parsed), tf.data.AUTOTUNE)

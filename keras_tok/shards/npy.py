@@ -1,0 +1,56 @@
+"""Shards as two NumPy arrays: where each text begins, and all the ids end to end."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import tensorflow as tf
+
+from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows, plain
+
+
+def write(batches: Iterable[Rows], paths: list[Path], _: Sequence[str]) -> None:
+    with open(paths[0], "wb") as splits_file, open(paths[1], "wb") as ids_file:
+        _write_header(ids_file, "<i4", 0)
+        _write_header(splits_file, "<i8", 0)
+        splits_file.write(bytes(8))
+        tokens = texts = 0
+        for rows in batches:
+            ids_file.write(rows.ids.astype("<i4").tobytes())
+            splits_file.write((rows.splits[1:] + tokens).astype("<i8").tobytes())
+            tokens, texts = tokens + len(rows.ids), texts + len(rows.splits) - 1
+        _write_header(ids_file, "<i4", tokens)
+        _write_header(splits_file, "<i8", texts + 1)
+
+
+def _write_header(file: BinaryIO, dtype: str, length: int) -> None:
+    """NumPy pads a header so that it keeps its size as the length grows."""
+    file.seek(0)
+    header = {"descr": dtype, "fortran_order": False, "shape": (length,)}
+    np.lib.format.write_array_header_1_0(file, header)
+
+
+def read(shards: list[list[Path]]) -> tf.data.Dataset:
+    def batches(paths: tf.Tensor, header_sizes: tf.Tensor) -> tf.data.Dataset:
+        splits = tf.io.decode_raw(tf.io.read_file(paths[0]), tf.int64)[header_sizes[0] // 8 :]
+        ids = tf.io.decode_raw(tf.io.read_file(paths[1]), tf.int32)[header_sizes[1] // 4 :]
+
+        def batch(first: tf.Tensor) -> tf.RaggedTensor:
+            edges = splits[first : first + ROWS_AT_ONCE + 1]
+            values = ids[edges[0] : edges[-1]]
+            return tf.RaggedTensor.from_row_splits(values, edges - edges[0], validate=False)
+
+        firsts = tf.data.Dataset.range(0, tf.size(splits, tf.int64) - 1, ROWS_AT_ONCE)
+        return firsts.map(plain(batch))
+
+    names = [list(map(str, paths)) for paths in shards]
+    header_sizes = [list(map(_header_size, paths)) for paths in shards]
+    return tf.data.Dataset.from_tensor_slices((names, header_sizes)).flat_map(plain(batches))
+
+
+def _header_size(path: Path) -> int:
+    with open(path, "rb") as file:
+        np.lib.format.read_magic(file)
+        np.lib.format.read_array_header_1_0(file)
+        return file.tell()

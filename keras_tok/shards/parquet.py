@@ -1,0 +1,70 @@
+"""Shards as Parquet: `token_ids`, a list of int32, and then the kept columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_tok.corpus.parquet import Cell, import_pyarrow
+from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows, plain
+
+
+def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) -> None:
+    """A shard is held whole, since a column's type can show late: null, then 1, then 1.5."""
+    arrow = import_pyarrow("Parquet")
+    ids = []
+    kept: list[tuple[Any, ...]] = []
+    for rows in batches:
+        ids.append(arrow.ListArray.from_arrays(rows.splits.astype(np.int32), rows.ids))
+        kept += rows.kept
+    table = {"token_ids": arrow.chunked_array(ids)}
+    for index, name in enumerate(columns):
+        try:
+            table[name] = _column(arrow, [values[index] for values in kept])
+        except (arrow.ArrowException, OverflowError, UnicodeError) as error:
+            raise _no_one_type(name, error) from None
+    with open(paths[0], "wb") as file:
+        try:
+            arrow.parquet.write_table(arrow.table(table), file, use_dictionary=list(columns))
+        except arrow.ArrowException as error:
+            raise _no_one_type(", ".join(columns), error) from None
+
+
+def _column(arrow: Any, values: list[Any]) -> Any:
+    """Each run of cells from one array is a slice of it. Other values are Python's own."""
+    parts = []
+    for is_cells, group in groupby(
+        values, lambda value: isinstance(value, Cell) and id(value.array)
+    ):
+        first, *_ = run = list(group)
+        parts.append(first.array.slice(first.row, len(run)) if is_cells else arrow.array(run))
+    tables = [arrow.table([part], ["values"]) for part in parts]
+    return arrow.concat_tables(tables, promote_options="permissive")["values"]
+
+
+def _no_one_type(name: str, error: Exception) -> ValueError:
+    return ValueError(
+        f"The values of {name} do not fit one Parquet type ({str(error)[:200]}). Pass "
+        "`--format jsonl`, or leave that column out of --keep."
+    )
+
+
+def read(shards: list[list[Path]]) -> tf.data.Dataset:
+    """TensorFlow has no op for Parquet, so this one is read in Python."""
+    arrow = import_pyarrow("Parquet")
+
+    def batches() -> Iterator[tuple[Any, Any]]:
+        for (path,) in shards:
+            with open(path, "rb") as file:
+                parquet = arrow.parquet.ParquetFile(file)
+                for batch in parquet.iter_batches(ROWS_AT_ONCE, columns=["token_ids"]):
+                    yield batch[0].flatten().to_numpy(), batch[0].value_lengths().to_numpy()
+
+    def ragged(ids: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
+        return tf.RaggedTensor.from_row_lengths(ids, tf.cast(lengths, tf.int64), validate=False)
+
+    signature = (tf.TensorSpec([None], tf.int32),) * 2
+    return tf.data.Dataset.from_generator(batches, output_signature=signature).map(plain(ragged))
