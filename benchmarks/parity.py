@@ -15,11 +15,11 @@ from functools import partial
 from pathlib import Path
 
 import tensorflow as tf
-from huggingface_hub import hf_hub_download
 
 import keras_tok as kt
 from benchmarks import parity_references as references
 from benchmarks.corpora import batches, read_corpus
+from benchmarks.pins import pinned_address, pinned_file
 
 REPOSITORIES = (
     "google-bert/bert-base-uncased",
@@ -48,12 +48,12 @@ _TABLE = re.compile(r"(?<=<!-- parity table -->\n).*?(?=<!-- end -->)", re.DOTAL
 
 
 def load_repository(name):
-    reference = references.JsonReference(hf_hub_download(name, "tokenizer.json"))
-    return kt.Tokenizer.from_preset(f"hf://{name}"), reference
+    reference = references.JsonReference(pinned_file(name, "tokenizer.json"))
+    return kt.Tokenizer.from_preset(pinned_address(name)), reference
 
 
 def load_t5_preset():
-    reference = references.T5Reference(hf_hub_download("google-t5/t5-small", "spiece.model"))
+    reference = references.T5Reference(pinned_file("google-t5/t5-small", "spiece.model"))
     return kt.Tokenizer.from_preset("t5_small_multi"), reference
 
 

@@ -2,9 +2,8 @@
 
 import unicodedata
 
-from huggingface_hub import hf_hub_download
-
 from benchmarks.parity_references import JsonReference, ProtoReference
+from benchmarks.pins import pinned_file
 
 REPOSITORIES = {
     "bert_base_en_uncased": "google-bert/bert-base-uncased",
@@ -20,10 +19,10 @@ REPOSITORIES = {
 def preset_reference(preset):
     repository = REPOSITORIES[preset]
     if preset.startswith("xlm"):
-        return XLMRobertaReference(hf_hub_download(repository, "sentencepiece.bpe.model"))
+        return XLMRobertaReference(pinned_file(repository, "sentencepiece.bpe.model"))
     if preset.startswith("albert"):
-        return AlbertReference(hf_hub_download(repository, "spiece.model"))
-    return JsonReference(hf_hub_download(repository, "tokenizer.json"))
+        return AlbertReference(pinned_file(repository, "spiece.model"))
+    return JsonReference(pinned_file(repository, "tokenizer.json"))
 
 
 class XLMRobertaReference(ProtoReference):

@@ -33,9 +33,8 @@ def reviews():
 def small_classifier(vocabulary_size):
     token_ids = keras.Input((None,), dtype="int32", name="token_ids")
     padding_mask = keras.Input((None,), dtype="bool", name="padding_mask")
-    vectors = keras.layers.Embedding(vocabulary_size, 16)(token_ids)
-    pooled = keras.layers.GlobalAveragePooling1D()(vectors, mask=padding_mask)
     inputs = {"token_ids": token_ids, "padding_mask": padding_mask}
+    pooled = keras.layers.GlobalAveragePooling1D()(kt.TokenEmbedding(vocabulary_size, 16)(inputs))
     return keras.Model(inputs, keras.layers.Dense(2, "softmax")(pooled))
 
 

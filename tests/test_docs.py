@@ -4,24 +4,16 @@ import re
 
 import pytest
 
-from tests.data import ROOT
-
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+from tests.pages import ELSEWHERE, PAGES, examples, run_examples
 
 
-def examples(name):
-    return re.findall(
-        r"^```python\n(.*?)^```", PAGES[name].read_text(encoding="utf-8"), re.M | re.S
-    )
-
-
-@pytest.mark.parametrize("name", [name for name in PAGES if examples(name)])
+@pytest.mark.network
+@pytest.mark.parametrize(
+    "name", [name for name in PAGES if examples(name) and name not in ELSEWHERE]
+)
 def test_examples_run(name, tmp_path, monkeypatch):
-    """Their own `assert`s check the results."""
     monkeypatch.chdir(tmp_path)
-    namespace = {}
-    for number, example in enumerate(examples(name), 1):
-        exec(compile(example, f"{name}, example {number}", "exec"), namespace)
+    run_examples(name)
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -50,7 +50,10 @@ def test_the_version_is_the_projects():
 def test_keras_has_a_stand_in_for_every_public_layer():
     public = [getattr(module, name) for module in (kt, kt.models) for name in module.__all__]
     layers = [cls for cls in public if isinstance(cls, type) and issubclass(cls, keras.Layer)]
-    assert {cls.__name__ for cls in layers} == set(registry._LAYERS)
+    assert {cls.__name__ for cls in layers} == set(registry._LAYERS) - {
+        "HubPreprocessor",
+        "HubTokenizer",
+    }
     for cls in layers:
         assert keras.saving.get_registered_object(f"keras_tok>{cls.__name__}") is cls
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pyarrow.parquet
 import tensorflow as tf
 
 from keras_tok.cli.main import run
@@ -48,6 +49,8 @@ def rows_in(folder):
     for path in (folder / shard["file"] for shard in manifest_of(folder)["shards"]):
         if path.suffix == ".jsonl":
             rows += [json.loads(line)["token_ids"] for line in path.read_bytes().splitlines()]
+        elif path.suffix == ".parquet":
+            rows += pyarrow.parquet.read_table(path)["token_ids"].to_pylist()
         elif path.suffix == ".npy":
             splits = np.load(path.with_suffix(".row_splits"))
             rows += tf.RaggedTensor.from_row_splits(np.load(path), splits).to_list()

@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -7,9 +8,12 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
+from keras_tok.cli.arguments import TRAINABLE
 from keras_tok.corpus.progress import progress_bar
+from keras_tok.layers import views
 from tests.cli.harness import COMMAND, keras_tok, numbers_tokenizer
 from tests.formats import samples
+from tests.layers.small import run_python
 
 
 @pytest.fixture
@@ -17,6 +21,7 @@ def bert(tmp_path):
     return samples.write(tmp_path / "bert", {"vocab.txt": "\n".join(samples.BERT_TOKENS)})
 
 
+@pytest.mark.network
 def test_encode_prints_ids_and_nothing_else():
     command = [*COMMAND, "encode", "bert_base_en_uncased", "Hello world"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
@@ -129,3 +134,24 @@ def test_a_terminal_is_shown_megabytes_a_second(monkeypatch):
         bar.update(3_000_000)
     assert "3.0/4.0 MB" in terminal.getvalue()
     assert " MB/s]" in terminal.getvalue()
+
+
+def test_what_could_reorder_or_command_is_escaped_where_the_output_is_for_reading(tmp_path):
+    text = "a\u202eb\x9bc"
+    kt.ByteTokenizer().save_to_preset(tmp_path)
+    shown = keras_tok("show", tmp_path, text, "--html", tmp_path / "page.html").out
+    as_json = keras_tok("decode", tmp_path, *text.encode(), "--json").out
+    for output in (shown, (tmp_path / "page.html").read_text(), as_json, views.readable(text)):
+        assert "\u202e" not in output and "\x9b" not in output and r"\u202e" in output
+    assert json.loads(as_json) == {"text": text}
+    assert keras_tok("decode", tmp_path, *text.encode()).out == text + "\n"  # a pipe
+
+
+def test_an_unknown_preset_is_reported_before_tensorflow_loads():
+    code = "import sys; from keras_tok.cli.main import run\n"
+    code += "print(run(['encode', 'gtp2', 'a']), 'tensorflow' in sys.modules)"
+    assert run_python("-c", code) == "1 False\n"
+
+
+def test_every_family_can_be_trained():
+    assert set(TRAINABLE.values()) >= set(kt.models.__all__) and TRAINABLE["xlnet"]

@@ -1,12 +1,20 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import tarfile
+import warnings
 
+import pyarrow
 import pytest
 
 from keras_tok.corpus import lines
-from keras_tok.corpus.reading import expand_paths, read_texts
+from keras_tok.corpus.batches import joined
+from keras_tok.corpus.paths import expand_paths
+from keras_tok.corpus.reading import read_batches, read_texts
+from tests.data import ROOT
 from tests.formats.samples import SAVED_AS, file_with
 
 TEXTS = ["plain", ' spaced; "quoted", é 😀 ', "one\u2028line\x85still\x0c", "two\nlines", "a\tb\0"]
@@ -24,6 +32,21 @@ def table(delimiter, header=("id", "text", "label")):
     return written.getvalue()
 
 
+def zstd(raw):
+    return pyarrow.compress(raw, "zstd", asbytes=True)
+
+
+def tar_archive():
+    written = io.BytesIO()
+    with tarfile.open(fileobj=written, mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("a.txt"))
+    return written.getvalue()
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(holds NUL|begins like)")
+
+COMPRESSORS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress, ".zst": zstd}
+LONG_TSV = "id\ttext\n" + "1\tone\n" * 30_000
 JSON_LINES = "".join(json.dumps({"id": 1, "text": t}, ensure_ascii=False) + "\n" for t in TEXTS)
 CLEAN = {
     "a.txt": ("\n".join(TEXTS[:3]) + "\n", TEXTS[:3]),
@@ -39,7 +62,8 @@ def test_a_file_gives_the_same_texts_however_it_was_saved_named_or_packed(name, 
     content, texts = CLEAN[name]
     raw = SAVED_AS[how](content)
     assert read(tmp_path, name, raw) == texts
-    assert read(tmp_path, name.upper() + ".gz", gzip.compress(raw)) == texts
+    for suffix, compress in COMPRESSORS.items():
+        assert read(tmp_path, name.upper() + suffix, compress(raw[:9]) + compress(raw[9:])) == texts
     assert read(tmp_path, "unnamed", raw) == texts
 
 
@@ -115,9 +139,18 @@ def test_the_field_format_and_encoding_can_be_named(tmp_path):
         ("a.csv", "id,text\n1,a\n2,b, c\n", "line 3: this row has 3 cells, and the header has 2"),
         ("a.csv", "text,id\na\nb,1\n", "line 2: this row has 1 cells"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "line 2: a quote in this row is not closed"),
-        ("a.parquet", b"PAR1\x15\x04", "is not text, but a Parquet file"),
+        ("a", b"PAR1\x15\x04", "is not text, but Parquet"),
+        ("a.tar.gz", tar_archive(), "is not text, but a tar archive"),
+        ("a.txt", bz2.compress(b"a"), "is not text, but compressed with bzip2"),
+        ("a.txt.bz2", bz2.compress(b"a")[:-9], "line 1: the compressed data is cut off"),
+        ("a.txt.xz", lzma.compress(b"a")[:-9], "line 1: the compressed data is cut off"),
+        ("a.txt.zst", zstd(b"a\n" * 99)[:-3], "line 1: the compressed data is cut off"),
+        ("a.txt.zst", b"plain", "line 1: the compressed data is cut off or damaged"),
+        ("a.csv", "id,text,note\n1,a,x\n2,b,c,\n", "line 3: this row has 4 cells"),
+        ("a.tsv", LONG_TSV + '1\t"a\n2\tb"\n', "line 30002: .*joins 2 lines.*plain-tsv"),
+        ("a.jsonl", '{"text": "a"},{"text": "b"}', "line 1: .* is not valid JSON"),
     ],
-    ids=range(15),
+    ids=range(24),
 )
 def test_a_broken_or_ambiguous_file_is_named_with_its_line(name, content, cause, tmp_path):
     with pytest.raises(ValueError, match=f"{name},? {cause}"):
@@ -127,7 +160,7 @@ def test_a_broken_or_ambiguous_file_is_named_with_its_line(name, content, cause,
 def test_an_endless_line_is_refused_without_being_held(tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
     with pytest.raises(ValueError, match="line 2: this line is over"):
-        read(tmp_path, "a.txt", "short\n" + "long" * 100)
+        read(tmp_path, "a.txt", "short\n" + "long" * 100_000)
 
 
 def test_globs_expand_in_order_and_must_match(tmp_path):
@@ -135,8 +168,17 @@ def test_globs_expand_in_order_and_must_match(tmp_path):
     assert expand_paths([paths[2], tmp_path / "*.txt"]) == paths[::-1]
     with pytest.raises(FileNotFoundError, match=r"No file matches .*\*.tsv"):
         expand_paths(tmp_path / "*.tsv")
-    with pytest.raises(IsADirectoryError, match="is a folder"):
-        expand_paths(tmp_path)
+    (tmp_path / "gone.txt").symlink_to(tmp_path / "nothing")
+    with pytest.raises(FileNotFoundError, match="gone.txt is a link to nothing"):
+        expand_paths(tmp_path / "*.txt")
+
+
+def test_a_folder_means_its_files_but_not_the_hidden_ones(tmp_path):
+    paths = [str(file_with(tmp_path / "[a]", name, "x")) for name in ("a", ".b")]
+    deeper = str(file_with(tmp_path / "[a]" / "deeper", "c", "x"))
+    assert expand_paths(tmp_path / "[a]") == [paths[0], deeper]
+    with pytest.warns(UserWarning, match="the folder .*deeper, which is not read"):
+        assert expand_paths(tmp_path / "*" / "*") == paths[:1]
 
 
 @pytest.mark.filterwarnings("ignore:.*taken for a title")
@@ -166,3 +208,71 @@ def test_unnamed_json_lines_without_the_field_are_not_taken_for_plain_text(tmp_p
 def test_a_stray_quote_in_one_column_is_explained(tmp_path):
     with pytest.raises(ValueError, match="line 2.*the line's end expected"):
         read(tmp_path, "a.csv", 'text\n"Hi," he said\n')
+
+
+MISREAD = json.loads((ROOT / "tests/corpus/awkward_files.json").read_bytes())["files"]
+
+
+@pytest.mark.parametrize("case", MISREAD, ids=lambda case: case["name"])
+def test_an_awkward_file_gives_its_texts_or_a_message_that_names_it(case, tmp_path):
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        try:
+            texts = read(tmp_path, case["name"], case["content"].encode(case["encoding"]))
+            messages = [str(warning.message) for warning in warned]
+        except ValueError as error:
+            texts, messages = None, [str(error)]
+    is_named = any(case["name"] in message for message in messages)
+    assert texts == case["right"] or (case["message_will_do"] and is_named)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts", "warning"),
+    [
+        ("a", json.dumps({"id": "x" * 72_000, "text": "a"}), ["a"], "as jsonl.*--input-format"),
+        ("a.txt", "id,text\n1,a", ["a"], "as csv.*--input-format"),
+        ("a.txt", '{"id": 1}', ['{"id": 1}'], "like JSON, and is read as text"),
+        ("a.txt", "a\nb\0", ["a", "b\0"], "NUL.*--encoding"),
+        ("a.tsv", 'text\n"a" b\n', ['"a" b'], "plain text.*--input-format plain-tsv"),
+        ("a.tsv", 'text\n"a\nb"\n', ["a\nb"], "joins 2 lines.*--input-format plain-tsv"),
+        ("a.csv", "text\na\ntext\nb\n", ["a", "text", "b"], "line 3: .*repeats the header"),
+        ("a.csv", "text,id\na,1,\n", ["a"], "more empty cells"),
+    ],
+    ids=range(8),
+)
+def test_what_is_taken_from_the_content_is_said_once(name, content, texts, warning, tmp_path):
+    with pytest.warns(UserWarning, match=warning) as warned:
+        assert read(tmp_path, name, content) == texts
+    assert len(warned) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_flags_that_the_messages_name_settle_the_matter(tmp_path):
+    assert read(tmp_path, "a.txt", "Да, мир".encode("utf-16-le"), encoding="utf-16-le") == [
+        "Да, мир"
+    ]
+    late = read(tmp_path, "a.tsv", LONG_TSV + '1\t"a\n2\tb"\n', input_format="plain-tsv")
+    assert late[-3:] == ["one", '"a', 'b"']
+    assert read(tmp_path, "a.tsv", 'text\n"a\nb"\n', input_format="tsv") == ["a\nb"]
+    assert read(tmp_path, "a.csv", 'text\na\n"image,text"\n') == ["a", "image,text"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("first", [65_533, 65_534, 65_535, 65_536, 200_000])
+def test_a_line_end_may_fall_anywhere_in_a_block(end, first, tmp_path):
+    texts = ["a" * first, *["é" * 999] * 70]
+    assert read(tmp_path, "a.txt", end.join(texts)) == texts
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_other_columns_are_kept_beside_each_text(name, tmp_path):
+    content = {
+        "a.jsonl": '{"text": "a", "ID": "1"}\n{"id": "2", "text": "b"}',
+        "a.csv": "ID,text\n1,a\ntext,id\nb,2",
+    }
+    path = str(file_with(tmp_path, name, content[name]))
+    assert list(joined(read_batches(path, keep=["id", "text"]))) == [
+        ([b"a", b"b"], [("1", "a"), ("2", "b")])
+    ]
+    with pytest.raises(ValueError, match="line 1: .* no .* 'label'.*--keep"):
+        list(read_batches(path, keep=["label"]))

@@ -12,6 +12,7 @@ import keras_tok as kt
 from tests.data import ROOT
 from tests.layers import small
 from tests.layers.small import bert, plain
+from tests.pages import FOR_BACKENDS, run_examples
 
 
 def test_the_backend_is_not_tensorflow():
@@ -39,6 +40,18 @@ def test_a_model_fits_through_tf_data_and_takes_the_result_of_a_direct_call(monk
         "The concert was wonderful. -> positive",
         "The concert was dreadful. -> negative",
     ]
+
+
+def test_an_lstm_behind_the_embedding_trains_on_buckets(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    importlib.import_module("bucket_by_length").main()
+    assert capsys.readouterr().out.splitlines()[-1] == "accuracy 1.0"
+
+
+def test_the_embeddings_mask_reaches_the_next_layer():
+    embed, pool = kt.TokenEmbedding(400, 2), keras.layers.GlobalAveragePooling1D()
+    short, long = (pool(embed(kt.Preprocessor(small.gpt2(), n)(["the"]))) for n in (4, 9))
+    np.testing.assert_allclose(*map(keras.ops.convert_to_numpy, (short, long)), atol=1e-6)
 
 
 def test_a_pipeline_runs_directly_and_in_tf_data():
@@ -80,3 +93,9 @@ if keras.backend.backend() == "jax":
             "The concert was wonderful. -> positive",
             "The concert was dreadful. -> negative",
         ]
+
+
+@pytest.mark.parametrize("name", FOR_BACKENDS)
+def test_the_docs_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(name)

@@ -1,3 +1,4 @@
+import json
 import warnings
 
 import pytest
@@ -114,3 +115,37 @@ def test_plain_special_tokens_reach_transformers_and_come_back(tmp_path):
     loaded = transformers.AutoTokenizer.from_pretrained(tmp_path)
     assert loaded("[SEP]", add_special_tokens=False)["input_ids"] == [1, 1, 1]
     assert kt.Tokenizer.from_preset(tmp_path)("[SEP]").numpy().tolist() == [1, 1, 1]
+
+
+def test_an_export_keeps_the_other_keys_of_a_models_config(tmp_path):
+    theirs = {"chat_template": "{{ 1 }}", "model_max_length": 77, "mine": [1], "pad_token": "[PAD]"}
+    stale = {"eos_token": "<old>", "added_tokens_decoder": {"11": {"content": "<old>"}}}
+    samples.write(tmp_path, {"tokenizer_config.json": theirs | stale, "model.bin": "weights"})
+    tokenizer = kt.models.BertTokenizer(samples.BERT_TOKENS).with_tokens(["<new>"])
+    tokenizer.export_to_transformers(tmp_path)
+    config = json.loads((tmp_path / "tokenizer_config.json").read_text())
+    assert {key: config[key] for key in theirs} == theirs
+    reference = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert reference("<new><old>", add_special_tokens=False)["input_ids"] == [11, 1, 1, 1]
+    assert (tmp_path / "model.bin").read_text() == "weights"
+
+
+@pytest.mark.parametrize(
+    ("files", "warning"),
+    [
+        ({"keras_tok.json": "{}"}, "keras_tok.json, which from_preset reads instead"),
+        ({"tokenizer_config.json": {"image_token": "<img>"}}, "keeps image_token"),
+    ],
+)
+def test_an_export_warns_of_what_stays_and_would_change_the_ids(files, warning, tmp_path):
+    with pytest.warns(UserWarning, match=warning):
+        kt.models.BertTokenizer(samples.BERT_TOKENS).export_to_transformers(
+            samples.write(tmp_path, files)
+        )
+
+
+def test_an_export_writes_nothing_beside_a_config_that_it_cannot_read(tmp_path):
+    samples.write(tmp_path, {"tokenizer_config.json": '{"chat_template": "cut'})
+    with pytest.raises(ValueError, match="would lose its keys"):
+        kt.ByteTokenizer().export_to_transformers(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["tokenizer_config.json"]

@@ -80,3 +80,11 @@ def test_a_preset_folder_can_name_only_a_tokenizer_class(tmp_path):
     document = json.loads(SMALL_JSON) | {"class": "export_saved_model", "options": {}}
     with pytest.raises(ValueError, match="'export_saved_model', which is not a tokenizer"):
         kt.Tokenizer.from_preset(samples.write(tmp_path, {"keras_tok.json": document}))
+
+
+def test_a_flag_that_is_only_truthy_saves_and_opens_even_from_version_1():
+    tokenizer = kt.ByteTokenizer(special_tokens=[kt.AddedToken("<x>", normalized=1, lstrip=None)])
+    assert kt.ByteTokenizer.from_config(tokenizer.get_config()).token_to_id("<x>") == 256
+    token = '{"type":"AddedToken","content":"a","normalized":1,"lstrip":null}'
+    earlier = f'{SMALL_JSON[:-2]},"added":[{{"type":"Added","id":2,"token":{token}}}]}}}}'
+    assert saved.unpack_spec(packed(earlier)).added[0].token == kt.AddedToken("a", normalized=True)

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 import sentencepiece
 import tiktoken
@@ -83,3 +85,22 @@ def test_a_tiktoken_file_cut_inside_its_last_rank_names_the_line(tmp_path):
     (tmp_path / "a.tiktoken").write_text("YQ== 1\nYg== 2\nYw== 1")
     with pytest.raises(ValueError, match="line 3: the rank 1 is also on line 1.*cut off"):
         kt.Tokenizer.from_file(tmp_path / "a.tiktoken", pattern="gpt2")
+
+
+def test_a_tiktoken_file_may_end_with_an_empty_token_as_whispers_does(tmp_path):
+    path = file_with(tmp_path, "a.tiktoken", samples.tiktoken_file() + "= 262\n")
+    tokenizer = kt.Tokenizer.from_file(path, pattern="gpt2", end_token="<|endoftext|>")
+    assert tokenizer("the<|endoftext|>").numpy().tolist() == [257, 263]
+    assert tokenizer.decode([257, 262]) == "the"
+
+
+def test_two_special_tokens_may_share_an_id_as_in_o200k_harmony(tmp_path):
+    path = file_with(tmp_path, "a.tiktoken", samples.tiktoken_file())
+    special = {"<|a|>": 300, "<|b|>": 300, "<|c|>": 301}
+    tokenizer = kt.Tokenizer.from_file(path, pattern="gpt2", special_tokens=special)
+    for made in (tokenizer, pickle.loads(pickle.dumps(tokenizer))):
+        assert made("<|b|><|a|><|c|>").numpy().tolist() == [300, 300, 301]
+        assert made.decode([300]) == "<|a|>"
+    with pytest.warns(UserWarning, match="shares its id"):
+        tokenizer.export_to_transformers(tmp_path)
+    assert kt.Tokenizer.from_preset(tmp_path).token_to_id("<|c|>") == 301

@@ -109,3 +109,11 @@ def test_merges_that_are_cut_off_between_two_lines_are_noticed(tmp_path):
         read_merges(file_with(tmp_path, "merges.txt", "".join(lines[:-30])), tokens)
     with pytest.warns(UserWarning, match="no merge for 2 tokens"):
         read_merges(file_with(tmp_path, "merges.txt", "".join(lines[:-2])), tokens)
+
+
+def test_html_tags_can_be_tokens_but_an_error_page_is_none(tmp_path):
+    tokens = ("<html>", "<body>", "</body>", "</html>")
+    assert read_vocabulary(file_with(tmp_path, "vocab.txt", "\n".join(tokens))) == tokens
+    page = "<html>\r\n<head><title>404</title></head>\r\n</html>"
+    with pytest.raises(ValueError, match="web page"):
+        read_vocabulary(file_with(tmp_path, "vocab.txt", page))

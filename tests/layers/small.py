@@ -11,9 +11,9 @@ from functools import cache
 import sentencepiece
 import tensorflow as tf
 import tokenizers
-from huggingface_hub import hf_hub_download
 
 import keras_tok as kt
+from benchmarks.pins import pinned_file
 from tests.data import ROOT
 
 SENTENCES = [
@@ -84,7 +84,7 @@ def preset(name):
 
 
 def reference(repository):
-    tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
+    tokenizer = tokenizers.Tokenizer.from_file(pinned_file(repository, "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer

@@ -1,3 +1,6 @@
+import pickle
+import random
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -47,3 +50,40 @@ def test_a_bad_id_raises_and_leaves_the_stream_usable():
     with pytest.raises(ValueError, match="one id"):
         stream.step([6, 7])
     assert stream.step(10) == "s"
+
+
+@pytest.mark.parametrize("stop", [["ab"], ["abc", "b"], ["aab", "é"], ["c", "bca"], [".*"]])
+def test_a_stream_and_the_graph_stop_at_the_leftmost_stop_string(stop):
+    rng, tokenizer = random.Random(0), kt.ByteTokenizer().with_tokens(["<>", "ca", "aa"])
+    letters = [[97], [98], [99], [195, 169], [46], [42], [257], [258]]
+    rows = [sum(rng.choices(letters, k=rng.randrange(12)), []) for _ in range(200)]
+    texts = tokenizer.decode(rows)
+    expected = [
+        text[: min((text + s).index(s) if s in text else len(text) for s in stop)] for text in texts
+    ]
+    assert plain(kt.Detokenizer(tokenizer, stop=stop)(rows)) == expected
+    stream = kt.DecodeStream(tokenizer, stop=stop)
+    for row, text, kept in zip(rows, texts, expected, strict=True):
+        assert "".join(map(stream.step, row)) + stream.flush() == kept
+        assert stream.stopped == (text != kept)
+
+
+def test_text_that_cannot_become_a_stop_string_is_given_at_once():
+    stream = kt.DecodeStream(kt.ByteTokenizer(), stop=["ab"])
+    assert list(map(stream.step, b"xaac")) == ["x", "", "a", "ac"]
+
+
+@pytest.mark.parametrize(("stop", "error"), [("User:", TypeError), ([""], ValueError)])
+def test_stop_is_a_list_of_strings_that_are_not_empty(stop, error):
+    for cls in (kt.DecodeStream, kt.Detokenizer):
+        with pytest.raises(error, match="`stop`"):
+            cls(bert(), stop=stop)
+
+
+def test_ids_beyond_the_vocabulary_can_be_skipped_everywhere():
+    ids = [20, 6, 2**40, 10]
+    stream = kt.DecodeStream(bert(), out_of_range="skip")
+    assert list(map(stream.step, ids)) == ["", "cat", "", "s"]
+    assert bert().decode(ids, out_of_range="skip") == "cats"
+    layer = pickle.loads(pickle.dumps(kt.Detokenizer(bert(), out_of_range="skip", stop=["t"])))
+    assert plain(layer(ids)) == "ca"

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import keras
 import pytest
@@ -162,3 +163,46 @@ def test_a_subclassed_model_exports_with_its_tables(tmp_path):
 def test_a_model_is_sent_to_its_own_export(tmp_path):
     with pytest.raises(TypeError, match=r"model\.export"):
         kt.export_saved_model(keras.Sequential(), tmp_path)
+
+
+def test_an_export_replaces_its_own_kind_and_another_model_only_when_told(tmp_path):
+    trained = tf.Module()
+    trained.weight = tf.Variable(3.0)
+    tf.saved_model.save(trained, str(tmp_path))
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        kt.export_saved_model(bert(), tmp_path)
+    assert tf.saved_model.load(str(tmp_path)).weight == 3.0
+    kt.export_saved_model(bert(), tmp_path, overwrite=True)
+    kt.export_saved_model(bert(), tmp_path, out_of_range="skip")
+    assert plain(tf.saved_model.load(str(tmp_path)).detokenize([[6, 99]])) == {"text": ["cat"]}
+    assert list(tmp_path.rglob(".*")) == []
+
+
+def test_a_failed_export_leaves_nothing_and_a_tilde_means_home(tmp_path, monkeypatch):
+    def fail(_, path, *__):
+        (Path(path) / "variables_temp").mkdir()
+        raise OSError(f"full: {path}")
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(tf.saved_model, "save", fail)
+    with pytest.raises(OSError, match=f"full: {tmp_path}/x"):
+        kt.export_saved_model(bert(), "~/x")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_ragged_rows_are_served_padded_and_with_a_mask(tmp_path):
+    kt.export_saved_model(
+        kt.Preprocessor(bert(), 4, padding="none", outputs=["token_ids"]), tmp_path
+    )
+    assert plain(tf.saved_model.load(str(tmp_path)).serve(["a b c", "a"])) == {
+        "token_ids": [[2, 17, 18, 3], [2, 17, 3, 0]],
+        "padding_mask": [[True] * 4, [True, True, True, False]],
+    }
+
+
+def test_an_export_that_pads_with_an_ordinary_token_says_how_to_choose_one(tmp_path):
+    with pytest.warns(UserWarning, match="pads with 'a'.*pad_token="):
+        kt.export_saved_model(kt.WordTokenizer(["a", "<unk>"]), tmp_path)
+    kt.export_saved_model(kt.WordTokenizer(["a", "<unk>"], pad_token="<pad>"), tmp_path)
+    served = tf.saved_model.load(str(tmp_path))
+    assert plain(served.detokenize(served.serve(["a", "a a"])["token_ids"]))["text"] == ["a", "a a"]

@@ -26,6 +26,7 @@ def masked(texts, **options):
     return ids, x["token_ids"].numpy(), chosen, original["word_ids"].numpy()
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("whole_word", [False, True])
 @untraced()
 def test_masking_is_80_10_10_on_15_percent_of_the_ordinary_tokens(whole_word):
@@ -39,6 +40,7 @@ def test_masking_is_80_10_10_on_15_percent_of_the_ordinary_tokens(whole_word):
     assert not np.isin(seen[chosen], [0, 100, 101, 102]).any()
 
 
+@pytest.mark.network
 @untraced()
 def test_whole_words_are_never_split_by_the_limit():
     _, _, chosen, words = masked([TEXT] * 200, whole_word=True, mask_selection_length=3)

@@ -1,4 +1,5 @@
 import hashlib
+import json
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -39,6 +40,7 @@ class FakeHub:
 def fake(tmp_path, monkeypatch):
     fake = FakeHub(tmp_path)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(huggingface_hub, "model_info", fake.model_info)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", fake.download)
     return fake
@@ -71,7 +73,8 @@ def test_a_download_with_another_hash_is_refused(fake):
 def test_a_repository_works_offline_but_never_passes_over_a_file(fake):
     assert hub.repository_folder("hf://owner/repo@v1").find("vocab.txt").read_bytes() == b"right"
     fake.online = False
-    repository = hub.repository_folder("hf://owner/repo@v1")
+    with pytest.warns(UserWarning, match=f"Using the cached commit {COMMIT}"):
+        repository = hub.repository_folder("hf://owner/repo@v1")
     assert repository.find("vocab.txt").read_bytes() == b"right"
     assert repository.find("merges.txt") is None
     with pytest.raises(OSError, match="Could not download tokenizer.json.*no route to host"):
@@ -85,3 +88,73 @@ def test_a_malformed_address_is_refused_without_a_request(address, fake):
     with pytest.raises(ValueError, match="hf://owner/repo@revision"):
         hub.repository_folder(address)
     assert fake.requests == 0
+
+
+def fill_as_transformers_does(fake, *names):
+    fake.snapshot.mkdir(parents=True)
+    for name in names:
+        (fake.snapshot / name).parent.mkdir(exist_ok=True)
+        (fake.snapshot / name).write_bytes(b"cached")
+    reference = fake.snapshot.parent.parent / "refs" / "main"
+    reference.parent.mkdir()
+    reference.write_text(COMMIT)
+
+
+@pytest.fixture
+def offline(fake, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    fake.online = False
+    return fake
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("revision", ["", f"@{COMMIT}"])
+@pytest.mark.parametrize("subfolder", [".", "tokenizer_2"])
+def test_a_cache_that_transformers_filled_loads_offline(offline, revision, subfolder):
+    fill_as_transformers_does(
+        offline, *(f"{subfolder}/{name}" for name in ("tokenizer.json", "tokenizer_config.json"))
+    )
+    folder = hub.repository_folder(f"hf://owner/repo{revision}", subfolder)
+    assert folder.find("tokenizer.json").read_bytes() == b"cached"
+    assert folder.find("vocab.txt") is None
+
+
+def test_a_cache_without_a_tokenizer_json_says_that_there_may_be_one(offline):
+    fill_as_transformers_does(offline, "vocab.txt", "tokenizer_config.json")
+    with pytest.warns(UserWarning, match="no tokenizer.json.*cannot tell"):
+        assert "vocab.txt" in hub.repository_folder("hf://owner/repo").names
+
+
+def test_a_presets_lone_file_is_not_taken_for_the_repository(offline):
+    fill_as_transformers_does(offline, "spiece.model")
+    with pytest.raises(OSError, match="Could not download the file list"):
+        hub.repository_folder(f"hf://owner/repo@{COMMIT}")
+
+
+def test_a_listing_of_version_1_still_serves_offline(offline, tmp_path):
+    listing = {"format_version": 1, "commit": COMMIT, "files": ["vocab.txt"]}
+    (tmp_path / ".keras_tok/owner--repo").mkdir(parents=True)
+    (tmp_path / ".keras_tok/owner--repo/main.json").write_text(json.dumps(listing))
+    assert hub.repository_folder("hf://owner/repo").names == ("vocab.txt",)
+
+
+@pytest.mark.parametrize("status", [401, 404])
+def test_a_refusal_by_the_hub_never_serves_an_old_commit(fake, monkeypatch, status):
+    def refuse(*_, **__):
+        error = RuntimeError("refused")
+        error.response = SimpleNamespace(status_code=status)
+        raise error
+
+    hub.repository_folder("hf://owner/repo")
+    monkeypatch.setattr(huggingface_hub, "model_info", refuse)
+    with pytest.raises(OSError, match="HF_TOKEN"):
+        hub.repository_folder("hf://owner/repo")
+
+
+def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_connection(fake, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    with pytest.raises(OSError, match="cannot be written to. Set HF_HUB_CACHE"):
+        pinned()

@@ -1,10 +1,13 @@
+import json
+
 import pytest
 import sentencepiece
+import tokenizers
 
 import keras_tok as kt
-from tests.data import shared_path
 from tests.formats import samples
 from tests.formats.samples import write
+from tests.layers.small import plain
 
 VOCAB_TXT = "\n".join(samples.BERT_TOKENS)
 
@@ -17,11 +20,31 @@ def gpt2_files():
     return dict(zip(("vocab.json", "merges.txt"), samples.vocabulary_and_merges(), strict=True))
 
 
-def test_a_falcon_folder_has_one_answer_whichever_class_loads_it():
+def test_a_tokenizer_json_has_one_answer_whichever_class_loads_it(tmp_path):
+    document, text = samples.byte_level_json(), "In 2009, they're"
+    expected = tokenizers.Tokenizer.from_str(json.dumps(document)).encode(text).ids
     for cls in (kt.Tokenizer, kt.models.FalconTokenizer, kt.models.GPT2Tokenizer):
-        tokenizer = cls.from_preset(shared_path("public/vocab/falcon"))
-        assert isinstance(tokenizer, cls)
-        assert (ids(tokenizer, "1000"), tokenizer.end_token_id) == ([1425, 27], 11)
+        tokenizer = cls.from_preset(write(tmp_path, {"tokenizer.json": document}))
+        assert isinstance(tokenizer, cls) and ids(tokenizer, text) == expected
+
+
+def test_a_class_for_another_algorithm_gives_the_fitting_one(tmp_path):
+    path = samples.file_with(tmp_path, "tokenizer.json", samples.word_piece_json())
+    assert type(kt.ByteTokenizer.from_file(path)) is kt.WordPieceTokenizer
+    write(tmp_path, {"config.json": {"model_type": "bert"}})
+    assert type(kt.models.GPT2Tokenizer.from_preset(tmp_path)) is kt.models.BertTokenizer
+    write(tmp_path, {"config.json": {"model_type": "roberta"}})
+    assert type(kt.Tokenizer.from_preset(tmp_path)) is kt.Tokenizer
+
+
+def test_a_subfolder_is_read_and_suggested(tmp_path):
+    files = {"tokenizer.json": samples.word_piece_json(), "tokenizer_config.json": {}}
+    write(tmp_path / "tokenizer_2", files)
+    with pytest.raises(FileNotFoundError, match="Pass subfolder='tokenizer_2'"):
+        kt.Tokenizer.from_preset(tmp_path)
+    assert ids(kt.Tokenizer.from_preset(tmp_path, subfolder="tokenizer_2"), "cats") == [6, 7]
+    with pytest.raises(FileNotFoundError, match="no subfolder 'other'"):
+        kt.Tokenizer.from_preset(tmp_path, subfolder="other")
 
 
 def test_tokenizer_json_wins_over_original_files_and_its_config(tmp_path):
@@ -33,7 +56,10 @@ def test_tokenizer_json_wins_over_original_files_and_its_config(tmp_path):
         "added_tokens_decoder": {"11": {"content": "<new>", "special": True}},
     }
     files = {"vocab.txt": "[UNK]", "tokenizer.json": samples.word_piece_json()}
-    tokenizer = kt.Tokenizer.from_preset(write(tmp_path, files | {"tokenizer_config.json": config}))
+    with pytest.warns(UserWarning, match="do_lower_case=False"):
+        tokenizer = kt.Tokenizer.from_preset(
+            write(tmp_path, files | {"tokenizer_config.json": config})
+        )
     assert type(tokenizer) is kt.models.BertTokenizer
     assert kt.Preprocessor(tokenizer, 5)("The<new>")["token_ids"].numpy().tolist() == [
         9,
@@ -95,6 +121,19 @@ def test_a_llama_folder_with_only_its_model_starts_each_input_with_bos(tmp_path)
         (lambda: {}, FileNotFoundError, "has no tokenizer"),
         (lambda: {"vocab.json": gpt2_files()["vocab.json"]}, FileNotFoundError, "no merges.txt"),
         (lambda: {"spiece.model": samples.proto()}, ValueError, "Load it with its class"),
+        (
+            lambda: {
+                "tokenizer.model": samples.tiktoken_file(),
+                "config.json": {"model_type": "llama"},
+            },
+            ValueError,
+            r"from_file\(.*tokenizer.model', pattern=",
+        ),
+        (
+            lambda: {"vocab.json": {"A": 0}, "config.json": {"model_type": "wav2vec2"}},
+            kt.UnsupportedTokenizerError,
+            "Use transformers' own tokenizer",
+        ),
         (lambda: {"a.tiktoken": samples.tiktoken_file()}, ValueError, "pattern="),
         (
             lambda: gpt2_files() | {"config.json": {"model_type": "qwen2"}},
@@ -123,6 +162,9 @@ def test_a_folder_whose_ids_would_be_a_guess_is_refused(files, error, cause, tmp
     [
         ("bert-base-uncased", "Did you mean 'bert_base_en_uncased'"),
         ("openai-community/gpt2", "write 'hf://openai-community/gpt2'"),
+        ("bert-base-cased", "Did you mean 'bert_base_en'"),
+        ("distilbert_base_en_uncased", "Did you mean 'distil_bert_base_en_uncased'"),
+        ("llama3_8b_en", "exists. The presets"),
         ("gpt2_base_en", "is for GPT2Tokenizer, not BertTokenizer"),
         (__file__, "Tokenizer.from_file"),
     ],
@@ -137,3 +179,15 @@ def test_each_class_lists_its_own_presets():
     assert list(kt.BytePairTokenizer.presets) == ["gpt2_base_en", "roberta_base_en"]
     assert len(kt.Tokenizer.presets) == 8
     assert "30,522 tokens" in kt.Tokenizer.presets["bert_base_en_uncased"]["description"]
+
+
+@pytest.mark.network
+def test_keras_hubs_names_for_our_vocabularies_suit_their_models():
+    distil = kt.Tokenizer.from_preset("distil_bert_base_en_uncased")
+    assert plain(kt.Preprocessor(distil)("Hi", "Hi")) == {
+        "token_ids": [101, 7632, 102, 7632, 102],
+        "padding_mask": [True] * 5,
+    }
+    opt = kt.Tokenizer.from_preset("opt_125m_en")
+    assert plain(kt.Preprocessor(opt)("Hello world")["token_ids"]) == [2, 31414, 232]
+    assert (distil.max_length, opt.max_length) == (512, 2048)

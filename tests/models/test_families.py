@@ -6,6 +6,8 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 
 import keras_tok as kt
+from benchmarks.parity_references import XLNetReference
+from benchmarks.pins import pinned_address
 from keras_tok.loading.presets import PRESETS
 from tests.data import HARD_TEXTS, shared_path
 from tests.formats import samples
@@ -15,6 +17,7 @@ def tokens_of(tokenizer, ids):
     return [tokenizer.id_to_token(id_) for id_ in ids.numpy()]
 
 
+@pytest.mark.network
 def test_xlm_r_moves_the_ids_on_top_of_the_unaltered_proto():
     preset = PRESETS["xlm_roberta_base_multi"]
     path = hf_hub_download(preset.repository, "sentencepiece.bpe.model", revision=preset.commit)
@@ -73,9 +76,10 @@ def test_a_special_token_of_a_self_trained_gpt2_stays_whole(token, expected, dec
     assert tokenizer.detokenize(ids) == decoded
 
 
+@pytest.mark.network
 def test_albert_from_the_hub_rewrites_quotes_and_the_preset_does_not():
     preset = kt.Tokenizer.from_preset("albert_large_en_uncased")
-    hub = kt.Tokenizer.from_preset("hf://albert/albert-base-v2")
+    hub = kt.Tokenizer.from_preset(pinned_address("albert/albert-base-v2"))
     assert type(preset) is type(hub) is kt.models.AlbertTokenizer
     assert "".join(tokens_of(preset, preset("so''"))) == "▁so''"
     assert "".join(tokens_of(hub, hub("so''"))) == '▁so"'
@@ -87,6 +91,48 @@ def test_xlnet_splits_commas_ends_with_cls_and_pads_on_the_left():
     inputs = kt.Preprocessor(tokenizer, 8)("in 2009,", "in")
     assert inputs["token_ids"].numpy().tolist() == [5, 25, 1307, 19, 4, 25, 4, 3]
     assert inputs["segment_ids"].numpy().tolist()[1:] == [0, 0, 0, 0, 1, 1, 2]
+
+
+def test_an_xlnet_of_ones_own_follows_the_pre_training_code(tmp_path):
+    symbols = "<cls>,<sep>,<pad>,<mask>,<eod>"
+    proto = samples.proto(
+        control_symbols=symbols, split_by_number=False, split_by_unicode_script=False
+    )
+    path = samples.file_with(tmp_path, "spiece.model", proto)
+    tokenizer, reference = kt.Tokenizer.from_preset(tmp_path), XLNetReference(str(path))
+    assert type(tokenizer) is kt.models.XLNetTokenizer
+    assert any(piece[-2:] == "1," for piece in tokenizer.get_vocabulary())  # the comma rule applies
+    assert tokenizer(samples.SENTENCES).to_list() == list(map(reference.encode, samples.SENTENCES))
+    inputs = kt.Preprocessor(tokenizer, 6)("a", "a")
+    assert tokens_of(tokenizer, inputs["token_ids"]) == [
+        "<pad>",
+        "▁a",
+        "<sep>",
+        "▁a",
+        "<sep>",
+        "<cls>",
+    ]
+    assert inputs["segment_ids"].numpy().tolist() == [0, 0, 0, 1, 1, 2]
+
+
+def test_a_falcon_of_ones_own_splits_at_punctuation_and_after_three_digits():
+    steps = tokenizers.pre_tokenizers
+    trained = tokenizers.ByteLevelBPETokenizer()
+    texts = ["1000 1000 1234567, it's it's...", *samples.TEXTS]
+    trained.train_from_iterator(texts, 600, 1, False, [">>TITLE<<", "<|endoftext|>"])
+    model = json.loads(trained.to_str())["model"]
+    as_gpt2 = [encoding.ids for encoding in trained.encode_batch(texts)]
+    trained.pre_tokenizer = steps.Sequence(
+        [
+            steps.Punctuation("contiguous"),
+            steps.ByteLevel(add_prefix_space=False),
+            steps.Digits(),
+            steps.Split(tokenizers.Regex("[0-9][0-9][0-9]"), "isolated"),
+        ]
+    )
+    expected = [encoding.ids for encoding in trained.encode_batch(texts)]
+    tokenizer = kt.models.FalconTokenizer(model["vocab"], model["merges"])
+    assert tokenizer(texts).to_list() == expected != as_gpt2
 
 
 def test_t5_counts_its_sentinels_backwards_from_the_last_id():

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sys
 import unicodedata
 from functools import cache
 
@@ -16,6 +15,8 @@ from benchmarks.preset_references import REPOSITORIES, preset_reference
 from keras_tok.unicode.tables import named_set
 from tests.data import CORPORA, HARD_CASES, HARD_TEXTS, corpus, llama_cpp_cases, shared_path
 from tests.random_text import SEED_FACTOR, every_character, first_difference, random_texts
+
+pytestmark = pytest.mark.network
 
 PRESETS = list(REPOSITORIES)
 FROM_PROTOS = ["xlm_roberta_base_multi", "albert_base_en_uncased"]
@@ -43,6 +44,16 @@ def tricky_texts():
 def assert_exact(preset, texts):
     expected = list(map(reference_of(preset).encode, texts))
     assert first_difference(texts, tokenizer_of(preset)(texts).to_list(), expected) is None
+
+
+def known_to_the_reference(preset, text):
+    """ALBERT follows Unicode 14, and its reference runs on Python's own tables.
+
+    Where those are newer, this keeps the characters that Unicode 3.2 already had.
+    """
+    if not preset.startswith("albert") or unicodedata.unidata_version == "14.0.0":
+        return text
+    return "".join(c for c in text if unicodedata.ucd_3_2_0.category(c) != "Cn")
 
 
 def with_offsets(preset, texts, unit):
@@ -77,10 +88,9 @@ def test_llama_cpp_cases(preset, name):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_assigned_code_point_between_two_letters(preset):
-    if preset.startswith("albert") and sys.version_info >= (3, 12):
-        pytest.skip("the reference needs Unicode 14, which only Python 3.11 has")
     unassigned = named_set("Cn")
     words = [f"a{c}b" for c in every_character() if not unassigned[ord(c)]]
+    words = [known_to_the_reference(preset, word) for word in words]
     assert_exact(preset, [" ".join(words[at : at + 64]) for at in range(0, len(words), 64)])
 
 
@@ -93,8 +103,7 @@ def test_seeded_texts(preset):
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(texts=st.lists(st.text(st.characters(exclude_categories=["Cs", "Cn"])), min_size=1))
 def test_any_text(preset, texts):
-    if not preset.startswith("albert") or sys.version_info < (3, 12):
-        assert_exact(preset, texts)
+    assert_exact(preset, [known_to_the_reference(preset, text) for text in texts])
 
 
 @pytest.mark.parametrize("preset", FROM_PROTOS)

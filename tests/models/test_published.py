@@ -32,11 +32,13 @@ def assert_parity(tokenizer, reference):
     assert (outcome.ids, outcome.template, outcome.decoded) == ([], [], [])
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("name", REPOSITORIES)
 def test_a_hub_repository_equals_tokenizers(name):
     assert_parity(*parity.load_repository(name))
 
 
+@pytest.mark.network
 def test_the_t5_preset_equals_sentencepiece():
     assert_parity(*parity.load_t5_preset())
 

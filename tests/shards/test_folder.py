@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+import keras_tok as kt
 from tests.cli.harness import (
     COMMAND,
     as_lines,
@@ -16,7 +17,7 @@ from tests.cli.harness import (
 )
 
 ROWS = numbered_rows(20_000)
-FORMATS = ["jsonl", "npy", "tfrecord"]
+FORMATS = ["jsonl", "npy", "parquet", "tfrecord"]
 
 
 @pytest.fixture
@@ -35,9 +36,10 @@ def test_shards_hold_every_text_in_order_and_the_manifest_counts_them(kind, argu
     records = b"".join(b'{"text": "%s"}\n' % line for line in as_lines(rows).splitlines())
     assert keras_tok(*arguments, "--format", kind, stdin=records).status == 0
     assert rows_in(output) == rows
+    assert [ids.tolist() for ids in kt.read_shards(output).as_numpy_iterator()] == rows
     manifest = manifest_of(output)
     assert (manifest["texts"], manifest["tokens"]) == (len(rows), sum(map(len, rows)))
-    assert (manifest["format_version"], manifest["complete"]) == (1, True)
+    assert (manifest["format_version"], manifest["complete"]) == (2, True)
     assert len(manifest["shards"]) == len(list(output.glob(f"*.{kind}"))) > 3
     assert not list(output.glob(".*"))
 
@@ -98,3 +100,30 @@ def test_a_folder_from_another_run_is_left_untouched(arguments, output, tmp_path
     os.close(descriptor)
     (output / "manifest.json").unlink()
     assert "has shards but no manifest.json" in keras_tok(*arguments, stdin=b"1").err
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_missing_first_shard_does_not_let_other_input_delete_the_rest(arguments, output):
+    assert keras_tok(*arguments, stdin=as_lines(ROWS[:9000])).status == 0
+    whole = files_in(output)
+    (output / "shard-00000.jsonl").unlink()
+    left = files_in(output)
+    assert "came from other input" in keras_tok(*arguments, stdin=b"1 2\n").err
+    assert files_in(output) == left
+    assert keras_tok(*arguments, stdin=as_lines(ROWS[:9000])).status == 0
+    assert files_in(output) == whole
+
+
+@pytest.mark.parametrize("pattern", ["corpus/**/*", "corpus"])
+def test_a_run_never_reads_its_own_output(pattern, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus" / "a.txt").write_text("1 2\n")
+    output = tmp_path / "corpus" / "ids"
+    for _ in range(2):
+        done = keras_tok(
+            "encode", numbers_tokenizer(tmp_path), "--input", tmp_path / pattern, "--output", output
+        )
+        assert (done.status, done.err, rows_in(output)) == (0, "", [[1, 2]])

@@ -4,6 +4,7 @@ import shutil
 import socket
 
 import pytest
+import tensorflow as tf
 
 import keras_tok as kt
 from examples import data_service
@@ -17,8 +18,10 @@ from tests.cli.harness import (
     rows_in,
 )
 from tests.formats import samples
+from tests.layers import small
 
 
+@pytest.mark.network
 def test_a_cluster_gives_the_local_ids_even_as_its_workers_die(tmp_path, monkeypatch, capsys):
     # One test, since the cluster is slow to start and each stage leaves it with fewer workers.
     with data_service.local_cluster() as (address, workers):
@@ -64,3 +67,21 @@ def test_a_dispatcher_that_is_not_there_is_reported_at_once():
         ours.bind(("127.0.0.1", 0))
         with pytest.raises(ConnectionError, match="No tf.data service dispatcher answers"):
             encoders.ServiceEncoder(None, f"127.0.0.1:{ours.getsockname()[1]}", 5)
+
+
+def test_masks_are_new_in_each_epoch_on_the_service_and_repeat_at_home():
+    service = tf.data.experimental.service
+    dispatcher = service.DispatchServer()
+    worker = service.WorkerServer(service.WorkerConfig(dispatcher.target.removeprefix("grpc://")))
+
+    def masked():
+        layer = kt.MaskedLMPreprocessor(small.bert(), 64, seed=1)
+        return tf.data.Dataset.from_tensors(["a b c " * 20] * 4).map(layer)
+
+    def positions(dataset):
+        return [x["mask_positions"].numpy().tolist() for x, _, _ in dataset]
+
+    distributed = masked().apply(service.distribute("parallel_epochs", dispatcher.target))
+    assert positions(distributed) != positions(distributed)
+    assert positions(masked()) == positions(masked())
+    del worker

@@ -141,3 +141,18 @@ def test_the_sample_keeps_to_its_size_and_draws_from_the_whole_corpus():
 def test_a_slip_in_the_arguments_says_what_to_change(cls, arguments, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         cls.train(vocabulary_size=10, **arguments)
+
+
+@pytest.mark.parametrize(
+    "cls", [kt.WordTokenizer, kt.models.BertTokenizer, kt.BytePairTokenizer, kt.models.T5Tokenizer]
+)
+def test_a_cap_gives_a_smaller_vocabulary_where_the_text_is_small(cls):
+    texts = ["the cat sat on the mat"] * 3
+    assert 5 < cls.train(texts, max_vocabulary_size=5000).vocabulary_size() < 400
+    with pytest.raises(TypeError, match="either `vocabulary_size`"):
+        cls.train(texts)
+
+
+def test_a_roles_token_counts_towards_the_size():
+    words = kt.WordTokenizer.train(["b a b c"], max_vocabulary_size=3, pad_token="<pad>")
+    assert (words.get_vocabulary(), words.pad_token_id) == (["<pad>", "<unk>", "b"], 0)

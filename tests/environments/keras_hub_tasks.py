@@ -1,0 +1,206 @@
+"""keras-hub's tasks around our layers. `scripts/test-keras-hub` runs these."""
+
+import gc
+import json
+
+import keras
+import keras_hub
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import keras_tok as kt
+from tests.layers import small
+from tests.layers.small import plain, run_python
+from tests.pages import FOR_KERAS_HUB, run_examples
+
+models = keras_hub.models
+SIZE = {"num_layers": 1, "num_heads": 1, "hidden_dim": 8, "intermediate_dim": 8}
+TEXTS = ["the cat sat on the mat", "hello world"]
+PAIRS = (TEXTS, TEXTS[::-1])
+SIDES = {"encoder_text": TEXTS, "decoder_text": TEXTS[::-1]}
+
+RELOAD = """
+import json, sys
+import keras, keras_hub, keras_tok
+from tests.layers.small import plain
+
+results = []
+for folder, x in json.loads(sys.argv[1]):
+    is_pair = isinstance(x, list) and isinstance(x[0], list)
+    cls = getattr(keras_hub.models, json.load(open(f"{folder}/preset/task.json"))["class_name"])
+    tasks = cls.from_preset(f"{folder}/preset"), keras.models.load_model(f"{folder}/task.keras")
+    results.append([plain(task.preprocessor(tuple(x) if is_pair else x)) for task in tasks])
+print(json.dumps(results))
+"""
+
+
+@pytest.fixture(autouse=True)
+def release_memory():
+    yield
+    keras.utils.clear_session()
+    gc.collect()
+
+
+def roberta():
+    return kt.models.RobertaTokenizer(*small.byte_pair_files())
+
+
+def classifier(backbone=models.BertBackbone):
+    preprocessor = kt.for_keras_hub(kt.Preprocessor(small.bert(), 12))
+    task = (
+        models.BertTextClassifier
+        if backbone is models.BertBackbone
+        else models.DistilBertTextClassifier
+    )
+    return task(backbone(20, **SIZE), num_classes=2, preprocessor=preprocessor)
+
+
+def masked_lm():
+    task = models.RobertaMaskedLM(models.RobertaBackbone(400, **SIZE))
+    task.preprocessor = kt.for_keras_hub(kt.MaskedLMPreprocessor(roberta(), 12, seed=0))
+    return task
+
+
+def causal_lm():
+    preprocessor = kt.for_keras_hub(kt.CausalLMPreprocessor(small.gpt2(), 12))
+    return models.GPT2CausalLM(models.GPT2Backbone(400, **SIZE), preprocessor=preprocessor)
+
+
+def seq2seq_lm():
+    preprocessor = kt.for_keras_hub(kt.Seq2SeqPreprocessor(roberta(), 12, 8))
+    return models.BartSeq2SeqLM(models.BartBackbone(400, **SIZE), preprocessor=preprocessor)
+
+
+TASKS = {
+    "texts": (classifier, TEXTS, [0, 1]),
+    "pairs": (lambda: classifier(models.DistilBertBackbone), PAIRS, [0, 1]),
+    "masked": (masked_lm, TEXTS, None),
+    "causal": (causal_lm, TEXTS, None),
+    "seq2seq": (seq2seq_lm, SIDES, None),
+}
+
+
+@pytest.mark.parametrize("kind", TASKS)
+def test_a_task_fits_evaluates_and_predicts_on_raw_strings(kind):
+    make, x, y = TASKS[kind]
+    task = make()
+    task.jit_compile = False
+    assert task.fit(x, y, batch_size=2, verbose=0).history["loss"][0] > 0
+    assert task.evaluate(x, y, batch_size=2, verbose=0)[0] > 0
+    predicted = task.predict(x, batch_size=2, verbose=0)
+    assert len(predicted) == 2 and np.isfinite(predicted).all()
+
+
+def test_each_task_comes_back_in_a_new_process_with_our_ids(tmp_path):
+    cases, expected = [], []
+    for kind, (make, x, _) in TASKS.items():
+        task, folder = make(), tmp_path / kind
+        task.save_to_preset(folder / "preset")
+        task.save(folder / "task.keras")
+        cases.append([str(folder), x])
+        expected.append([plain(task.preprocessor(x))] * 2)
+        ours = kt.Tokenizer.from_preset(folder / "preset")
+        assert ours.get_vocabulary() == task.preprocessor.tokenizer.get_vocabulary()
+    assert json.loads(run_python("-c", RELOAD, json.dumps(cases)).splitlines()[-1]) == expected
+
+
+def test_the_adapter_has_keras_hubs_habits():
+    adapter = kt.for_keras_hub(kt.Preprocessor(small.bert(), 6))
+    assert isinstance(adapter, models.Preprocessor)
+    assert plain(adapter(("a", "b"))["token_ids"]) == [2, 17, 3, 18, 3, 0]
+    assert adapter(["a"], [1], [0.5])[1:] == adapter((["a"], [1], [0.5]))[1:] == ([1], [0.5])
+    assert adapter("a", sequence_length=4)["token_ids"].shape == (4,)
+    adapter.sequence_length = 3
+    assert plain(
+        keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(adapter))("a b")[
+            "token_ids"
+        ]
+    ) == [2, 17, 3]
+    with pytest.raises(TypeError, match="makes no prompts"):
+        adapter.generate_preprocess("a")
+    with pytest.raises(TypeError, match="a tokenizer or a preprocessor"):
+        kt.for_keras_hub(kt.Detokenizer(small.bert()))
+
+
+def test_our_tokenizer_serves_keras_hubs_own_preprocessors():
+    tokenizer = kt.for_keras_hub(roberta())
+    assert isinstance(tokenizer, keras_hub.tokenizers.Tokenizer)
+    theirs = models.RobertaTextClassifierPreprocessor(tokenizer, sequence_length=40)
+    expected = plain(kt.Preprocessor(roberta(), 40)(*PAIRS))
+    assert plain(theirs(PAIRS, y=None)) == expected
+    assert (
+        plain(next(iter(tf.data.Dataset.from_tensors(PAIRS).map(lambda *x: theirs(x, y=None)))))
+        == expected
+    )
+    x, y, _ = models.RobertaMaskedLMPreprocessor(tokenizer, 8, mask_selection_length=2)(TEXTS)
+    assert y.shape == (2, 2)
+
+
+def test_a_seq2seq_prompt_is_what_keras_hubs_bart_is_given():
+    ours = kt.for_keras_hub(kt.Seq2SeqPreprocessor(roberta(), 20, 20))
+    theirs = models.BartSeq2SeqLMPreprocessor(
+        models.BartTokenizer(*small.byte_pair_files()), 20, 20
+    )
+    for x in (TEXTS, SIDES):
+        assert plain(ours.generate_preprocess(x)) == plain(theirs.generate_preprocess(x))
+    assert plain(ours(SIDES)) == plain(theirs(SIDES))
+    task = seq2seq_lm()
+    task.compile(sampler="greedy", jit_compile=False)
+    assert task.generate({"encoder_text": "a", "decoder_text": "the"}, max_length=6).startswith(
+        "the"
+    )
+
+
+def test_seq2seq_examples_feed_t5s_backbone():
+    t5 = kt.models.T5Tokenizer(small.proto(pad_id=0, eos_id=1, unk_id=2, bos_id=-1))
+    x, _, _ = kt.Seq2SeqPreprocessor(t5, 6, 4)(*PAIRS)
+    outputs = models.T5Backbone(t5.vocabulary_size(), **SIZE)(x)
+    assert outputs["decoder_sequence_output"].shape == (2, 4, 8)
+
+
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_greedy_generation_gives_the_text_of_keras_hubs_own_preprocessor(name):
+    prompts = ["The capital of France is", "Once upon a time, in a land far away, there"]
+    task = models.CausalLM.from_preset(f"hf://{name}", dtype="float32")
+    task.compile(sampler="greedy", jit_compile=False)
+
+    def generated():
+        return task.generate(prompts[0], max_length=18), task.generate(prompts, max_length=18)
+
+    expected, tokenizer = generated(), kt.Tokenizer.from_preset(f"hf://{name}")
+    assert all(len(text) > len(prompt) for text, prompt in zip(expected[1], prompts, strict=True))
+    theirs = type(task.preprocessor)
+    for preprocessor in (
+        kt.for_keras_hub(kt.CausalLMPreprocessor(tokenizer, 128)),
+        theirs(kt.for_keras_hub(tokenizer)),
+    ):
+        task.preprocessor = preprocessor
+        single, batch = generated()
+        assert (single, batch) == expected and type(single) is type(batch[0]) is str
+
+
+def test_a_prompt_is_never_padded_with_the_stop_id():
+    tokenizer = kt.WordTokenizer(["<eos>", "<unk>", "a"], end_token="<eos>", start_token="<eos>")
+    prompts = kt.for_keras_hub(kt.CausalLMPreprocessor(tokenizer, 4)).generate_preprocess(["a"])
+    assert plain(prompts["token_ids"]) == [[0, 2, 1, 1]]
+
+
+def test_a_chat_model_fits_on_conversations_and_is_prompted_with_them():
+    template = (
+        "{% for m in messages %}{{ m.content }}|{% endfor %}{{ '>' * add_generation_prompt }}"
+    )
+    chat = kt.ChatPreprocessor(small.gpt2(), 12, chat_template=template)
+    task = causal_lm()
+    task.preprocessor = kt.for_keras_hub(chat)
+    task.compile(sampler="greedy", jit_compile=False)
+    turns = {"role": [["user", "assistant"]], "content": [["the", "cat"]]}
+    assert task.fit(tf.data.Dataset.from_tensors(turns), verbose=0).history["loss"][0] > 0
+    (reply,) = task.generate([[{"role": "user", "content": "the"}]], max_length=6)
+    assert reply.startswith("the|>")
+
+
+@pytest.mark.parametrize("name", FOR_KERAS_HUB)
+def test_the_docs_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(name)

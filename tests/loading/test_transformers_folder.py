@@ -1,0 +1,140 @@
+"""What transformers' files say beside a tokenizer's own."""
+
+import copy
+import json
+import pickle
+
+import keras
+import pytest
+import tokenizers
+import transformers
+
+import keras_tok as kt
+from benchmarks.pins import COMMITS, pinned_address
+from tests.formats import samples
+from tests.formats.samples import write
+from tests.layers.small import plain, untraced
+
+NAMED = [{"name": "default", "template": "a"}, {"name": "tool_use", "template": "b"}]
+
+
+def load(folder, config, document=None, files=None, **options):
+    own = {"tokenizer.json": document or samples.word_piece_json(), "tokenizer_config.json": config}
+    return kt.Tokenizer.from_preset(write(folder, own | (files or {})), **options)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"additional_special_tokens": ["cat"]},
+        {"extra_special_tokens": {"audio_token": "cat"}},
+        {"image_token": "cat"},
+        {"image_token": "<image>", "add_bos_token": True},
+        {"pad_token": {"content": "cat", "lstrip": True, "__type": "AddedToken"}},
+        {"added_tokens_decoder": {"6": {"content": "cat", "special": False}}},
+    ],
+    ids=str,
+)
+def test_a_token_that_the_config_names_is_never_split(config, tmp_path):
+    tokenizer, text = load(tmp_path, config), "thecatsat <image>"
+    reference = transformers.PreTrainedTokenizerFast.from_pretrained(tmp_path)
+    with untraced():
+        assert plain(tokenizer(text)) == reference(text, add_special_tokens=False)["input_ids"]
+
+
+def test_the_side_that_is_cut_is_the_default_of_the_preprocessors(tmp_path):
+    tokenizer = load(tmp_path, {"truncation_side": "left"})
+    with untraced():
+        assert plain(kt.Preprocessor(tokenizer, 3)("the cat")["token_ids"]) == [2, 6, 3]
+        assert plain(kt.CausalLMPreprocessor(tokenizer, 2)("the cat")[1]) == [6, 3]
+        chosen = kt.Preprocessor(tokenizer, 3, truncation_side="right")
+        assert plain(chosen("the cat")["token_ids"]) == [2, 5, 3]
+
+
+@pytest.mark.parametrize(("stated", "length"), [(77, 77), (int(1e30), None), (None, None)])
+def test_the_longest_input_is_known_where_it_is_stated(stated, length, tmp_path):
+    assert load(tmp_path, {"model_max_length": stated}).max_length == length
+
+
+def test_a_config_that_contradicts_its_file_is_named_and_not_followed(tmp_path):
+    document = samples.byte_level_json()
+    with pytest.warns(UserWarning, match="add_prefix_space=True"):
+        tokenizer = load(tmp_path, {"add_prefix_space": True}, document)
+    expected = tokenizers.Tokenizer.from_str(json.dumps(document)).encode("the").ids
+    assert plain(tokenizer("the")) == expected
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_config_that_agrees_gives_no_warning(tmp_path):
+    assert load(tmp_path, {"do_lower_case": True, "add_prefix_space": True}).vocabulary_size() == 11
+
+
+def test_beside_a_llama_proto_the_prefix_space_can_be_switched_off(tmp_path):
+    config = {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False, "legacy": False}
+    proto = samples.proto(model_type="bpe", remove_extra_whitespaces=False)
+    folder = write(tmp_path, {"tokenizer.model": proto, "tokenizer_config.json": config})
+    tokenizer = kt.Tokenizer.from_preset(folder)
+    assert "".join(tokenizer.id_to_token(tokenizer("the cat"))) == "the▁cat"
+    assert tokenizer.decode(tokenizer(" the")) == " the"
+
+
+def test_capitals_of_any_script_show_a_cased_vocabulary(tmp_path):
+    tokens = "\n".join([*samples.BERT_TOKENS, "Москва", "москва"])
+    assert plain(kt.Tokenizer.from_preset(write(tmp_path, {"vocab.txt": tokens}))("Москва")) == [11]
+
+
+def test_a_script_without_case_that_lowercasing_would_decompose_is_pointed_out(tmp_path):
+    tokens = "\n".join([*samples.BERT_TOKENS, "한국", "서울"])
+    with pytest.warns(UserWarning, match="3 of its tokens cannot occur"):
+        kt.Tokenizer.from_preset(write(tmp_path, {"vocab.txt": tokens}))
+    assert plain(kt.Tokenizer.from_preset(tmp_path, lowercase=False)("서울")) == [12]
+
+
+def test_without_a_template_the_second_text_is_segment_1_but_only_on_request(tmp_path):
+    document = samples.byte_level_json()
+    expected = tokenizers.Tokenizer.from_str(json.dumps(document)).encode("the", "cat").type_ids
+    from_file = load(tmp_path / "file", {}, document)
+    from_file.export_to_transformers(tmp_path / "exported")
+    of_family = kt.models.GPT2Tokenizer(document["model"]["vocab"], document["model"]["merges"])
+    for tokenizer in (from_file, of_family, kt.Tokenizer.from_preset(tmp_path / "exported")):
+        with untraced():
+            segments = kt.Preprocessor(tokenizer, outputs=["segment_ids"])("the", "cat")
+            assert plain(segments["segment_ids"]) == expected and 1 in expected
+            assert list(kt.Preprocessor(tokenizer)("the", "cat")) == ["token_ids", "padding_mask"]
+
+
+@pytest.mark.parametrize(
+    ("config", "files", "template"),
+    [
+        ({}, {}, None),
+        ({"chat_template": "a"}, {}, "a"),
+        ({"chat_template": NAMED}, {}, {"default": "a", "tool_use": "b"}),
+        ({"chat_template": "old"}, {"chat_template.jinja": "\ufeffa\r\nb"}, "a\nb"),
+        ({}, {"chat_template.json": {"chat_template": "a"}}, "a"),
+        ({"chat_template": "{% broken"}, {}, "{% broken"),
+    ],
+    ids=str,
+)
+def test_a_chat_template_travels_with_its_tokenizer(config, files, template, tmp_path):
+    tokenizer = load(tmp_path / "model", config, files=files)
+    tokenizer.save_to_preset(tmp_path / "saved")
+    for folder in ("exported", "model"):
+        tokenizer.export_to_transformers(tmp_path / folder)
+    copies = [
+        tokenizer.with_tokens(["<x>"]),
+        pickle.loads(pickle.dumps(tokenizer)),
+        copy.deepcopy(tokenizer),
+        keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(tokenizer)),
+        *(kt.Tokenizer.from_preset(tmp_path / name) for name in ("saved", "exported", "model")),
+        transformers.AutoTokenizer.from_pretrained(tmp_path / "exported"),
+    ]
+    assert [each.chat_template for each in copies] == [template] * len(copies)
+
+
+@pytest.mark.network
+@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "distilbert/distilgpt2"])
+def test_cls_and_sep_answer_where_transformers_do(name):
+    ours = kt.Tokenizer.from_preset(pinned_address(name))
+    theirs = transformers.AutoTokenizer.from_pretrained(name, revision=COMMITS[name])
+    assert (ours.cls_token_id, ours.sep_token_id) == (theirs.cls_token_id, theirs.sep_token_id)
+    assert ours.max_length == theirs.model_max_length
