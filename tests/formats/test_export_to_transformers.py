@@ -99,6 +99,7 @@ def test_xlm_r_keeps_its_moved_ids_and_template_and_loads_here_again(tmp_path):
     assert ids == again(*pair)["token_ids"].numpy().tolist()
 
 
+@pytest.mark.network
 def test_albert_warns_of_the_comma_rule_and_differs_only_there(tmp_path):
     tokenizer = kt.models.AlbertTokenizer.from_preset("albert_base_en_uncased")
     reference, warned = export(tokenizer, tmp_path)

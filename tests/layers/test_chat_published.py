@@ -2,9 +2,9 @@
 
 import pytest
 import transformers
-from huggingface_hub import hf_hub_download
 
 import keras_tok as kt
+from benchmarks.pins import pinned_address, pinned_file
 from tests.data import shared_path
 from tests.graph.chat.reference import WITH_BLOCK, differing_ids
 
@@ -12,9 +12,12 @@ from tests.graph.chat.reference import WITH_BLOCK, differing_ids
 @pytest.mark.network
 def test_smollm2():
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    file = hf_hub_download(name, "tokenizer.json")
+    file = pinned_file(name, "tokenizer.json")
     reference = transformers.PreTrainedTokenizerFast(tokenizer_file=file)
-    assert differing_ids(kt.Tokenizer.from_preset(f"hf://{name}"), reference, WITH_BLOCK, 100) == []
+    assert (
+        differing_ids(kt.Tokenizer.from_preset(pinned_address(name)), reference, WITH_BLOCK, 100)
+        == []
+    )
 
 
 def test_phi3():

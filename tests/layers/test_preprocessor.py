@@ -88,6 +88,7 @@ def expected_rows(name, options, first, second):
     ]
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("seed", range(30))
 @pytest.mark.parametrize("name", FAMILIES)
 def test_random_options_give_the_rows_of_tokenizers(name, seed):
@@ -160,6 +161,7 @@ def test_custom_templates_place_texts_tokens_and_segments():
     assert plain(layer("a", "b c"))["segment_ids"] == [1, 1, 3, 0, 0]
 
 
+@pytest.mark.network
 @untraced()
 def test_offsets_of_split_words_count_from_each_word_without_the_added_space():
     keys = ["token_ids", "offsets", "word_ids"]

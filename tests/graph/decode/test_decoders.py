@@ -155,6 +155,7 @@ def test_sentencepiece_prints_special_and_unknown_tokens_by_name():
     assert plain(tokenizer.detokenize(ids)) == "<s> the cat<unk></s>"
 
 
+@pytest.mark.network
 @pytest.mark.parametrize(
     ("name", "repository"),
     [

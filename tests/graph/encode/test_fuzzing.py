@@ -6,14 +6,15 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
+from benchmarks.pins import pinned_address
 from tests.random_text import SEED_FACTOR, first_difference, random_texts
 
 TOKENIZERS = [
     "bert_base_multi",
     "roberta_base_en",
     "albert_base_en_uncased",
-    "hf://google-t5/t5-small",
-    "hf://answerdotai/ModernBERT-base",
+    pinned_address("google-t5/t5-small"),
+    pinned_address("answerdotai/ModernBERT-base"),
 ]
 
 
@@ -29,6 +30,7 @@ def damaged_texts(count):
     return texts
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("name", TOKENIZERS)
 def test_damaged_text(name):
     tokenizer, texts = kt.Tokenizer.from_preset(name), damaged_texts(1500 * SEED_FACTOR)

@@ -11,6 +11,7 @@ from benchmarks.preset_references import preset_reference
 from keras_tok.graph.encode.algorithms.bpe.long_words import WINDOW
 
 
+@pytest.mark.network
 def test_words_longer_than_a_window_equal_the_reference():
     word = "".join(random.Random(0).choices("etaoins", k=3 * WINDOW))
     texts = [word, " " + "-" * (2 * WINDOW + 5), "a" * WINDOW + " " + "a" * (WINDOW + 1), "short"]
