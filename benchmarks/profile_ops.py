@@ -10,9 +10,9 @@ from pathlib import Path
 import tensorflow as tf
 
 import keras_tok as kt
-from benchmarks.corpora import batches, read_corpus
+from benchmarks.corpora import BATCH_SIZE, batches, read_corpus
 
-REPEATS = 5
+REPEATS, MOST_BATCHES = 5, 30
 
 
 def op_times(name, text_batches):
@@ -46,12 +46,15 @@ def main():
     parser.add_argument("tokenizer")
     parser.add_argument("corpora", nargs="+", type=Path)
     parser.add_argument("--nodes", action="store_true", help="list single nodes, not kinds of op")
+    parser.add_argument("--batch-size", type=int, default=BATCH_SIZE)
     arguments = parser.parse_args()
     for path in arguments.corpora:
         texts = read_corpus(path)
-        size = sum(len(text.encode()) for text in texts)
+        chosen = batches(texts, arguments.batch_size)
+        chosen = chosen[:: max(len(chosen) // MOST_BATCHES, 1)]
+        size = sum(len(text.encode()) for batch in chosen for text in batch)
         times = Counter()
-        for (node, op), time in op_times(arguments.tokenizer, batches(texts)).items():
+        for (node, op), time in op_times(arguments.tokenizer, chosen).items():
             times[node if arguments.nodes else op] += time / size
         leaders = ", ".join(f"{name} {time:.1f}" for name, time in times.most_common(24))
         print(f"{path.stem}: {times.total():.0f} ns/byte: {leaders}")

@@ -20,6 +20,7 @@ from benchmarks.workers import OWN_ENVIRONMENTS, SideFailedError, Worker
 
 AT_EVERY_SIZE = (OURS, NEAREST, "tokenizers 1.0")
 PASSES = 3
+IN_FULL = (*models.HEADLINE, "Qwen2")  # the others are timed only in steady batches of 256
 
 
 def checked_digests(model, texts):
@@ -63,12 +64,12 @@ class Bench:
             side: _medians(runs) for side, runs in self.answers(sides, lambda _: request).items()
         }
 
-    def passes(self, corpus, batch_size, expected):
+    def passes(self, corpus, batch_size, expected, count):
         """Each side's speeds, and the share of texts where its ids are not ours."""
         request = {"task": "passes", "corpus": corpus, "batch_size": batch_size}
         answers = self.answers(
             sides.WAYS if batch_size == BATCH_SIZE else AT_EVERY_SIZE,
-            lambda side: request | {"passes": PASSES if side in AT_EVERY_SIZE else 1},
+            lambda side: request | {"passes": count if side in AT_EVERY_SIZE else 1},
         )
         results = {}
         for side, runs in answers.items():
@@ -79,19 +80,19 @@ class Bench:
             sys.exit("The ids through tf.data differ from those of a direct call.")
         return results
 
-    def everything(self, corpora):
+    def results(self, corpora, *, in_full):
         """For each kind of measurement, a result for each corpus: figures by side and name."""
-        results, pair = defaultdict(list), (OURS, NEAREST)
+        results = defaultdict(list)
         for path in corpora:
-            corpus, expected = str(path.resolve()), checked_digests(self.model, read_corpus(path))
-            for size in (BATCH_SIZE, SMALL_BATCH):
-                results[size].append(self.passes(corpus, size, expected))
-            results["one text"].append(self.medians(pair, task="one_text", corpus=corpus))
-        # Neither depends much on the corpus.
-        results["decoding"] = [
-            self.medians(pair, task="decoding", corpus=str(corpora[0].resolve()))
-        ]
-        results["loading"] = [self.medians((OURS, "keras-hub", "tiktoken"), task="loading")]
+            expected = checked_digests(self.model, read_corpus(path))
+            for size in (BATCH_SIZE, SMALL_BATCH) if in_full else (BATCH_SIZE,):
+                run = self.passes(str(path.resolve()), size, expected, PASSES if in_full else 1)
+                results[size].append(run)
+        if in_full:
+            for task in ("one_text", "decoding"):
+                corpus = str(corpora[0].resolve())
+                results[task] = [self.medians((OURS, NEAREST), task=task, corpus=corpus)]
+            results["loading"] = [self.medians((OURS, "keras-hub", "tiktoken"), task="loading")]
         return results
 
 
@@ -130,9 +131,8 @@ def main():
             for name in arguments.models or usable:
                 print(f"Measuring {name}.", file=sys.stderr, flush=True)
                 model = models.prepare(name, arguments.files, Path(scratch))
-                results[name] = Bench(model, workers, arguments.repeats).everything(
-                    arguments.corpora
-                )
+                bench = Bench(model, workers, arguments.repeats)
+                results[name] = bench.results(arguments.corpora, in_full=name in IN_FULL)
     finally:
         for worker in workers.values():
             worker.close()
@@ -142,7 +142,7 @@ def main():
     if arguments.chart:
         from benchmarks.chart import draw
 
-        shown = [name for name in results if name in (*models.HEADLINE, "Qwen2")]
+        shown = [name for name in results if name in IN_FULL]
         draw({name: results[name][BATCH_SIZE] for name in shown}, corpora, arguments.chart)
 
 

@@ -46,7 +46,7 @@ def _by_size(result):
 
 
 def _one_text(result):
-    times = result["one text"]
+    times = result["one_text"]
     sides = [_figures(times, side, "time", ".0f") for side in (OURS, NEAREST)]
     yield [*sides, _ratios(times, NEAREST, "time")]
 
@@ -79,5 +79,5 @@ def print_tables(results):
     for heads, rows_of in _TABLES.items():
         print(f"\n| Tokenizer | {heads} |\n|{'---|' * (heads.count('|') + 2)}")
         for model, result in results.items():
-            for cells in rows_of(result):
+            for cells in rows_of(result) if rows_of is _steady or SMALL_BATCH in result else ():
                 print(f"| {' | '.join([model, *cells])} |".replace("  |", " |"), flush=True)

@@ -35,8 +35,8 @@ from keras_tok.graph.tensors.texts import Spans, joined
 from keras_tok.graph.tensors.tokens import Tokens
 
 REBASE_AT = 100_000  # the score at which `sentencepiece` begins again
-BALLAST, BALLAST_SCORE = b"\xfd", -(2.0**15)  # a piece that no text holds
-_WINDOW = 1024  # tokens of the rough path, which cost up to about 30 each
+BALLAST, BALLAST_SCORE = b"\xfd", -(2.0**14)  # a piece that no text holds
+_WINDOW = 768  # tokens of the rough path, which seldom cost over 20 each
 
 
 class LongTexts:
