@@ -8,6 +8,7 @@ one letter, each reachable token is a piece, and its score is minus the rank of 
 """
 
 import itertools
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -22,12 +23,16 @@ from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
     in_order,
+    lengths_of,
     positions,
+    previous,
     splits_of,
 )
 from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather
 from keras_tok.graph.tensors.texts import Spans, aligned_spans, parted
 from keras_tok.graph.tensors.tokens import Tokens
+
+_PAIR_FACTOR, _PAIR_PLACES = 509, 1 << 18
 
 
 class Merger(tf.Module):
@@ -42,14 +47,16 @@ class Merger(tf.Module):
         ids = np.append(alphabet, reachable.ids[longer])
         lengths = np.append(np.ones(len(alphabet), int), reachable.lengths[longer])
         scores = -np.append(np.zeros(len(alphabet)), reachable.last_merges[longer, 2])
-        letter_of_id = np.zeros((alphabet[-1] + 1, self.width), np.uint8)
-        letter_of_id[alphabet] = letters
-        spelled = letter_of_id.take(reachable.symbols[np.repeat(longer, reachable.lengths)], axis=0)
-        pieces = _distinct(letters.tobytes() + spelled.tobytes(), lengths * self.width)
+        place_of_id = np.zeros(alphabet[-1] + 1, np.int32)
+        place_of_id[alphabet] = np.arange(len(alphabet))
+        symbols = place_of_id[reachable.symbols[np.repeat(longer, reachable.lengths)]]
+        spelled = letters.tobytes() + letters.take(symbols, axis=0).tobytes()
+        pieces = _distinct(spelled, lengths * self.width)
         kept = np.fromiter(pieces.values(), int, len(pieces))
 
         self.ids, self.lengths = constant(ids[kept]), constant(lengths[kept])
         self.op = SentencePieceOp(plain_proto(list(pieces), scores[kept], merging=True))
+        self.is_cut = constant(_cut_flags(symbols, reachable.lengths[longer]), tf.bool)
 
     def __call__(self, symbols: Tokens) -> Tokens:
         spelled = from_bytes(gather(self.letters, symbols.ids))
@@ -58,12 +65,13 @@ class Merger(tf.Module):
             in_bytes = Spans(span.starts * self.width, span.ends * self.width)
             return self.op.tokenize(in_bytes.of(spelled))[0]
 
-        words = Spans(but_last(symbols.splits), but_first(symbols.splits))
-        cuts = true_cuts(
-            words.at(positions(words.ends - words.starts > WINDOW)), merged, self.lengths
-        )
-        edges = in_order(concat(symbols.splits, cuts))
-        pieces = Tokens(*self.op.tokenize(parted(spelled, edges * self.width)))
+        # The op is quicker on short fragments, and equal ones are merged once.
+        pairs = _pair_keys(previous(symbols.ids, 0), symbols.ids)
+        edges = in_order(concat(symbols.splits, positions(gather(self.is_cut, pairs))))
+        long = Spans(but_last(edges), but_first(edges)).at(positions(lengths_of(edges) > WINDOW))
+        edges = in_order(concat(edges, true_cuts(long, merged, self.lengths)))
+        fragments, which = tf.unique(parted(spelled, edges * self.width))
+        pieces = Tokens(*self.op.tokenize(fragments)).groups(which)
         pieces = pieces.regrouped(count_below(edges, symbols.splits))
         spans = symbols.spans
         if spans is not None:
@@ -77,6 +85,18 @@ def _letters(count: int) -> NDArray[np.uint8]:
     first = 0x100 if count <= 0x700 else 0x3000 if count <= 0xA800 else 0x10000
     text = "".join(map(chr, range(first, first + count)))
     return np.frombuffer(text.encode(), np.uint8).reshape(count, -1)
+
+
+def _pair_keys(left: Any, right: Any) -> Any:
+    """A place in the table of pairs. Two pairs that share one cost only a missed cut."""
+    return (left * _PAIR_FACTOR + right) % _PAIR_PLACES
+
+
+def _cut_flags(symbols: NDArray[np.int32], lengths: NDArray) -> NDArray[np.bool_]:
+    """Flags the pairs of symbols that are neighbours in no token, which no merge can cross."""
+    flags = np.ones(_PAIR_PLACES, bool)
+    flags[np.delete(_pair_keys(symbols[:-1], symbols[1:]), np.cumsum(lengths)[:-1] - 1)] = False
+    return flags
 
 
 def _distinct(joined: bytes, sizes: NDArray) -> dict[bytes, int]:
