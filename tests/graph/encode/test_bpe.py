@@ -7,7 +7,7 @@ import random
 import pytest
 import sentencepiece
 import tiktoken
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 import keras_tok as kt
 from keras_tok.spec import sentencepiece_messages as pb
@@ -92,3 +92,17 @@ def test_pieces_of_equal_score_merge_as_in_sentencepiece(seed):
     proto, texts = message.SerializeToString(), words(rng, "ab ?")
     expected = sentencepiece.SentencePieceProcessor(model_proto=proto).encode(texts)
     assert_alike(kt.SentencePieceTokenizer(proto), texts, expected)
+
+
+@pytest.mark.parametrize("fuse", [False, True])
+@pytest.mark.parametrize("unknown", ["<unk>", None])
+@pytest.mark.filterwarnings("ignore:The BPE vocabulary has no unknown token")
+def test_bytes_that_a_byte_level_vocabulary_lacks(unknown, fuse, tmp_path):
+    tokens, merges = random_merges(random.Random(0), "aÃ¸")  # of "é" and "中", one byte each
+    vocabulary = {token: index for index, token in enumerate(["<unk>", *tokens])}
+    reference = Tokenizer(models.BPE(vocabulary, merges, unk_token=unknown, fuse_unk=fuse))
+    reference.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    reference.save(str(tmp_path / "tokenizer.json"))
+    texts = words(random.Random(0), "aé中ø")
+    expected = [each.ids for each in reference.encode_batch(texts)]
+    assert_alike(kt.Tokenizer.from_file(tmp_path / "tokenizer.json"), texts, expected)

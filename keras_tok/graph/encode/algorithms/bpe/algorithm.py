@@ -79,7 +79,9 @@ class BPE(tf.Module):
         self.symbols = _Symbols(read, alphabet, unknown, by_byte)
         self.merger = Merger(reachable, alphabet)
         one_spelling_each = np.bincount(reachable.ids).max(initial=0) <= 1
-        self.guess = Guess(model, reachable, texts, unknown) if one_spelling_each else None
+        self.guess = (
+            Guess(model, reachable, texts, unknown, by_byte=by_byte) if one_spelling_each else None
+        )
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         return unless_known(self.words.lookup(words), self._guessed, words, with_spans)

@@ -16,7 +16,7 @@ from keras_tok.graph.encode.algorithms.unknown import Unknown
 from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
-from keras_tok.graph.tensors.indexing import constant, count_below, positions
+from keras_tok.graph.tensors.indexing import constant, count_below, looked_up, positions
 from keras_tok.graph.tensors.lean import but_first, concat, gather, literal
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.spec import BytePair
@@ -31,7 +31,13 @@ class Guess(tf.Module):
     """Each id must have one spelling. `texts` has the bytes of each reachable token in a word."""
 
     def __init__(
-        self, model: BytePair, reachable: Reachable, texts: list[bytes], unknown: Unknown | None
+        self,
+        model: BytePair,
+        reachable: Reachable,
+        texts: list[bytes],
+        unknown: Unknown | None,
+        *,
+        by_byte: bool,
     ) -> None:
         self.before = _BEGINS * bool(model.continuing_prefix)
         self.after = _ENDS * bool(model.end_of_word_suffix)
@@ -47,10 +53,15 @@ class Guess(tf.Module):
         # An unknown character gets a piece for each byte. It never merges, unless it is dropped.
         self.first_unknown, self.unknown = len(model.tokens), None
         if unknown and unknown.rule != "dropped" and not (self.before or self.after):
-            self.unknown, present = unknown, {piece for piece in pieces if len(piece) == 1}
+            present = {piece for piece in pieces if len(piece) == 1}
             spare = np.array([byte for byte in range(1, 0xF8) if bytes([byte]) not in present], int)
             pieces += [bytes([byte]) for byte in spare.tolist()]
-            ids = np.append(ids, self.first_unknown + spare)
+            if unknown.rule == "bytes":  # only the bytes that no unknown character has lack a token
+                ids = np.append(ids, np.maximum(unknown.byte_ids, 0)[spare])
+            else:
+                # In byte-level text each byte is a character, and so never a continuation.
+                ids = np.append(ids, self.first_unknown + spare * (not by_byte))
+                self.unknown = unknown
             scores = np.append(scores, np.zeros(len(spare)))
             lengths = np.append(lengths, np.ones(len(spare), np.int32))
 
@@ -65,7 +76,7 @@ class Guess(tf.Module):
         if self.before or self.after:
             words = tf.strings.join([self.before, words, self.after])
         pieces, splits = text_ops.viterbi(words, self.model)
-        ids = gather(self.ids, pieces)
+        ids = looked_up(self.ids, pieces)
         faults = [self.seams.faults(ids, splits), positions(tf.equal(pieces, self.unspelled))]
         wrong, _ = tf.unique(count_below(but_first(splits), concat(*faults) + literal(1)))
         spans = spans_from_lengths(gather(self.lengths, pieces), splits) if with_spans else None

@@ -17,14 +17,22 @@ from numpy.typing import NDArray
 
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
 from keras_tok.graph.ops.string_table import hash_table
-from keras_tok.graph.tensors.indexing import constant, flags_at, positions, row_ids, run_indices
-from keras_tok.graph.tensors.lean import gather, literal
+from keras_tok.graph.tensors.indexing import (
+    constant,
+    flags_at,
+    looked_up,
+    positions,
+    row_ids,
+    run_indices,
+    updated,
+)
+from keras_tok.graph.tensors.lean import but_last, concat, gather, literal
 
 _NEVER = 2**31 - 1
 
 
 class Seams(tf.Module):
-    """`size` is above every id."""
+    """No token has the id `size - 1` or a higher one."""
 
     def __init__(self, reachable: Reachable, size: int) -> None:
         self.size = size
@@ -47,12 +55,12 @@ class Seams(tf.Module):
 
     def faults(self, ids: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
         """The places of the tokens that do not stay apart from the one before in their word."""
-        size, one = literal(self.size, tf.int64), literal(1)
-        places = positions(~flags_at(splits, tf.size(ids) + one))
-        ids = tf.cast(ids, tf.int64)
-        pairs, which = tf.unique(gather(ids, places - one) * size + gather(ids, places))
-        merges = self._merge_across(pairs // size, pairs % size)
-        return gather(places, positions(gather(merges, which)))
+        # A word's first token follows the last id, which has no merges.
+        befores = updated(concat(literal((0,)), ids), splits, literal(self.size - 1))
+        size = literal(self.size, tf.int64)
+        keys = tf.cast(but_last(befores), tf.int64) * size + tf.cast(ids, tf.int64)
+        pairs, which = tf.unique(keys)
+        return positions(looked_up(self._merge_across(pairs // size, pairs % size), which))
 
     def _merge_across(self, firsts: tf.Tensor, seconds: tf.Tensor) -> tf.Tensor:
         """Tries every token on each first's right edge with every one on its second's left."""
