@@ -12,7 +12,6 @@ from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
     count_to,
-    in_order,
     one_each_splits,
     positions,
     ranges,
@@ -24,7 +23,6 @@ from keras_tok.graph.tensors.lean import (
     all_of,
     but_first,
     but_last,
-    concat,
     gather,
     has_any,
     literal,
@@ -121,9 +119,10 @@ class AddedTokens(tf.Module):
             spans, entries = spans.at(kept), gather(entries, kept)
 
         # "a<s>" and "b" give the gaps "a", "", "" and "b". The second is the token's.
-        edges = in_order(concat(splits, *spans))
-        places = count_below(edges, spans.ends) - literal(1)
-        gap_splits = count_to(tf.size(splits)) + literal(2) * count_below(spans.starts, splits)
+        two = literal(2)
+        gap_splits = count_to(tf.size(splits)) + two * count_below(spans.starts, splits)
+        places = two * count_to(tf.size(entries)) + count_below(splits, spans.ends)
+        edges = tf.dynamic_stitch([gap_splits, places, places + literal(1)], [splits, *spans])
         gaps = Spans(but_last(edges), updated(but_first(edges), places, spans.starts))
         gaps = self._stripped(gaps, places, entries, buffer)
 
