@@ -171,8 +171,19 @@ def replaced(texts: Texts, spans: Spans, content: str) -> Texts:
         gained = gather(tf.cumsum(tf.pad(gains, [[1, 0]])), count_below(spans.starts, splits))
         new_sizes = lengths_of(tf.cast(splits, tf.int64) + gained)
         spans = spans._replace(starts=within_limits(spans.starts, new_sizes))
-    alignments = None if texts.alignments is None else gather(texts.alignments, spans.ends - 1)
+    alignments = None
+    if texts.alignments is not None:
+        starts = _last_characters(joined(texts.strings), spans.ends)
+        alignments = aligned_spans(texts.alignments, Spans(starts, spans.ends))
     return spliced(texts, spans, tf.fill(tf.shape(spans.starts), content), alignments)
+
+
+def _last_characters(buffer: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+    """Where the character before each end begins: "aé" and [1, 3] give [0, 1]."""
+    values, starts = tf.io.decode_raw(buffer, tf.int8), ends - literal(1)
+    for _ in range(3):  # continuation bytes, which are below -0x40 when signed
+        starts -= tf.cast(gather(values, starts) < literal(-0x40, tf.int8), tf.int32)
+    return starts
 
 
 def substituted(texts: Texts, expression: str, content: str) -> Texts:

@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 import keras_tok as kt
 from keras_tok.spec import sentencepiece_messages as pb
@@ -21,6 +21,7 @@ NORMALIZERS = {
     "map": lambda: [precompiled()],
     "map, strip": lambda: [precompiled(), normalizers.Strip()],
     "strip, map": lambda: [normalizers.Strip(), precompiled()],
+    "pattern": lambda: [normalizers.Replace(Regex("[ﬁ…]"), "t")],
     "nmt": lambda: [normalizers.Nmt()],
 }
 
