@@ -5,6 +5,7 @@ of the family and a decoder's start, the model's `config.json`.
 """
 
 import contextlib
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -36,7 +37,15 @@ class TransformersConfig:
     def max_length(self) -> int | None:
         """transformers writes a huge number where there is none."""
         length: Any = self.settings.get("model_max_length", self.settings.get("max_len"))
-        return int(length) if type(length) in (int, float) and 1 <= length < 2**31 else None
+        if type(length) in (int, float):
+            return int(length) if 1 <= length < 2**31 else None
+        if length is not None:
+            warnings.warn(
+                f"{self.settings_file}: `model_max_length` is {length!r}, which is not a number, "
+                "so `max_length` is None.",
+                stacklevel=2,
+            )
+        return None
 
     def setting(self, key: str, kind: type[T], default: T) -> T:
         with errors_in(self.settings_file):

@@ -56,6 +56,11 @@ def test_the_longest_input_is_known_where_it_is_stated(stated, length, tmp_path)
     assert load(tmp_path, {"model_max_length": stated}).max_length == length
 
 
+def test_a_longest_input_that_is_no_number_is_not_dropped_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="`model_max_length` is '77'"):
+        assert load(tmp_path, {"model_max_length": "77"}).max_length is None
+
+
 def test_a_config_that_contradicts_its_file_is_named_and_not_followed(tmp_path):
     document = samples.byte_level_json()
     with pytest.warns(UserWarning, match="add_prefix_space=True"):

@@ -95,9 +95,8 @@ def test_xlnet_splits_commas_ends_with_cls_and_pads_on_the_left():
 
 def test_an_xlnet_of_ones_own_follows_the_pre_training_code(tmp_path):
     symbols = "<cls>,<sep>,<pad>,<mask>,<eod>"
-    proto = samples.proto(
-        control_symbols=symbols, split_by_number=False, split_by_unicode_script=False
-    )
+    joins = {"model_type": "bpe", "split_by_number": False, "split_by_unicode_script": False}
+    proto = samples.proto(control_symbols=symbols, **joins)
     path = samples.file_with(tmp_path, "spiece.model", proto)
     tokenizer, reference = kt.Tokenizer.from_preset(tmp_path), XLNetReference(str(path))
     assert type(tokenizer) is kt.models.XLNetTokenizer
