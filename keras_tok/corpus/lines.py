@@ -20,21 +20,36 @@ from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT
 
 MAX_LINE_CHARACTERS = 64 * 2**20
+_BLOCK = 2**16
+
+
+def _streams(new_decompressor: Callable[[], Any], file: Any) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` drop a damaged later stream, and all after it, without a word."""
+    data = b""
+    while data := data or file.read(_BLOCK):
+        if data := data.lstrip(b"\0"):  # xz may pad between streams
+            decompressor = new_decompressor()
+            while not decompressor.eof:
+                if decompressor.needs_input and not (data := data or file.read(_BLOCK)):
+                    raise EOFError("it ends early")
+                yield decompressor.decompress(data, _BLOCK)
+                data = b""
+            data = decompressor.unused_data
+
+
 # gzip is told by its first bytes instead, since it also comes through a pipe.
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda stream: import_pyarrow("zstd").CompressedInputStream(stream, "zstd"),
+    ".bz2": lambda file: _Reader(_streams(bz2.BZ2Decompressor, file)),
+    ".xz": lambda file: _Reader(_streams(lzma.LZMADecompressor, file)),
+    ".zst": lambda file: import_pyarrow("zstd").CompressedInputStream(file, "zstd"),
 }
 DECOMPRESSORS[".zstd"] = DECOMPRESSORS[".zst"]
-
-_BLOCK = 2**16
 _NOT_TEXT = {
     rb"PAR1\x15": "Parquet. Pass the file itself, with `--input-format parquet`",
     rb"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV",
     rb"(?s).{257}ustar(\0|  \0)": "a tar archive. Unpack it, and pass its folder",
     rb"\xd0\xcf\x11\xe0": "an Office document. Save it as CSV or text",
-    rb"%PDF-": "a PDF. Extract its text",
+    rb"%PDF-\d\.\d[\r\n]": "a PDF. Extract its text",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd. Pass a file whose name ends in .zst",
     rb"\xfd7zXZ": "compressed with xz. Pass a file whose name ends in .xz",
     rb"BZh\d1AY&SY": "compressed with bzip2. Pass a file whose name ends in .bz2",
@@ -90,10 +105,10 @@ class Lines:
     def _chunks(self, stream: Any, given: str | None) -> Iterator[str]:
         try:
             if (start := stream.read(_BLOCK)).startswith(b"\x1f\x8b"):
-                stream = gzip.open(_Rejoined(start, stream))  # noqa: SIM115
+                stream = gzip.open(_Reader(_blocks(stream), start))  # noqa: SIM115
                 start = stream.read(_BLOCK)
             elif decompressor := DECOMPRESSORS.get(Path(self.name).suffix.lower()):
-                stream = decompressor(_Rejoined(start, stream))
+                stream = decompressor(_Reader(_blocks(stream), start))
                 start = stream.read(_BLOCK)
             for magic, kind in _NOT_TEXT.items():
                 if re.match(magic, start):
@@ -101,7 +116,7 @@ class Lines:
             found = json.detect_encoding(start)
             is_marked = found in ("utf-8-sig", "utf-16", "utf-32")
             self._encoding = given if given and not is_marked else found
-            blocks = chain([start], iter(lambda: stream.read(_BLOCK), b""))
+            blocks = chain([start], _blocks(stream))
             yield from codecs.iterdecode(blocks, self._encoding, _MARK_INVALID)
         except UnicodeError as error:  # such as `utf-16` without a mark
             raise self.error(f"{error}. Name another --encoding.", self.number + 1) from None
@@ -143,22 +158,27 @@ def open_lines(
 ) -> Iterator[Lines]:
     is_piped = path == STANDARD_INPUT
     with nullcontext(sys.stdin.buffer) if is_piped else open(path, "rb") as file:
-        yield Lines(
-            "standard input" if is_piped else path, _Rejoined(b"", file, on_bytes), encoding
-        )
+        name = "standard input" if is_piped else path
+        yield Lines(name, _Reader(_blocks(file, on_bytes)), encoding)
 
 
-class _Rejoined(io.RawIOBase):
-    """Bytes that were already read from a stream, and then its rest. A pipe cannot seek back."""
+def _blocks(file: Any, on_bytes: Callable[[int], object] | None = None) -> Iterator[bytes]:
+    while block := file.read(_BLOCK):
+        if on_bytes:
+            on_bytes(len(block))
+        yield block
 
-    def __init__(self, start: bytes, rest: Any, on_bytes: Callable[[int], object] | None = None):
-        self._start, self._rest, self._on_bytes = io.BytesIO(start), rest, on_bytes
 
-    def read(self, size: int = -1) -> bytes:
-        data = self._start.read(size)
-        data += self._rest.read(size - len(data) if size >= 0 else size)
-        if self._on_bytes:
-            self._on_bytes(len(data))
+class _Reader(io.RawIOBase):
+    """Blocks as a file. `start` was read already, and a pipe cannot seek back."""
+
+    def __init__(self, blocks: Iterator[bytes], start: bytes = b"") -> None:
+        self._blocks, self._held = blocks, start
+
+    def read(self, size: int = sys.maxsize) -> bytes:
+        while len(self._held) < size and (block := next(self._blocks, None)) is not None:
+            self._held += block
+        data, self._held = self._held[:size], self._held[size:]
         return data
 
     def readable(self) -> bool:

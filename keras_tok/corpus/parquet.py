@@ -23,7 +23,16 @@ class Cell:
         """A time becomes text, which JSON can hold, with all of its digits."""
         value = self.array[self.row]
         is_time = str(value.type).startswith(("time", "date"))
-        return (value.cast("string") if is_time else value).as_py()
+        try:
+            return (value.cast("string") if is_time else value).as_py()
+        except (OverflowError, ValueError):  # in a list, a time beyond the range of Python's
+            raise TypeError(f"a {value.type}") from None
+
+    def for_hash(self) -> Any:
+        try:
+            return self.as_python()
+        except TypeError:
+            return self.array.slice(self.row, 1).to_string(window=2**30, container_window=2**30)
 
 
 def import_pyarrow(purpose: str) -> Any:

@@ -70,7 +70,8 @@ def _kind_of(lines: Lines, field: str | None, *, is_txt: bool) -> str:
     key = re.escape(json.dumps(field or "text", ensure_ascii=False))
     if re.match(r'(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:', start):
         has_field = first[0] == "{" and re.search(rf"{key}\s*:", first, re.IGNORECASE)
-        kind, seen = "jsonl" if has_field or not is_txt else "text", "JSON"
+        ends_like_json = first.rstrip()[-1] in "{}[],"
+        kind, seen = "jsonl" if has_field or (ends_like_json and not is_txt) else "text", "JSON"
     elif looks_like_table(lines.head, field, is_txt=is_txt):
         kind, seen = "csv", "a table"
     elif field and first and not is_txt:

@@ -45,9 +45,9 @@ def _find_header(head: list[str], field: str) -> _Header | None:
         first = found[0]
         is_apart = any(line.strip(_BLANK) for line in head[first.index + 1 : header.index])
         is_data = header.index > first.index and (header.spaces > 0 or (is_apart and first.is_wide))
-        has_number = any(map(str.isdigit, header.names))
-        is_like_first = (header.delimiter, len(header.names)) == (first.delimiter, len(first.names))
-        return is_data, has_number, not header.is_wide, field not in header.names, is_like_first
+        is_title = any(name.isdigit() or name.endswith(":") for name in header.names)
+        is_prose = header.spaces > 0 and len({len(other.names) for other in found}) > 1
+        return is_data, is_title, not header.is_wide, is_prose
 
     return min(found, key=doubts, default=None)
 
@@ -78,8 +78,8 @@ def table_rows(
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     header = _checked_header(lines, columns.field)
     has_tabs = header.delimiter == "\t" or (kind != "csv" and header.delimiter == _NO_DELIMITER)
-    dialect = _dialect(lines, header, has_tabs, kind)
-    layout = _Layout(lines, columns, header.names)
+    dialect = _dialect(lines, header, has_tabs, kind, is_stated)
+    layout = _Layout(lines, columns, header.names, has_tabs)
     raw: list[str] = []  # the lines of the row being read
 
     def remembered() -> Iterator[str]:
@@ -89,8 +89,8 @@ def table_rows(
 
     try:
         for row in csv.reader(remembered(), **dialect):
-            if has_tabs and len(raw) > 1:
-                layout.check_line_breaks(raw, is_stated)
+            if has_tabs and len(raw) > 1 and not is_stated:
+                layout.check_line_breaks(raw)
             # In a table of one column, `""` is an empty text, where a blank line is none.
             is_row = raw[0].strip() if len(header.names) == 1 else "".join(row).strip()
             if is_row and (cells := layout.cells(row, raw)):
@@ -130,7 +130,9 @@ def _checked_header(lines: Lines, field: str) -> _Header:
     return header
 
 
-def _dialect(lines: Lines, header: _Header, has_tabs: bool, kind: str) -> dict[str, Any]:
+def _dialect(
+    lines: Lines, header: _Header, has_tabs: bool, kind: str, is_stated: bool
+) -> dict[str, Any]:
     """Spreadsheets quote the cells of a TSV file, and most programs do not."""
     spaced = header.spaces == len(header.names) - 1 > 0
     quoted: dict[str, Any] = {
@@ -143,7 +145,9 @@ def _dialect(lines: Lines, header: _Header, has_tabs: bool, kind: str) -> dict[s
     if kind == "plain-tsv" or not has_tabs or len({row.count("\t") for row in rows}) > 1:
         return plain if kind == "plain-tsv" else quoted
     try:
-        if len(list(csv.reader(rows, **quoted))) == len(rows) or not header.is_wide:
+        joins_lines = len(list(csv.reader(rows, **quoted))) < len(rows)
+        is_indented = any(row[0] == "\t" for row in rows)  # as code inside a cell is
+        if not joins_lines or is_stated or is_indented or not header.is_wide:
             return quoted
     except csv.Error as error:
         if "end of data" in str(error) and not header.is_wide:  # the head may end inside a cell
@@ -159,14 +163,14 @@ def _dialect(lines: Lines, header: _Header, has_tabs: bool, kind: str) -> dict[s
 class _Layout:
     """Where the wanted cells are, and the checks that each row has that shape."""
 
-    def __init__(self, lines: Lines, columns: Columns, names: list[str]) -> None:
+    def __init__(self, lines: Lines, columns: Columns, names: list[str], has_tabs: bool) -> None:
         self._lines, self._columns, self._warned = lines, columns, set[str]()
+        self._has_tabs = has_tabs
         self._set_header(names)
 
     def _set_header(self, names: list[str]) -> None:
         found = self._columns.among(names, "the header has no column", self._error)
         self._names, self._places = names, list(map(names.index, found))
-        self._folded = sorted(name.casefold() for name in names)
         self._width = max(index for index, name in enumerate(names) if name) + 1
         self._extra: int | None = None  # empty cells that end each row, beyond the header's
 
@@ -175,40 +179,49 @@ class _Layout:
         field = self._names[self._places[0]]
         if len(raw[0]) < 4096 and field.casefold() in raw[0].casefold():
             names = [cell.lstrip("\ufeff").strip(' "') for cell in row]
-            if sorted(name.casefold() for name in names) == self._folded:
-                if len(names) > 1 or raw[0].startswith("\ufeff"):
-                    self._set_header(names)
-                    return None
-                self._warn("this line repeats the header, and is read as a text.")
+            if self._is_header(names, is_marked=raw[0].startswith("\ufeff")):
+                self._set_header(names)
+                return None
         extra = max(len(row) - len(self._names), 0)
         self._extra = extra if self._extra is None else self._extra
         # An empty cell too many is a trailing separator, or else a text was split at its comma.
-        is_split = extra and '"' not in raw[0] and any(cell[:1] == " " for cell in row[1:])
-        if (
-            len(row) < self._width
-            or any(row[len(self._names) :])
-            or extra != self._extra
-            or is_split
-        ):
+        later = [] if self._has_tabs else row[self._places[0] + 1 : len(self._names)]
+        has_space = '"' not in raw[0] and any(cell[:1] == " " for cell in later)
+        is_split = extra and later and (has_space or extra != self._extra)
+        if len(row) < self._width or any(row[len(self._names) :]) or is_split:
             raise self._error(
-                f"this row has {len(row)} cells, and the header has {self._width}"
-                + f" and the first row {len(self._names) + self._extra}" * (self._extra > extra)
-                + ". Is it cut off, or does a text hold a separator or a line break without "
-                "quotes?",
+                f"this row has {len(row)} cells, and the header has {self._width}. Is it cut off, "
+                "or does a text hold a separator or a line break without quotes?",
                 len(raw),
             )
         if extra:
-            self._warn("the rows end in more empty cells than the header has, which are left out.")
+            self._warn("rows end in more empty cells than the header has, which are left out.")
         return [row[place] for place in self._places]
 
-    def check_line_breaks(self, raw: list[str], is_stated: bool) -> None:
+    def _is_header(self, names: list[str], *, is_marked: bool) -> bool:
+        new, old = ([name.casefold() for name in each] for each in (names, self._names))
+        if sorted(new) != sorted(old):
+            return False
+        if is_marked or (new == old and len(new) > 1):
+            return True
+        if len(new) > 1 and sorted(names) == sorted(self._names):
+            self._warn("this line is taken for a new header, with the columns in another order.")
+            return True
+        self._warn("this line repeats the header, and is read as a text.")
+        return False
+
+    def check_line_breaks(self, raw: list[str]) -> None:
         """A cell of several lines in a TSV file may be rows between two stray quotes."""
-        cause = f"a quoted cell joins {len(raw)} lines that could each be a row. {_PLAIN_QUOTES}"
-        if len(self._names) > 1:
-            if all(line.count("\t") >= self._width - 1 for line in raw if line.strip()):
-                raise self._error(cause, len(raw))
-        elif not is_stated:
+        cause = (
+            f"a quoted cell joins {len(raw)} lines that could each be a row. {_PLAIN_QUOTES} "
+            "If the cell is one, pass `--input-format tsv`."
+        )
+        if len(self._names) == 1:
             self._warn(cause, "quotes")
+        elif all(line.count("\t") >= self._width - 1 for line in raw if line.strip()):
+            if not all(line.startswith("\t") for line in raw[1:] if line.strip()):
+                raise self._error(cause, len(raw))
+            self._warn(cause, "quotes")  # it is likelier to be indented code
 
     def _error(self, cause: str, row_lines: int = 1) -> ValueError:
         return self._lines.error(cause, max(self._lines.number - row_lines + 1, 1))

@@ -1,5 +1,6 @@
 """The chat templates that transformers keeps beside a tokenizer. They are read, not compiled."""
 
+import warnings
 from pathlib import Path
 
 from keras_tok.formats.files import decode, errors_in, read_bytes, read_json
@@ -16,6 +17,14 @@ def read_chat_templates(folder: Folder, settings: Node, settings_file: object) -
 
     `chat_template.json` is a multimodal processor's, and counts where the tokenizer has none.
     """
+    try:
+        return _templates(folder, settings, settings_file)
+    except ValueError as error:
+        warnings.warn(f"The tokenizer is loaded without a chat template. {error}", stacklevel=2)
+        return {}
+
+
+def _templates(folder: Folder, settings: Node, settings_file: object) -> dict[str, str]:
     names = {TEMPLATE_FILE: DEFAULT} | {
         name: Path(name).stem
         for name in folder.names

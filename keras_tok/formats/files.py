@@ -29,8 +29,8 @@ _OTHER_KINDS = (
     (b"\x80\x04", "a pickle, which is never loaded. Pass the tokenizer's own files"),
     (b"\x80\x05", "a pickle, which is never loaded. Pass the tokenizer's own files"),
 )
-# `<html>` can be a token, but not one that is followed by a whole element or a sentence on a line.
-_WEB_PAGE = re.compile(rb"<html(?s:.*?)(?:\S \S|>[^\r\n]*</)", re.IGNORECASE)
+# `<html>` can be a token, but not one followed by an attribute or a whole element on a line.
+_WEB_PAGE = re.compile(rb"<html(?: [\w:]+=|(?s:.*?)<(\w+)[^>\n]*>[^\r\n]+</\1>)", re.IGNORECASE)
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))

@@ -72,14 +72,12 @@ def read_transformers_config(folder: Folder) -> TransformersConfig:
                 reader(document, config)
         return path
 
-    read(folder.find("added_tokens.json"), _read_ids)
     config.settings_file = read(folder.find("tokenizer_config.json"), _read_settings)
-    roles, flags, named = dict(config.roles), dict(config.flags), dict(config.named_tokens)
-    read(folder.find("special_tokens_map.json"), _read_special)
-    if "added_tokens_decoder" in config.settings:  # as in transformers, the newer layout wins
-        config.roles |= roles
-        config.flags |= flags
-        config.named_tokens |= named
+    if "added_tokens_decoder" in config.settings:
+        read(folder.find("special_tokens_map.json"), _read_stale_special)
+    else:
+        read(folder.find("added_tokens.json"), _read_ids)
+        read(folder.find("special_tokens_map.json"), _read_special)
     if not config.family:
         read(folder.find("config.json"), _read_model)
     else:
@@ -136,8 +134,12 @@ def _read_ids(document: Node, config: TransformersConfig) -> None:
 def _read_settings(document: Node, config: TransformersConfig) -> None:
     config.settings = document.of(dict)
     config.family = _family(document["tokenizer_class"].optional(str))
-    for key in ("padding_side", "truncation_side"):
-        document[key].choice({"left": None, "right": None}, "right")
+    document["padding_side"].choice({"left": None, "right": None}, "right")
+    if (side := document["truncation_side"].value) not in (None, "left", "right"):
+        warnings.warn(
+            f"`truncation_side` is {side!r}, so texts are cut on the right.", stacklevel=2
+        )
+        del config.settings["truncation_side"]
     _read_special(document, config)
     decoder = document["added_tokens_decoder"]
     for key in decoder.of(dict, {}):
@@ -158,7 +160,7 @@ def _read_special(document: Node, config: TransformersConfig) -> None:
     entries += [
         (key, document[key])
         for key, value in document.of(dict).items()
-        if key.endswith("_token") and key not in roles and _is_token(value)
+        if key.endswith("_token") and key not in (*roles, "use_auth_token") and _is_token(value)
     ]
     for more in (document["additional_special_tokens"], document["extra_special_tokens"]):
         if isinstance(more.value, dict):
@@ -176,6 +178,15 @@ def _read_special(document: Node, config: TransformersConfig) -> None:
             config.roles[roles[key]] = content
         if is_object:
             config.flags[content] = _token(node, special=True)
+
+
+def _read_stale_special(document: Node, config: TransformersConfig) -> None:
+    """The newer layout wins, as in transformers. This file can still give its tokens a role."""
+    older = TransformersConfig()
+    _read_special(document, older)
+    config.special += [name for name in older.special if name in config.ids]
+    for new, old in ((config.roles, older.roles), (config.named_tokens, older.named_tokens)):
+        new |= {key: name for key, name in old.items() if name in config.ids and key not in new}
 
 
 def _is_token(value: Any) -> bool:

@@ -32,6 +32,7 @@ class Family:
         tokens: Flags for the special tokens; and more of them, for a vocabulary that has them.
         template: The texts and the roles or tokens around them, each
             with `:segment` unless that is 0.
+        roles_from_proto: Its relatives name their ends otherwise, and a folder's proto says how.
         ends_from_config: `add_bos_token` and `add_eos_token` can change the templates.
         segments_on_request: The model has no input for the segments that the templates number.
         decoder_start: The role of the token that the family's seq2seq decoders are given first.
@@ -49,6 +50,7 @@ class Family:
     tokens: tuple[AddedToken, ...] = ()
     template: str = "$A"
     pair_template: str = "$A $B:1"
+    roles_from_proto: bool = False
     ends_from_config: bool = False
     segments_on_request: bool = False
     padding_side: Literal["left", "right"] = "right"

@@ -64,7 +64,7 @@ CLASSES = {
     "XLMRobertaTokenizer": _Rules("XLMRobertaTokenizer", _PROTO),
 }
 # Options of keras-hub's that change the ids, with the only value that these families follow.
-_FIXED_OPTIONS = {"split": True, "suffix_indicator": "##"}
+_FIXED_OPTIONS = {"split": True, "split_on_cjk": True, "suffix_indicator": "##"}
 
 
 def is_keras_config(document: Any) -> bool:

@@ -49,7 +49,7 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
         if name not in options:
             options[name] = infer(files[0], config.family is not None)
     spec = family.describe(*files, **options)
-    if family is LLAMA:  # its relatives name their ends otherwise, and their protos say how
+    if family.roles_from_proto:
         family = replace(family, roles=spec.roles)
     with errors_in(folder.name):
         spec = with_config_tokens(spec, config.with_default_flags(family.tokens))

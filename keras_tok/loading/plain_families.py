@@ -60,6 +60,7 @@ LLAMA = Family(
     roles=Roles(start="<s>", end="</s>"),
     template="start $A",
     pair_template="start $A start:1 $B:1",
+    roles_from_proto=True,
     ends_from_config=True,
     segments_on_request=True,
 )

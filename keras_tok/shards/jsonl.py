@@ -40,7 +40,7 @@ def kept_bytes(kept: list[tuple[Any, ...]]) -> bytes:
     """For a hash: equal values give equal bytes, however they are cut into batches."""
 
     def default(value: Any) -> Any:
-        return value.as_python() if isinstance(value, Cell) else repr(value)
+        return value.for_hash() if isinstance(value, Cell) else repr(value)
 
     return "".join([json.dumps(values, default=default) for values in kept]).encode()
 

@@ -40,6 +40,8 @@ def _column(arrow: Any, values: list[Any]) -> Any:
         values, lambda value: isinstance(value, Cell) and id(value.array)
     ):
         first, *_ = run = list(group)
+        if {bool, float} <= set(map(type, run)):  # pyarrow would turn true into 1.0
+            raise arrow.ArrowTypeError("numbers beside true or false")
         parts.append(first.array.slice(first.row, len(run)) if is_cells else arrow.array(run))
     tables = [arrow.table([part], ["values"]) for part in parts]
     return arrow.concat_tables(tables, promote_options="permissive")["values"]

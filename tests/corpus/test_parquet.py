@@ -107,3 +107,13 @@ def test_json_values_take_the_type_that_holds_them_all_or_are_refused(tmp_path):
         1.5,
     ]
     assert "label do not fit one Parquet type" in encode("mixed", 1, "a").err
+    assert "label do not fit one Parquet type" in encode("switches", 2.5, True).err
+
+
+def test_a_time_that_python_cannot_hold_is_kept_in_parquet_and_refused_in_json(tmp_path):
+    times = pa.array([[2**50]], pa.list_(pa.timestamp("ms")))
+    path = parquet_file(tmp_path, text=["1"], times=times)
+    command = ["encode", numbers_tokenizer(tmp_path), "--input", path, "--keep", "times"]
+    assert "--format parquet" in keras_tok(*command).err
+    assert keras_tok(*command, "--output", tmp_path / "ids", "--format", "parquet").status == 0
+    assert pq.read_table(tmp_path / "ids/shard-00000.parquet")["times"].combine_chunks() == times

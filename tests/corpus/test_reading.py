@@ -188,6 +188,10 @@ def test_a_folder_means_its_files_but_not_the_hidden_ones(tmp_path):
         ("a.csv", "text\na\nb; text; c\n", ["a", "b; text; c"]),
         ("a.csv", "text\na\nc, text\na, b\n", ["a", "c, text", "a, b"]),
         ("a.csv", "Export;Text;2024\n\nid;label;text\n1;pos;hello\n", ["hello"]),
+        ("a.csv", "Type,Text\ntext,hello\nimage,a cat\n", ["hello", "a cat"]),
+        ("a.tsv", "id\ttext\nx\tfoo,text\ny\tb\n", ["foo,text", "b"]),
+        ("a.csv", 'id;text\nx;"a,text,b"\n', ["a,text,b"]),
+        ("a.csv", "Reviews, text\nid,kind,text\n1,a,hello\n", ["hello"]),
         ("a.csv", "Dataset:,Text\nid,text\n1,hello\n", ["hello"]),
         ("a.csv", "id,Text,kind\n1,hello,text\n", ["hello"]),
         ("a.csv", "label,text\npos,text\nneg,b\n", ["text", "b"]),
@@ -237,8 +241,14 @@ def test_an_awkward_file_gives_its_texts_or_a_message_that_names_it(case, tmp_pa
         ("a.tsv", 'text\n"a\nb"\n', ["a\nb"], "joins 2 lines.*--input-format plain-tsv"),
         ("a.csv", "text\na\ntext\nb\n", ["a", "text", "b"], "line 3: .*repeats the header"),
         ("a.csv", "text,id\na,1,\n", ["a"], "more empty cells"),
+        ("a.csv", "id,text\n1, a\n2, b,\n", [" a", " b"], "line 3: .*more empty cells"),
+        ("a.tsv", "text\tid\na\t1\nb\t2\t\n", ["a", "b"], "line 3: .*more empty cells"),
+        ("a.csv", "word,text\na,b\nText,Word\nc,d\n", ["b", "Word", "d"], "read as a text"),
+        ("a.csv", "id,text\n1,a\ntext,id\nb,2\n", ["a", "b"], "line 3: .*another order"),
+        ("a.tsv", 'id\ttext\n1\t"if a:\n\tb"\n', ["if a:\n\tb"], "--input-format tsv"),
+        ("a.md", '{"a": 1} is an object', ['{"a": 1} is an object'], "is read as text"),
     ],
-    ids=range(8),
+    ids=range(14),
 )
 def test_what_is_taken_from_the_content_is_said_once(name, content, texts, warning, tmp_path):
     with pytest.warns(UserWarning, match=warning) as warned:
@@ -254,6 +264,7 @@ def test_the_flags_that_the_messages_name_settle_the_matter(tmp_path):
     late = read(tmp_path, "a.tsv", LONG_TSV + '1\t"a\n2\tb"\n', input_format="plain-tsv")
     assert late[-3:] == ["one", '"a', 'b"']
     assert read(tmp_path, "a.tsv", 'text\n"a\nb"\n', input_format="tsv") == ["a\nb"]
+    assert read(tmp_path, "a.tsv", 'id\ttext\n1\t"a\nb\tc"\n', input_format="tsv") == ["a\nb\tc"]
     assert read(tmp_path, "a.csv", 'text\na\n"image,text"\n') == ["a", "image,text"]
 
 
@@ -268,7 +279,7 @@ def test_a_line_end_may_fall_anywhere_in_a_block(end, first, tmp_path):
 def test_other_columns_are_kept_beside_each_text(name, tmp_path):
     content = {
         "a.jsonl": '{"text": "a", "ID": "1"}\n{"id": "2", "text": "b"}',
-        "a.csv": "ID,text\n1,a\ntext,id\nb,2",
+        "a.csv": "ID,text\n1,a\n\ufefftext,id\nb,2",
     }
     path = str(file_with(tmp_path, name, content[name]))
     assert list(joined(read_batches(path, keep=["id", "text"]))) == [
@@ -276,3 +287,38 @@ def test_other_columns_are_kept_beside_each_text(name, tmp_path):
     ]
     with pytest.raises(ValueError, match="line 1: .* no .* 'label'.*--keep"):
         list(read_batches(path, keep=["label"]))
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+@pytest.mark.parametrize("place", [0, 5])
+def test_a_damaged_later_stream_is_not_taken_for_the_end(suffix, place, tmp_path):
+    whole = COMPRESSORS[suffix](b"text\n" * 20)
+    damaged = whole[:place] + b"\xff" * 8 + whole[place + 8 :]
+    with pytest.raises(ValueError, match="cut off or damaged"):
+        read(tmp_path, f"a.txt{suffix}", whole + damaged + whole)
+
+
+def test_xz_may_pad_between_streams(tmp_path):
+    raw = lzma.compress(b"a\n" * 99_999) + bytes(4) + lzma.compress(b"b\n") + bytes(8)
+    assert read(tmp_path, "a.txt.xz", raw) == ["a"] * 99_999 + ["b"]
+
+
+def test_a_folder_counts_once_however_many_links_lead_to_it(tmp_path):
+    path = str(file_with(tmp_path / "data", "a.txt", "x"))
+    (tmp_path / "latest").symlink_to(tmp_path / "data")
+    (tmp_path / "data" / "up").symlink_to(tmp_path)
+    assert expand_paths(tmp_path) == [path]
+
+
+def test_a_readme_among_the_files_is_pointed_out(tmp_path):
+    paths = [str(file_with(tmp_path, name, "x")) for name in ("README.md", "a.jsonl")]
+    with pytest.warns(UserWarning, match="README.md is read too"):
+        assert expand_paths(tmp_path) == paths
+
+
+def test_the_output_is_left_out_where_a_shell_expanded_the_glob(tmp_path):
+    corpus = str(file_with(tmp_path, "a.txt", "x"))
+    shard = str(file_with(tmp_path / "ids", "shard", "x"))
+    assert expand_paths([corpus, shard, tmp_path / "ids"], shard.__eq__) == [corpus]
+    with pytest.raises(FileNotFoundError, match="own output"):
+        expand_paths(shard, shard.__eq__)

@@ -136,6 +136,8 @@ def test_an_export_keeps_the_other_keys_of_a_models_config(tmp_path):
     [
         ({"keras_tok.json": "{}"}, "keras_tok.json, which from_preset reads instead"),
         ({"tokenizer_config.json": {"image_token": "<img>"}}, "keeps image_token"),
+        ({"tokenizer_config.json": {"truncation_side": "left"}}, "keeps truncation_side"),
+        ({"tokenizer_config.json": {"auto_map": {}}}, "keeps auto_map"),
     ],
 )
 def test_an_export_warns_of_what_stays_and_would_change_the_ids(files, warning, tmp_path):
@@ -143,6 +145,13 @@ def test_an_export_warns_of_what_stays_and_would_change_the_ids(files, warning, 
         kt.models.BertTokenizer(samples.BERT_TOKENS).export_to_transformers(
             samples.write(tmp_path, files)
         )
+
+
+def test_an_export_loads_back_beside_the_older_files_of_another_tokenizer(tmp_path):
+    older = {"special_tokens_map.json": {"bos_token": "<s>"}, "added_tokens.json": {"<old>": 11}}
+    tokenizer = kt.models.BertTokenizer(samples.BERT_TOKENS).with_tokens(["<new>"])
+    tokenizer.export_to_transformers(samples.write(tmp_path, older))
+    assert kt.Tokenizer.from_preset(tmp_path).get_vocabulary() == tokenizer.get_vocabulary()
 
 
 def test_an_export_writes_nothing_beside_a_config_that_it_cannot_read(tmp_path):

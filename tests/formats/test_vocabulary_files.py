@@ -112,7 +112,7 @@ def test_merges_that_are_cut_off_between_two_lines_are_noticed(tmp_path):
 
 
 def test_html_tags_can_be_tokens_but_an_error_page_is_none(tmp_path):
-    tokens = ("<html>", "<body>", "</body>", "</html>")
+    tokens = ("<html>", "<body>", "</body>", "></", "new york", "</html>")
     assert read_vocabulary(file_with(tmp_path, "vocab.txt", "\n".join(tokens))) == tokens
     page = "<html>\r\n<head><title>404</title></head>\r\n</html>"
     with pytest.raises(ValueError, match="web page"):

@@ -143,3 +143,17 @@ def test_cls_and_sep_answer_where_transformers_do(name):
     theirs = transformers.AutoTokenizer.from_pretrained(name, revision=COMMITS[name])
     assert (ours.cls_token_id, ours.sep_token_id) == (theirs.cls_token_id, theirs.sep_token_id)
     assert ours.max_length == theirs.model_max_length
+
+
+@pytest.mark.parametrize(
+    ("config", "warning"),
+    [({"chat_template": [1]}, "without a chat template"), ({"truncation_side": "Right"}, "right")],
+)
+def test_a_slip_in_a_key_that_bare_ids_do_not_need_only_warns(config, warning, tmp_path):
+    with pytest.warns(UserWarning, match=warning):
+        tokenizer = load(tmp_path, config)
+    assert tokenizer.token_to_id("cat") == 6 and tokenizer.chat_template is None
+
+
+def test_a_key_for_the_hub_does_not_become_a_token(tmp_path):
+    assert "dummy" not in load(tmp_path, {"use_auth_token": "dummy"}).get_vocabulary()

@@ -51,7 +51,7 @@ def config_files(
     if "added_tokens_decoder" in kept or any((folder / name).exists() for name in _OLDER_FILES):
         config["added_tokens_decoder"] = {str(a.id): asdict(a.token) for a in spec.added}
     files = _with_templates(config, dict(spec.chat_templates), folder)
-    return files | {_CONFIG: as_json(config)}, _leftovers(config, added, folder)
+    return files | {_CONFIG: as_json(config)}, _leftovers(config, spec, added, folder)
 
 
 def _earlier_config(path: Path) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def _with_templates(
     }
 
 
-def _leftovers(config: dict[str, Any], added: set[str], folder: Path) -> list[str]:
+def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: Path) -> list[str]:
     warnings = [
         f"{_CONFIG} keeps {key}, whose {strangers[0]!r} is no added token of this tokenizer. "
         "Delete that key."
@@ -91,6 +91,10 @@ def _leftovers(config: dict[str, Any], added: set[str], folder: Path) -> list[st
         if key.endswith(("_token", "_special_tokens"))
         and (strangers := [name for name in _tokens_in(value) if name not in added])
     ]
+    if config.get("truncation_side", "right") != spec.truncation_side:
+        warnings.append(f"{_CONFIG} keeps truncation_side. To cut on the right, delete that key.")
+    if "auto_map" in config:
+        warnings.append(f"{_CONFIG} keeps auto_map, which names other code. Delete that key.")
     if (folder / SAVED_FILE).exists():
         warnings.append(
             f"{folder} also has a {SAVED_FILE}, which from_preset reads instead of this export. "
