@@ -84,7 +84,7 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
             habits.refuse_arguments(type(self).__name__, (n for n in arguments if n not in taken))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._fixed_names and is_ours(type(self)):
+        if (name in self._fixed_names or name in habits.SETTINGS) and is_ours(type(self)):
             raise AttributeError(
                 f"`{name}` cannot be set: it is compiled into this {type(self).__name__}'s graph. "
                 f"Make a new layer, as in `{self._remake_example(name)}`."
@@ -92,6 +92,8 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
         super().__setattr__(name, value)
 
     def _remake_example(self, option: str) -> str:
+        if option not in self._fixed_names and option in habits.SETTINGS:
+            return f"Preprocessor(tokenizer, {option}=...)"
         return f"{type(self).__name__}(..., {option}=...)"
 
     def get_config(self) -> dict[str, Any]:

@@ -18,6 +18,9 @@ MEMBERS = {
     "apply_chat_template": "Use `keras_tok.ChatPreprocessor(tokenizer)(conversations)`.",
 }
 
+# People assign these to any tokenizer or preprocessor, where they would change nothing.
+SETTINGS = frozenset({"padding_side", "truncation_side", "sequence_length"})
+
 _LENGTH = (
     "The length is `sequence_length`, set when the layer is made: "
     "`keras_tok.Preprocessor(tokenizer, sequence_length=128)`."

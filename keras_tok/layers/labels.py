@@ -32,7 +32,7 @@ def align_labels(
     """
     ignore = whole_number("ignore", ignore, least=-(2**31))
     first_only = switch("first_only", first_only)
-    words, given = id_batch(word_ids), _label_batch(labels)
+    words, given = id_batch(word_ids), _label_batch(labels, ignore)
     if words.rank == 0 or words.rank != given.rank:
         raise ValueError(
             f"`word_ids` has {words.rank} axes and `labels` has {given.rank}. Pass a row of labels "
@@ -71,16 +71,18 @@ def align_labels(
     return words.restore(_TRACES.run((ignore, first_only), aligned, *vectors))
 
 
-def _label_batch(labels: Any) -> Batch:
+def _label_batch(labels: Any, ignore: int) -> Batch:
     if isinstance(labels, np.ndarray) and labels.dtype == object:
         labels = labels.tolist()
     if isinstance(labels, list | tuple):
+        labels = tf.nest.map_structure(lambda item: np.asarray(item).tolist(), labels)
         is_empty = not any(np.size(item) for item in tf.nest.flatten(labels))
         labels = tf.ragged.constant(labels, tf.int32 if is_empty else None)
     elif not isinstance(labels, tf.RaggedTensor):
         labels = tf.convert_to_tensor(labels)
     if labels.dtype == tf.string:
         raise TypeError("`labels` holds strings. Number them first, as `StringLookup` does.")
-    if labels.dtype.is_unsigned or labels.dtype.is_bool:  # these could not hold `ignore`
+    kind = labels.dtype
+    if kind.is_unsigned or kind.is_bool or not kind.min <= ignore <= kind.max:  # to hold `ignore`
         labels = tf.cast(labels, tf.int32)
     return Batch(labels)

@@ -14,9 +14,12 @@ from typing import Any, TypeVar
 from keras_tok import registry
 from keras_tok.layers.base import is_ours
 from keras_tok.spec import BytePair, SentencePiece, Spec
+from keras_tok.spec.roles import ROLE_OPTIONS
 
 T = TypeVar("T")
 Init = TypeVar("Init", bound=Callable[..., None])
+
+SETTLED = {"special_tokens": (), **dict.fromkeys(ROLE_OPTIONS)}  # a saved Spec has these already
 
 
 @dataclass
@@ -83,7 +86,9 @@ def _without_init(cls: Any, spec: Spec, options: dict[str, Any]) -> Any:
 def _through_init(cls: Any, finished: _Finished, own: dict[str, Any]) -> Any:
     _, *parameters = inspect.signature(cls.__init__).parameters.values()
     arguments = {
-        p.name: finished.options[p.name] for p in parameters if p.name in finished.options
+        p.name: finished.options[p.name]
+        for p in parameters
+        if p.name in finished.options and p.name not in SETTLED
     } | own
     files = _files_of(finished.spec)
     # A config holds the vocabulary only within the Spec. A parameter of another name that stands

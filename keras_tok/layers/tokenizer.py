@@ -18,7 +18,7 @@ from keras_tok.layers.base import TextLayer, is_ours
 from keras_tok.layers.engine import Engine, Options, Unit
 from keras_tok.layers.inputs import check_text
 from keras_tok.layers.loading import Loading
-from keras_tok.layers.subclasses import rebuilt, takes_finished_spec
+from keras_tok.layers.subclasses import SETTLED, rebuilt, takes_finished_spec
 from keras_tok.layers.trainable import Trainable
 from keras_tok.layers.types import IdInput, Nested, Tensor, TextInput
 from keras_tok.layers.views import Token, View
@@ -340,8 +340,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         spec = unpack_spec(config.pop("spec"))
         saved = ("name", "trainable", *(option.name for option in fields(Options)))
         options = {name: config.pop(name) for name in saved if name in config}
-        settled = {"special_tokens": (), **dict.fromkeys(ROLE_OPTIONS)}  # the Spec has them
-        return rebuilt(cls, spec, options | settled, config, strict=False)
+        return rebuilt(cls, spec, options | SETTLED, config, strict=False)
 
     def __getattr__(self, name: str) -> Any:
         if advice := habits.MEMBERS.get(name):
@@ -353,7 +352,10 @@ class Tokenizer(Loading, Trainable, TextLayer):
     def _remake_example(self, option: str) -> str:
         if option == "chat_template":
             return "ChatPreprocessor(tokenizer, chat_template=...)"
-        return f"{type(self).__name__}.from_preset(..., {option}=...)"
+        is_loaded = type(self) is Tokenizer or self._family is not None
+        if is_loaded and option in self._fixed_names - {"spec", "vocabulary", "merges", "proto"}:
+            return f"{type(self).__name__}.from_preset(..., {option}=...)"
+        return super()._remake_example(option)
 
     def __repr__(self) -> str:
         if "_engine" not in vars(self):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from keras_tok.layers.base import TextLayer, is_ours
+from keras_tok.layers.base import TextLayer
 from keras_tok.layers.engine import engine_of
 from keras_tok.layers.tokenizer import Tokenizer
 
@@ -37,7 +37,9 @@ class TokenizerWrapper(TextLayer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         load, (config,) = super().__reduce__()
-        if is_ours(type(self)):  # pickle finds a tokenizer's class where Keras needs it registered
+        # Pickle finds a tokenizer's class where Keras needs it registered. A user's `from_config`
+        # expects the dict.
+        if load.__func__ is TextLayer.from_config.__func__:  # type: ignore[attr-defined]
             config["tokenizer"] = self.tokenizer
         return load, (config,)
 

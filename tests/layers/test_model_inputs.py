@@ -121,6 +121,12 @@ def test_labels_align_in_a_graph_for_ragged_rows_and_single_texts():
     assert plain(kt.align_labels([-1], [])) == [-100]
 
 
+def test_labels_may_be_unequal_tensors_or_too_narrow_for_the_ignored_value():
+    unequal = [tf.constant([1, 2]), tf.constant([3])]
+    assert plain(kt.align_labels([[0, 1], [0, -1]], unequal)) == [[1, 2], [3, -100]]
+    assert plain(kt.align_labels([0, -1], tf.constant([1], tf.int8), ignore=-1000)) == [1, -1000]
+
+
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [

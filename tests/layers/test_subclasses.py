@@ -123,8 +123,32 @@ def test_an_option_cannot_be_set_afterwards_but_a_subclass_keeps_its_attributes(
         (small.bert(), "pad_token"),
         (small.bert(), "lowercase"),
         (small.bert(), "chat_template"),
+        (small.bert(), "padding_side"),
+        (kt.CausalLMPreprocessor(small.bert(), 4), "truncation_side"),
     ]:
         with pytest.raises(AttributeError, match=f"Make a new layer.*{name}="):
             setattr(layer, name, "left")
     assert Mine(small.bert()).sequence_length == 4
     assert WithItsOwnVocabulary("mine").max_length == 1
+
+
+def test_the_advice_names_a_call_that_takes_the_option():
+    with pytest.raises(AttributeError, match=r"`ByteTokenizer\(\.\.\., pad_token="):
+        kt.ByteTokenizer().pad_token = "<pad>"
+    with pytest.raises(AttributeError, match=r"`BertTokenizer\(\.\.\., vocabulary="):
+        small.bert().vocabulary = WORDS
+
+
+class WithDefaults(kt.models.BertTokenizer):
+    def __init__(self, vocabulary, pad_token="[PAD]", **options):
+        super().__init__(vocabulary, pad_token=pad_token, **options)
+        self.filler = pad_token
+
+
+class OwnPreprocessor(kt.Preprocessor):
+    pass
+
+
+def test_a_copy_keeps_the_defaults_of_a_subclass_that_is_not_registered():
+    copied = pickle.loads(pickle.dumps(OwnPreprocessor(WithDefaults(WORDS))))
+    assert type(copied) is OwnPreprocessor and copied.tokenizer.filler == "[PAD]"

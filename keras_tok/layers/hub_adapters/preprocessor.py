@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok import registry
+from keras_tok.layers import habits
 from keras_tok.layers.causal_lm import CausalLMPreprocessor
 from keras_tok.layers.engine import engine_of
 from keras_tok.layers.hub_adapters.tokenizer import Held, HubTokenizer, for_backend, layer_in
@@ -53,6 +54,13 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
         for name, length in lengths.items():
             setattr(self, name, length)
         self.built = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        layer = self._held.layer if "_held" in vars(self) else None
+        options = {*layer._fixed_names, *habits.SETTINGS} if layer else set()
+        if name in options and not hasattr(type(self), name):
+            setattr(layer, name, value)  # which raises, and says how to make a new one
+        super().__setattr__(name, value)
 
     def _hold(self, layer: TokenizerWrapper) -> None:
         self._held, self._variants = Held(layer), Held({})
