@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.pack.truncation import Stretch, Truncation, cut
 from keras_tok.graph.tensors.indexing import lengths_of, ranges, row_ids, run_indices
-from keras_tok.graph.tensors.rows import padded
+from keras_tok.graph.tensors.rows import padded, unless_too_large
 from keras_tok.spec import Slot
 
 _TEXTS = ("A", "B")
@@ -91,7 +91,8 @@ class Packed:
 
     def _of_slots(self, values: list[Any], fill: Any) -> tf.Tensor:
         if set(values) == {fill} and not self._padding.ragged:
-            return self._shaped(tf.fill([tf.size(self._lengths), self._width], fill))
+            rows = unless_too_large(tf.size(self._lengths), self._lengths, self._width)
+            return self._shaped(tf.fill([rows, self._width], fill))
         return self._matrix(tf.gather(values, self._slots), fill)
 
     def _shaped(self, matrix: tf.Tensor) -> tf.Tensor:

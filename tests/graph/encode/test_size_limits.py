@@ -56,6 +56,8 @@ def test_padding_many_rows_to_one_long_one_is_refused(side):
 def test_a_sequence_length_too_large_for_the_batch_is_refused():
     with pytest.raises(ValueError, match="3000 rows to 1000000 .*Lower `sequence_length`"):
         kt.ByteTokenizer(sequence_length=1_000_000)(tf.fill([3000], "a"))
+    with pytest.raises(ValueError, match="3000 rows to 1000000 .*Lower `sequence_length`"):
+        kt.Preprocessor(small.bert(), 1_000_000, outputs=["segment_ids"])(tf.fill([3000], "a"))
 
 
 def test_too_many_windows_are_refused():
