@@ -2,6 +2,7 @@
 
 import gc
 import json
+from pathlib import Path
 
 import keras
 import keras_hub
@@ -10,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
+from tests.fixtures import make as fixtures
 from tests.layers import small
 from tests.layers.small import plain, run_python
 from tests.pages import FOR_KERAS_HUB, run_examples
@@ -204,3 +206,17 @@ def test_a_chat_model_fits_on_conversations_and_is_prompted_with_them():
 def test_the_docs_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_examples(name)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(fixtures.__file__).parent.glob("*/for_keras_hub.keras"))
+)
+def test_the_adapters_that_a_release_saved_load(path):
+    expected = json.loads(path.with_name("expected.json").read_text())["for_keras_hub"]
+    assert plain(keras.models.load_model(path)(tf.constant(fixtures.TEXTS))) == expected
+
+
+def test_an_adapter_refuses_an_option_that_would_change_nothing():
+    adapter = kt.for_keras_hub(kt.Preprocessor(small.bert(), 8))
+    with pytest.raises(AttributeError, match="Make a new layer"):
+        adapter.padding_side = "left"
