@@ -6,6 +6,8 @@ import pytest
 
 from tests.pages import ELSEWHERE, PAGES, examples, run_examples
 
+pytestmark = pytest.mark.wide
+
 
 @pytest.mark.network
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ import tensorflow as tf
 
 import keras_tok as kt
 
+pytestmark = pytest.mark.wide
+
 PUBLIC = {name: getattr(module, name) for module in (kt, kt.models) for name in module.__all__}
 del PUBLIC["models"]
 

@@ -10,7 +10,7 @@ import keras_tok as kt
 from tests.data import HARD_CASES, ROOT
 from tests.layers import small
 
-pytestmark = pytest.mark.network
+pytestmark = [pytest.mark.network, pytest.mark.wide]
 
 VERDICTS = ["The concert was wonderful. -> positive", "The concert was dreadful. -> negative"]
 

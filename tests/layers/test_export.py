@@ -12,6 +12,8 @@ from tests.data import HARD_TEXTS
 from tests.layers import small
 from tests.layers.small import bert, plain, run_python
 
+pytestmark = pytest.mark.wide
+
 # TensorFlow Serving links TensorFlow's own ops, which are `tf.raw_ops`, and tensorflow-text's
 # `ops_lib` target. These are in that target; check its BUILD file before adding one.
 TEXT_OPS_IN_SERVING = {

@@ -7,7 +7,10 @@ import keras_tok as kt
 from benchmarks import parity
 from tests.data import CORPORA, HARD_TEXTS, SHARED, corpus, llama_cpp_cases, shared_path
 
-pytestmark = pytest.mark.filterwarnings("ignore:The BPE vocabulary has no unknown token")
+pytestmark = [
+    pytest.mark.wide,
+    pytest.mark.filterwarnings("ignore:The BPE vocabulary has no unknown token"),
+]
 
 # BERT's two cased files differ from the uncased one only in their words and one switch.
 REPOSITORIES = (

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import keras_tok as kt
 from examples import data_service
+from keras_tok.corpus.batches import Batch
 from keras_tok.shards import encoders
 from tests.cli.harness import (
     as_lines,
@@ -21,6 +22,7 @@ from tests.formats import samples
 from tests.layers import small
 
 
+@pytest.mark.wide
 @pytest.mark.network
 def test_a_cluster_gives_the_local_ids_even_as_its_workers_die(tmp_path, monkeypatch, capsys):
     # One test, since the cluster is slow to start and each stage leaves it with fewer workers.
@@ -35,17 +37,17 @@ def test_a_cluster_gives_the_local_ids_even_as_its_workers_die(tmp_path, monkeyp
         tokenizer = kt.Tokenizer.from_preset(folder)
         shutil.rmtree(folder)
         (remote,) = encoders.ServiceEncoder(tokenizer, address, 60)(
-            [list(map(str.encode, samples.TEXTS))]
+            [Batch(list(map(str.encode, samples.TEXTS)), [])]
         )
         local = tokenizer(samples.TEXTS)
         assert remote.ids.tolist() == local.values.numpy().tolist()
         assert remote.splits.tolist() == local.row_splits.numpy().tolist()
 
-        def as_first_batch_arrives(*tensors, rows=encoders._rows):
+        def as_first_batch_arrives(*arrays, rows=encoders.Rows):
             workers[0].kill()
-            return rows(*tensors)
+            return rows(*arrays)
 
-        monkeypatch.setattr(encoders, "_rows", as_first_batch_arrives)
+        monkeypatch.setattr(encoders, "Rows", as_first_batch_arrives)
         rows = numbered_rows(200_000)
         arguments = ["encode", numbers_tokenizer(tmp_path), "--service", address, "--format", "npy"]
         done = keras_tok(
