@@ -10,13 +10,13 @@ from keras_tok.graph.tensors.rows import surrounded
 from keras_tok.layers.engine import Engine, engine_of
 from keras_tok.layers.inputs import Batch, text_batch
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.tracing import plain
 from keras_tok.options import whole_number
 
 _DOCUMENTS_AT_ONCE = 128
 _MOST_DOCUMENTS = 4096  # that wait for a batch to fill up
 _TOKENS_AT_ONCE = 2**15
 _BATCHES = "_keras_tok_batches"
-_plain = tf.autograph.experimental.do_not_convert
 
 
 def pack_documents(
@@ -76,18 +76,18 @@ def pack_documents(
 
     return (
         _in_batches(dataset)
-        .map(_plain(with_ends), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
-        .scan(tf.constant(0, tf.int64), _plain(number))
-        .filter(_plain(lambda ids, documents: tf.size(ids) > 0))
+        .map(plain(with_ends), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .scan(tf.constant(0, tf.int64), plain(number))
+        .filter(plain(lambda ids, documents: tf.size(ids) > 0))
         .rebatch(length * max(1, _TOKENS_AT_ONCE // length))
-        .map(_plain(as_rows), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .map(plain(as_rows), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
         .unbatch()
     )
 
 
 def unbatched(batches: tf.data.Dataset, count: int) -> tf.data.Dataset:
     """The `count` rows of ragged batches. Packing goes back to the batches, which is faster."""
-    rows = batches.unbatch().map(_plain(lambda ids: ids))  # a ragged row becomes a plain vector
+    rows = batches.unbatch().map(plain(lambda ids: ids))  # a ragged row becomes a plain vector
     rows = rows.apply(tf.data.experimental.assert_cardinality(count))
     setattr(rows, _BATCHES, batches)
     return rows
@@ -112,7 +112,7 @@ def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
         return dataset
     if hasattr(dataset, _BATCHES):
         return getattr(dataset, _BATCHES)
-    return dataset.map(_plain(lambda ids: ids)).ragged_batch(4 * _DOCUMENTS_AT_ONCE)
+    return dataset.map(plain(lambda ids: ids)).ragged_batch(4 * _DOCUMENTS_AT_ONCE)
 
 
 def _by_bytes(batches: tf.data.Dataset) -> tf.data.Dataset:
@@ -130,15 +130,15 @@ def _by_bytes(batches: tf.data.Dataset) -> tf.data.Dataset:
         part = tf.cumsum(sizes, exclusive=True) // (2 * BATCH_BYTES)
         starts = positions(tf.not_equal(part, previous(part, -1)))
         spans = tf.data.Dataset.from_tensor_slices((starts, following(starts, tf.size(texts))))
-        return spans.map(_plain(lambda start, end: texts[start:end]))
+        return spans.map(plain(lambda start, end: texts[start:end]))
 
     nothing = tf.zeros([0], tf.string)
     return (
-        batches.map(_plain(lambda texts: (text_batch(texts).flat(), False)))
+        batches.map(plain(lambda texts: (text_batch(texts).flat(), False)))
         .concatenate(tf.data.Dataset.from_tensors((nothing, True)))
-        .scan(nothing, _plain(gather))
-        .filter(_plain(lambda texts: tf.size(texts) > 0))
-        .flat_map(_plain(cut))
+        .scan(nothing, plain(gather))
+        .filter(plain(lambda texts: tf.size(texts) > 0))
+        .flat_map(plain(cut))
     )
 
 

@@ -11,6 +11,8 @@ from keras_tok.graph.ops.forks import check_not_forked, threads_are_lost
 
 _FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*?)\]\s*\[(?:\[|Op:)", re.DOTALL)
 
+plain = tf.autograph.experimental.do_not_convert  # for `tf.data`, which would run AutoGraph
+
 
 class InputError(ValueError, tf.errors.InvalidArgumentError):
     """A check in the graph refused the input of a direct call.

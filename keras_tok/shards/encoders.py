@@ -18,6 +18,7 @@ from keras_tok.corpus.batches import Batch
 from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.texts import parted
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.tracing import plain
 
 # The service gets the texts inside the dataset's graph, so workers need no shared disk.
 _JOB_BYTES = 32 * 10**6
@@ -25,7 +26,6 @@ _FRUITLESS_JOBS = 2
 ROWS_AT_ONCE = 1024  # when shards are read
 
 T = TypeVar("T")
-plain = tf.autograph.experimental.do_not_convert
 
 
 class Rows(NamedTuple):

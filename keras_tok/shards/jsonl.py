@@ -9,8 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
+from keras_tok.layers.tracing import plain
 from keras_tok.layers.views import json_line
-from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows, plain
+from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
 def json_lines(rows: Rows, columns: Sequence[str] = ()) -> bytes:

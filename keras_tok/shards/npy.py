@@ -7,7 +7,8 @@ from typing import BinaryIO
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows, plain
+from keras_tok.layers.tracing import plain
+from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
 def write(batches: Iterable[Rows], paths: list[Path], _: Sequence[str]) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell, import_pyarrow
-from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows, plain
+from keras_tok.layers.tracing import plain
+from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
 def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows, plain
+from keras_tok.layers.tracing import plain
+from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
 def read(shards: list[list[Path]]) -> tf.data.Dataset:
