@@ -1,6 +1,7 @@
 """Finds added tokens in texts, and puts them back between the tokens of what lies around them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -11,22 +12,22 @@ from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
-    count_to,
     one_each_splits,
+    pairs_at,
     positions,
     ranges,
-    row_ids,
+    rows_of,
+    selected,
     splits_of,
     updated,
 )
 from keras_tok.graph.tensors.lean import (
-    all_of,
     but_first,
-    but_last,
     gather,
     has_any,
     literal,
 )
+from keras_tok.graph.tensors.parts import Parts
 from keras_tok.graph.tensors.texts import (
     Spans,
     Texts,
@@ -34,7 +35,6 @@ from keras_tok.graph.tensors.texts import (
     byte_splits,
     joined,
     marked,
-    marked_spans,
     matches,
     parted,
     to_bytes,
@@ -90,66 +90,56 @@ class AddedTokens(tf.Module):
         """Each text's tokens, where `encode` makes those of the gaps, given with their splits."""
         found = self.find(texts, foreign)
         tokens = encode(found.gaps, found.gap_splits)
-
-        def with_added() -> Tokens:
-            spans = None if tokens.spans is None else found.spans
-            begins_word = None if tokens.begins_word is None else tf.ones_like(found.ids, tf.bool)
-            added = Tokens(found.ids, one_each_splits(found.ids), spans, begins_word)
-            return tokens.with_groups(found.places, added).regrouped(found.gap_splits)
-
-        return tf.cond(has_any(found.ids), with_added, lambda: tokens)
+        spans = None if tokens.spans is None else found.spans
+        begins_word = None if tokens.begins_word is None else tf.ones_like(found.ids, tf.bool)
+        added = Tokens(found.ids, one_each_splits(found.ids), spans, begins_word)
+        return tokens.with_groups(found.places, added).regrouped(found.gap_splits)
 
     def find(self, texts: Texts, foreign: tf.Tensor | None = None) -> Found:
-        marks = marked(texts.strings, self.expression)
-        spans = None if texts.alignments is None else tf.zeros([0, 2], tf.int32)
-        return tf.cond(
-            all_of(tf.equal(marks, texts.strings)),
-            lambda: Found(texts, one_each_splits(marks), literal(()), literal(()), spans),
-            lambda: self._cut(texts, marks, foreign),
-        )
-
-    def _cut(self, texts: Texts, marks: tf.Tensor, foreign: tf.Tensor | None) -> Found:
-        buffer, splits = joined(texts.strings), byte_splits(texts.strings)
-        spans = marked_spans(marks)
-        if foreign is not None and self.special is not None:
-            spans = self._unforged(spans, buffer, splits, foreign)
-        entries = self.entries.lookup(spans.of(buffer))
-        if self.single_word is not None or self.ignored is not None:
-            kept = positions(self._accepted(entries, spans, buffer, splits))
-            spans, entries = spans.at(kept), gather(entries, kept)
-
-        # "a<s>" and "b" give the gaps "a", "", "" and "b". The second is the token's.
-        two = literal(2)
-        gap_splits = count_to(tf.size(splits)) + two * count_below(spans.starts, splits)
-        places = two * count_to(tf.size(entries)) + count_below(splits, spans.ends)
-        edges = tf.dynamic_stitch([gap_splits, places, places + literal(1)], [splits, *spans])
-        gaps = Spans(but_last(edges), updated(but_first(edges), places, spans.starts))
-        gaps = self._stripped(gaps, places, entries, buffer)
-
+        """It has no branch for a batch without tokens, which would take more nodes than this."""
+        parts = self._parts(texts.strings, foreign)
+        contents, places = parts.matches(), parts.places
+        entries = self.entries.lookup(contents)
         ids = gather(self.ids, entries)
-        if texts.alignments is None:
-            return Found(Texts(gaps.of(buffer)), gap_splits, places, ids, None)
-        if not self.trim_spans:
-            spans = Spans(gather(gaps.ends, places - 1), gather(gaps.starts, places + 1))
-        tracked = Texts(gaps.of(buffer), gather(texts.alignments, ranges(*gaps)))
-        return Found(tracked, gap_splits, places, ids, aligned_spans(texts.alignments, spans))
+        gap_splits = count_below(parts.rows, one_each_splits(texts.strings))
 
-    def _stripped(
-        self, gaps: Spans, places: tf.Tensor, entries: tf.Tensor, buffer: tf.Tensor
-    ) -> Spans:
-        """The gaps, less the whitespace that the tokens beside them absorb."""
-        space = re2.one_of(named_set("White_Space")) + "+"
+        # A token absorbs the whitespace that begins the gap after it, or ends the one before.
+        gaps = begun = updated(parts.strings, places, tf.raw_ops.ZerosLike(x=contents))
         if self.rstrip is not None:
-            chosen = gather(places, positions(gather(self.rstrip, entries))) + literal(1)
-            after = gaps.at(chosen)
-            starts = after.ends - _length_without(after.of(buffer), f"^{space}")
-            gaps = gaps._replace(starts=updated(gaps.starts, chosen, starts))
+            after = selected(places, gather(self.rstrip, entries)) + literal(1)
+            gaps = begun = _without(gaps, after, f"^{_whitespace()}")
         if self.lstrip is not None:
-            chosen = gather(places, positions(gather(self.lstrip, entries))) - literal(1)
-            before = gaps.at(chosen)
-            ends = before.starts + _length_without(before.of(buffer), f"{space}$")
-            gaps = gaps._replace(ends=updated(gaps.ends, chosen, ends))
-        return gaps
+            before = selected(places, gather(self.lstrip, entries)) - literal(1)
+            gaps = _without(gaps, before, f"{_whitespace()}$")
+        if texts.alignments is None:
+            return Found(Texts(gaps), gap_splits, places, ids, None)
+
+        starts = but_first(byte_splits(parts.strings)) - tf.strings.length(begun)
+        ends = starts + tf.strings.length(gaps)
+        alignments = tf.cond(
+            has_any(places),
+            lambda: pairs_at(texts.alignments, ranges(starts, ends)),
+            lambda: texts.alignments,
+        )
+        with_whitespace = Spans(gather(ends, places - 1), gather(starts, places + 1))
+        spans = aligned_spans(
+            texts.alignments, parts.spans() if self.trim_spans else with_whitespace
+        )
+        return Found(Texts(gaps, alignments), gap_splits, places, ids, spans)
+
+    def _parts(self, strings: tf.Tensor, foreign: tf.Tensor | None) -> Parts:
+        """The texts, cut at each match that counts as a token."""
+        parts = Parts.matching(strings, self.expression)
+        foreign = None if self.special is None else foreign
+        is_choosy = self.single_word is not None or self.ignored is not None
+        if foreign is None and not is_choosy:
+            return parts
+        buffer, splits, spans = joined(strings), byte_splits(strings), parts.spans()
+        if foreign is not None:
+            spans = self._unforged(spans, buffer, splits, foreign)
+        if is_choosy:
+            spans = spans.at(positions(self._accepted(spans, buffer, splits)))
+        return Parts.cut_at(strings, spans)
 
     def _unforged(
         self, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor, foreign: tf.Tensor
@@ -174,8 +164,8 @@ class AddedTokens(tf.Module):
 
         def again(buffer: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
             places = rest[-1]
-            values = updated(tf.cast(to_bytes(buffer), tf.int32), places, _BLANK)
-            buffer = from_bytes(tf.cast(values, tf.uint8))
+            blanks = tf.fill(tf.shape(places), literal(_BLANK, tf.uint8))
+            buffer = from_bytes(updated(to_bytes(buffer), places, blanks))
             return judged(buffer, matches(parted(buffer, splits), self.expression))
 
         _, starts, ends, _ = tf.while_loop(
@@ -186,14 +176,13 @@ class AddedTokens(tf.Module):
         )
         return Spans(starts, ends)
 
-    def _accepted(
-        self, entries: tf.Tensor, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor
-    ) -> tf.Tensor:
+    def _accepted(self, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+        entries = self.entries.lookup(spans.of(buffer))
         accepted = tf.ones_like(entries, tf.bool)
         if self.ignored is not None:
             accepted &= ~gather(self.ignored, entries)
         if self.single_word is not None:
-            text = row_ids(count_below(spans.starts, splits))
+            text = rows_of(splits, spans.starts)
             left = Spans(tf.maximum(spans.starts - 4, gather(splits, text)), spans.starts)
             right = Spans(spans.ends, tf.minimum(spans.ends + 4, gather(but_first(splits), text)))
             word = re2.one_of(named_set("rust_word"))
@@ -215,8 +204,15 @@ def _prefix_size(content: str, added: Added) -> int:
     return len(SPACE_MARK.encode()) * gained
 
 
-def _length_without(strings: tf.Tensor, expression: str) -> tf.Tensor:
-    return tf.strings.length(tf.strings.regex_replace(strings, expression, ""))
+@cache
+def _whitespace() -> str:
+    return re2.one_of(named_set("White_Space")) + "+"
+
+
+def _without(strings: tf.Tensor, places: tf.Tensor, expression: str) -> tf.Tensor:
+    """Deletes the matches in the strings at those places."""
+    shorter = tf.strings.regex_replace(gather(strings, places), expression, "")
+    return updated(strings, places, shorter)
 
 
 def _check(expression: str, contents: Mapping[str, Added]) -> None:

@@ -6,14 +6,13 @@ import tensorflow as tf
 from keras_tok.graph.tensors.indexing import (
     constant,
     lengths_of,
+    looked_up,
+    one_each_splits,
     positions,
     previous,
-    ranges,
-    row_ids,
-    splits_of,
-    updated,
+    repeated,
 )
-from keras_tok.graph.tensors.lean import gather, has_any
+from keras_tok.graph.tensors.lean import gather, has_any, literal
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.spec import SPACE_MARK, Spec
 
@@ -40,8 +39,8 @@ class MapIds:
 
     def __call__(self, tokens: Tokens) -> Tokens:
         if self.expansion_of is not None:
-            which = gather(self.expansion_of, tokens.ids)
-            places = positions(which >= 0)
+            which = looked_up(self.expansion_of, tokens.ids)
+            places = positions(which >= literal(0))
             before = tokens
             tokens = tf.cond(
                 has_any(places),
@@ -50,19 +49,18 @@ class MapIds:
             )
         if self.final_ids is None:
             return tokens
-        return tokens._replace(ids=gather(self.final_ids, tokens.ids))
+        return tokens._replace(ids=looked_up(self.final_ids, tokens.ids))
 
     def _expanded(self, tokens: Tokens, places: tf.Tensor, which: tf.Tensor) -> Tokens:
-        parts = self.expansions.groups(which)
-        edges = splits_of(updated(tf.ones_like(tokens.ids), places, lengths_of(parts.splits)))
-        source = row_ids(edges)
-        result = tokens.at(source, gather(edges, tokens.splits))
-        new = ranges(gather(edges, places), gather(edges, places + 1))
-        spans, begins_word = result.spans, result.begins_word
-        if spans is not None:
-            whole = gather(spans, new)
-            inner = tf.maximum(whole[:, 1:] + parts.spans, whole[:, :1])
-            spans = tf.tensor_scatter_nd_update(spans, new[:, None], inner)
-        if begins_word is not None:
-            begins_word &= tf.not_equal(source, previous(source, -1))
-        return Tokens(updated(result.ids, new, parts.ids), result.splits, spans, begins_word)
+        known = self.expansions._replace(spans=None) if tokens.spans is None else self.expansions
+        parts = known.groups(which)
+        if tokens.spans is not None or tokens.begins_word is not None:
+            source = repeated(places, lengths_of(parts.splits))
+        if tokens.spans is not None:
+            whole = gather(tokens.spans, source)
+            parts = parts._replace(spans=tf.maximum(whole[:, 1:] + parts.spans, whole[:, :1]))
+        if tokens.begins_word is not None:
+            is_first = tf.not_equal(source, previous(source, -1))
+            parts = parts._replace(begins_word=gather(tokens.begins_word, source) & is_first)
+        singly = tokens._replace(splits=one_each_splits(tokens.ids))
+        return singly.with_groups(places, parts).regrouped(tokens.splits)

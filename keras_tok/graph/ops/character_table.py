@@ -94,25 +94,28 @@ class CharacterMap:
         return mapping_model(self.mapping)
 
     def __call__(self, texts: Texts) -> Texts:
-        if texts.alignments is None:
-            return Texts(self._mapped(texts.strings))
-        return self.with_origins(texts)[0]
+        return self.size_checked(self.unchecked(texts))
 
-    def with_origins(self, texts: Texts) -> tuple[Texts, tf.Tensor]:
-        """The new texts, and for each new byte its character's place in the old, joined ones."""
+    def unchecked(self, texts: Texts) -> Texts:
+        """For a caller that puts whole texts together, and then calls `size_checked`."""
+        plain = Texts(mapped_strings(texts.strings, self.model))
+        if texts.alignments is None:
+            return plain
         # Origins take many times the memory of the text, so its size is checked first.
-        checks = [self._mapped(texts.strings)] if self._can_swell else []
+        checks = [self.size_checked(plain).strings] if self._can_swell else []
         with tf.control_dependencies(checks):
             buffer = joined(texts.strings)[None]
         buffer, origins, _ = text_ops.map_characters(buffer, self.model, offsets=True)
         origins = tf.cast(tf.reshape(origins, [-1])[:-1], tf.int32)
         strings = parted(buffer[0], count_below(origins, byte_splits(texts.strings)))
-        alignments = None if texts.alignments is None else pairs_at(texts.alignments, origins)
-        return Texts(strings, alignments), origins
+        return Texts(strings, pairs_at(texts.alignments, origins))
 
-    def _mapped(self, strings: tf.Tensor) -> tf.Tensor:
-        strings = mapped_strings(strings, self.model)
-        return within_limits(strings, tf.strings.length(strings)) if self._can_swell else strings
+    def size_checked(self, texts: Texts) -> Texts:
+        """What this map made, unless that is too large to go on with."""
+        if not self._can_swell:
+            return texts
+        sizes = tf.strings.length(texts.strings)
+        return texts._replace(strings=within_limits(texts.strings, sizes))
 
     @cached_property
     def _can_swell(self) -> bool:

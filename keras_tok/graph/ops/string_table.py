@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from keras_tok.graph.ops.resources import free_with
 
 
-def hash_table(keys: NDArray, values: NDArray[np.int32], default: int) -> tf.lookup.StaticHashTable:
+def hash_table(
+    keys: NDArray, values: NDArray[np.integer], default: int
+) -> tf.lookup.StaticHashTable:
     with tf.init_scope():
         entries = tf.lookup.KeyValueTensorInitializer(keys, values)
         table = tf.lookup.StaticHashTable(entries, default)

@@ -1,5 +1,6 @@
 """Index arithmetic on flat int32 tensors. `splits` are the edges of consecutive groups."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -16,10 +17,17 @@ def constant(value: Any, dtype: tf.DType = tf.int32) -> tf.Tensor:
 
 
 def looked_up(table: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-    """`gather` for a place at every byte, where this op is a third quicker."""
-    return tf.raw_ops.GatherNd(
-        params=table, indices=tf.reshape(tf.cast(places, tf.int32), literal((-1, 1)))
-    )
+    """`gather` for very many places, where this op is nearly twice as quick."""
+    return tf.raw_ops.GatherNd(params=table, indices=_column(tf.cast(places, tf.int32)))
+
+
+def _column(places: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.Reshape(tensor=places, shape=literal((-1, 1)))
+
+
+def selected(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """[7, 8, 9] and [True, False, True] give [7, 9]."""
+    return tf.raw_ops.GatherNd(params=values, indices=tf.raw_ops.Where(condition=mask))
 
 
 def splits_of(lengths: tf.Tensor) -> tf.Tensor:
@@ -56,17 +64,16 @@ def tally(places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 
 def flags_at(places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """[0, 2, 2] and size 4 give [True, False, True, False]."""
-    shape = tf.raw_ops.Pack(values=[size])
-    return _scattered(places, literal(True, tf.bool), literal(False, tf.bool), shape)
+    return scattered(places, literal(True, tf.bool), tf.raw_ops.Pack(values=[size]))
 
 
-def _scattered(places: tf.Tensor, values: Any, default: Any, shape: tf.Tensor) -> tf.Tensor:
-    # Twenty times as fast as `scatter_nd`.
+def scattered(places: tf.Tensor, value: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
+    """[0, 2], 7 and the shape [4] give [7, 0, 7, 0]. Twenty times as fast as `scatter_nd`."""
     return tf.raw_ops.SparseToDense(
         sparse_indices=places,
         output_shape=shape,
-        sparse_values=values,
-        default_value=default,
+        sparse_values=value,
+        default_value=literal(False if value.dtype == tf.bool else 0, value.dtype),
         validate_indices=False,
     )
 
@@ -89,11 +96,11 @@ def row_ids(splits: tf.Tensor) -> tf.Tensor:
     return repeated(count_to(tf.size(lengths)), lengths)
 
 
-def run_indices(starts: tf.Tensor, limits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def run_indices(starts: tf.Tensor, limits: tf.Tensor, step: int = 1) -> tuple[tf.Tensor, tf.Tensor]:
     """Starts `[7, 2]` and limits `[9, 5]` give `[7, 8, 2, 3, 4]`, and the splits `[0, 2, 5]`."""
     limits = tf.convert_to_tensor(limits)
     splits, indices = tf.raw_ops.RaggedRange(
-        starts=starts, limits=limits, deltas=literal(1, limits.dtype), Tsplits=tf.int32
+        starts=starts, limits=limits, deltas=literal(step, limits.dtype), Tsplits=tf.int32
     )
     return indices, splits
 
@@ -105,9 +112,17 @@ def ranges(starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
 
 def count_below(ordered: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
     """How many values are below each limit: [1, 4, 4] and [0, 4, 5] give [0, 1, 3]."""
-    ordered, limits = (tf.raw_ops.Pack(values=[each]) for each in (ordered, limits))
-    counts = tf.raw_ops.LowerBound(sorted_inputs=ordered, values=limits)
-    return tf.raw_ops.Squeeze(input=counts, axis=[0])
+    return _searched(tf.raw_ops.LowerBound, ordered, limits)
+
+
+def rows_of(splits: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """`row_ids` at a few places: [0, 2, 2, 3] and [1, 2] give [0, 2]."""
+    return _searched(tf.raw_ops.UpperBound, but_first(splits), places)
+
+
+def _searched(search: Callable[..., tf.Tensor], ordered: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    ordered, values = (tf.raw_ops.Pack(values=[each]) for each in (ordered, values))
+    return tf.raw_ops.Squeeze(input=search(sorted_inputs=ordered, values=values), axis=[0])
 
 
 def previous(values: tf.Tensor, first: Any) -> tf.Tensor:
@@ -133,9 +148,8 @@ def pairs_at(pairs: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
 
 
 def updated(values: tf.Tensor, places: tf.Tensor, updates: tf.Tensor) -> tf.Tensor:
-    """[1, 2, 3], [2] and [9] give [1, 2, 9]. No update may be negative."""
-    new = _scattered(places, updates, literal(-1), tf.shape(values))
-    return tf.raw_ops.Select(condition=new < literal(0), x=values, y=new)  # faster than `where`
+    """[1, 2, 3], [2] and [9] give [1, 2, 9]."""
+    return tf.raw_ops.TensorScatterUpdate(tensor=values, indices=_column(places), updates=updates)
 
 
 def in_order(values: tf.Tensor) -> tf.Tensor:

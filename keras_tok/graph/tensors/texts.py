@@ -30,7 +30,7 @@ from keras_tok.graph.tensors.lean import (
 )
 
 # No valid UTF-8 holds this byte, so it can mark places in a text.
-_MARK = b"\xff"
+MARK = b"\xff"
 # A step that can make a text over `SAFE_GROWTH` times as long checks the size of its result.
 SAFE_GROWTH = 3
 MAX_NORMALIZED_TEXT, MAX_NORMALIZED_BATCH = 128 << 20, 384 << 20
@@ -84,29 +84,32 @@ def to_bytes(buffer: tf.Tensor) -> tf.Tensor:
 
 
 def contains(strings: tf.Tensor, expression: str) -> tf.Tensor:
-    """Whether any string has a match of the RE2 expression."""
-    return any_of(tf.strings.regex_full_match(strings, rf"\C*(?:{expression})\C*"))
+    """Whether each string has a match of the RE2 expression."""
+    return tf.strings.regex_full_match(strings, rf"\C*(?:{expression})\C*")
 
 
 def where_found(texts: Texts, expression: str, step: Step) -> Texts:
-    """Runs a step only on a batch that has something for it to do."""
-    return tf.cond(contains(texts.strings, expression), lambda: step(texts), lambda: texts)
+    """Runs a step that changes only the strings with a match, and spares it the others."""
+    found = contains(texts.strings, expression)
+    if texts.alignments is not None:
+        return tf.cond(any_of(found), lambda: step(texts), lambda: texts)
+    rows = tf.raw_ops.Where(condition=found)
+    changed = step(Texts(tf.raw_ops.GatherNd(params=texts.strings, indices=rows))).strings
+    return Texts(
+        tf.raw_ops.TensorScatterUpdate(tensor=texts.strings, indices=rows, updates=changed)
+    )
 
 
 def marked(strings: tf.Tensor, expression: str) -> tf.Tensor:
     """Puts a mark on either side of each match. Unlike `regex_split`, it reads past NUL."""
-    return tf.strings.regex_replace(strings, expression, _MARK + rb"\0" + _MARK)
-
-
-def marked_spans(marked_strings: tf.Tensor) -> Spans:
-    """["a|b|", "|c|"], with `|` for the mark, gives starts [1, 2] and ends [2, 3]."""
-    marks = positions(tf.equal(to_bytes(joined(marked_strings)), ord(_MARK)))
-    edges = marks - count_to(tf.size(marks))
-    return Spans(*tf.unstack(tf.reshape(edges, literal((-1, 2))), 2, 1))
+    return tf.strings.regex_replace(strings, expression, MARK + rb"\0" + MARK)
 
 
 def matches(strings: tf.Tensor, expression: str) -> Spans:
-    return marked_spans(marked(strings, expression))
+    """["ab", "b"] and "b" give starts [1, 2] and ends [2, 3]."""
+    marks = positions(tf.equal(to_bytes(joined(marked(strings, expression))), ord(MARK)))
+    edges = marks - count_to(tf.size(marks))
+    return Spans(*tf.unstack(tf.reshape(edges, literal((-1, 2))), 2, 1))
 
 
 def aligned_spans(alignments: tf.Tensor, spans: Spans) -> tf.Tensor:
@@ -120,19 +123,13 @@ def spliced(
     spans: Spans,
     replacements: tf.Tensor,
     replacement_alignments: tf.Tensor | None,
-    spans_before: tf.Tensor | None = None,
 ) -> Texts:
-    """The texts with each span replaced.
-
-    `spans_before` counts the spans before each string and after the last. Only an empty span at
-    the edge of a string needs it, to say which side it is on.
-    """
+    """The texts with each span replaced."""
     splits = byte_splits(texts.strings)
     kept = Spans(concat([0], spans.ends), concat(spans.starts, splits[-1:]))
     parts = interleave(kept.of(joined(texts.strings)), concat(replacements, [""]))
     growth = splits_of(tf.strings.length(replacements) - (spans.ends - spans.starts))
-    if spans_before is None:
-        spans_before = count_below(spans.starts, splits)
+    spans_before = count_below(spans.starts, splits)
     strings = parted(joined(parts), splits + gather(growth, spans_before))
     if texts.alignments is None:
         return Texts(strings)

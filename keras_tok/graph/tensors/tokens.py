@@ -12,7 +12,7 @@ from keras_tok.graph.tensors.indexing import (
     positions,
     updated,
 )
-from keras_tok.graph.tensors.lean import concat, gather, has_any, literal
+from keras_tok.graph.tensors.lean import concat, gather, literal
 
 
 class Tokens(NamedTuple):
@@ -53,16 +53,17 @@ class Tokens(NamedTuple):
         self, places: tf.Tensor, others: "Tokens", which: tf.Tensor | None = None
     ) -> "Tokens":
         """Replaces the group at each place with one of `others`: by default, each in turn."""
-        # The last edge of `self` and the first of `others` make an empty group between them.
-        count = tf.size(self.splits)
-        which = count_to(tf.size(places)) if which is None else which
-        index = updated(count_to(count - literal(1)), places, count + which)
-        spans, begins_word = (
-            None if mine is None else concat(mine, theirs)
-            for mine, theirs in zip(self[2:], others[2:], strict=True)
+        # The last edge of `others` and the first of `self` make an empty group between them.
+        splits = concat(others.splits, self.splits + tf.size(others.ids))
+        mine = tf.raw_ops.Range(
+            start=tf.size(others.splits), limit=tf.size(splits) - literal(1), delta=literal(1)
         )
-        splits = concat(self.splits, others.splits + tf.size(self.ids))
-        return Tokens(concat(self.ids, others.ids), splits, spans, begins_word).groups(index)
+        index = updated(mine, places, count_to(tf.size(places)) if which is None else which)
+        spans, begins_word = (
+            None if column is None else concat(theirs, column)
+            for column, theirs in zip(self[2:], others[2:], strict=True)
+        )
+        return Tokens(concat(others.ids, self.ids), splits, spans, begins_word).groups(index)
 
 
 # From words, and whether spans are wanted, to each word's tokens.
@@ -87,10 +88,7 @@ def unless_known(
     ids: tf.Tensor, algorithm: Algorithm, words: tf.Tensor, with_spans: bool
 ) -> Tokens:
     """A word with an id is that token. The algorithm runs once for each distinct word with -1."""
-    known, misses = one_each(ids, words, with_spans), positions(ids < literal(0))
-
-    def with_misses() -> Tokens:
-        distinct, which = tf.unique(gather(words, misses))
-        return known.with_groups(misses, algorithm(distinct, with_spans), which)
-
-    return tf.cond(has_any(misses), with_misses, lambda: known)
+    misses = positions(ids < literal(0))
+    distinct, which = tf.unique(gather(words, misses))
+    known = one_each(ids, words, with_spans)
+    return known.with_groups(misses, algorithm(distinct, with_spans), which)

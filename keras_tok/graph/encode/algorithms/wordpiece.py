@@ -8,8 +8,8 @@ from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.whole import usable_ids
 from keras_tok.graph.ops import text_ops
-from keras_tok.graph.tensors.indexing import constant, row_ids
-from keras_tok.graph.tensors.lean import gather
+from keras_tok.graph.tensors.indexing import constant, positions, row_ids, updated
+from keras_tok.graph.tensors.lean import gather, literal
 from keras_tok.graph.tensors.tokens import Tokens, once_each
 
 # Bytes that no text holds. The op confuses a word that begins with "##" with a continuation, so it
@@ -68,20 +68,19 @@ class WordPiece:
     def _encode(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         lengths = tf.strings.length(words)
         if self.max_chars is not None:
-            words = tf.cond(
-                tf.reduce_max(lengths) > self.max_chars,
-                lambda: tf.where(
-                    tf.strings.length(words, unit="UTF8_CHAR") > self.max_chars, _TOO_LONG, words
-                ),
-                lambda: words,
-            )
+            # Characters are slow to count, so only those of the words with enough bytes are.
+            most = literal(self.max_chars)
+            places = positions(lengths > most)
+            long = gather(words, places)
+            too_long = tf.strings.length(long, unit="UTF8_CHAR") > most
+            words = updated(words, places, tf.where(too_long, _TOO_LONG, long))
         if not self.plain_words:
             words = tf.strings.regex_replace(words, r"\x00", _NUL)
-        ids, splits, starts, ends = (
-            tf.cast(column, tf.int32) for column in text_ops.longest_first(words, self.model)
-        )
+        columns = text_ops.longest_first(words, self.model)
+        ids, splits = (tf.cast(column, tf.int32) for column in columns[:2])
         ids = ids if self.ids is None else gather(self.ids, ids)
         if not with_spans:
             return Tokens(ids, splits)
+        starts, ends = (tf.cast(column, tf.int32) for column in columns[2:])
         ends += gather(lengths - tf.strings.length(words), row_ids(splits))
         return Tokens(ids, splits, tf.stack([starts, ends], 1))

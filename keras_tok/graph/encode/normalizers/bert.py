@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from keras_tok.graph.encode.normalizers.normal_forms import OrderMarks
 from keras_tok.graph.ops.character_table import CharacterMap
+from keras_tok.graph.tensors.lean import any_of
 from keras_tok.graph.tensors.texts import Step, Texts, contains
 from keras_tok.patterns.re2 import one_of
 from keras_tok.spec import BertNormalize
@@ -62,7 +63,7 @@ class StrippedAccents:
 
     def __call__(self, texts: Texts) -> Texts:
         return tf.cond(
-            contains(texts.strings, self._surviving_mark),
+            any_of(contains(texts.strings, self._surviving_mark)),
             lambda: self.after(OrderMarks(self.version)(self.before(texts))),
             lambda: self._as_one(texts),
         )

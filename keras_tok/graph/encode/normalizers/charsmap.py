@@ -6,22 +6,18 @@ import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.ops import text_ops
-from keras_tok.graph.ops.character_table import CharacterMap, mapped_strings
+from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
 from keras_tok.graph.ops.serialized import from_bytes
-from keras_tok.graph.tensors.indexing import count_below, positions, tally
-from keras_tok.graph.tensors.lean import gather, has_any
+from keras_tok.graph.tensors.indexing import positions, tally
+from keras_tok.graph.tensors.lean import gather, literal
+from keras_tok.graph.tensors.parts import Parts
 from keras_tok.graph.tensors.texts import (
-    Spans,
     Step,
     Texts,
-    aligned_spans,
     byte_splits,
-    joined,
-    matches,
     non_empty,
     parted,
-    spliced,
     where_found,
 )
 from keras_tok.patterns import re2
@@ -60,33 +56,18 @@ class ApplyCharsmap:
         self.speller = text_ops.viterbi_model(proto, normalizes=True)
 
     def __call__(self, texts: Texts) -> Texts:
-        return where_found(texts, self.anything, self._mapped)
+        return self.singles.size_checked(where_found(texts, self.anything, self._mapped))
 
     def _mapped(self, texts: Texts) -> Texts:
-        spans = matches(texts.strings, self.cluster)
-        clusters = spans.of(joined(texts.strings))
+        parts = Parts.matching(texts.strings, self.cluster)
+        clusters = parts.matches()
         ids, splits = text_ops.viterbi(clusters, self.speller)
-        results = parted(from_bytes(tf.cast(ids + 1, tf.uint8)), splits)
+        results = parted(from_bytes(tf.cast(ids + literal(1), tf.uint8)), splits)
         if self.protected:
-            results = tf.where(
-                tf.strings.regex_full_match(clusters, self.protected), clusters, results
-            )
-        index = positions(tf.not_equal(results, mapped_strings(clusters, self.singles.model)))
-        return tf.cond(
-            has_any(index),
-            lambda: self._mended(texts, spans.at(index), gather(results, index)),
-            lambda: self.singles(texts),
-        )
-
-    def _mended(self, texts: Texts, spans: Spans, results: tf.Tensor) -> Texts:
-        mapped, origins = self.singles.with_origins(texts)
-        return spliced(
-            mapped,
-            Spans(count_below(origins, spans.starts), count_below(origins, spans.ends)),
-            results,
-            None if texts.alignments is None else aligned_spans(texts.alignments, spans),
-            spans_before=count_below(spans.starts, byte_splits(texts.strings)),
-        )
+            is_protected = tf.strings.regex_full_match(clusters, self.protected)
+            results = tf.where(is_protected, clusters, results)
+        mapped = self.singles.unchecked(texts._replace(strings=parts.strings))
+        return parts.rejoined(texts, mapped, results)
 
 
 def keeping_beginnings(texts: Texts, step: Step) -> Texts:

@@ -19,7 +19,8 @@ from keras_tok.graph.tensors.indexing import (
     updated,
 )
 from keras_tok.graph.tensors.lean import but_last, gather, has_any
-from keras_tok.graph.tensors.texts import Texts, aligned_spans, joined, matches, spliced
+from keras_tok.graph.tensors.parts import Parts
+from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.utf8 import decoded
 from keras_tok.patterns.re2 import one_of
 from keras_tok.unicode.normal_forms import combining_classes, compositions, decompositions
@@ -59,22 +60,16 @@ class OrderMarks:
         return self.ordered(clusters)
 
     def __call__(self, texts: Texts) -> Texts:
-        spans = matches(texts.strings, self.cluster)
+        parts = Parts.matching(texts.strings, self.cluster)
 
         def normalized() -> Texts:
-            before = spans.of(joined(texts.strings))
-            codes, splits = self.rewritten(before)
-            after = tf.raw_ops.UnicodeEncode(
+            codes, splits = self.rewritten(parts.matches())
+            results = tf.raw_ops.UnicodeEncode(
                 input_values=codes, input_splits=splits, output_encoding="UTF-8"
             )
-            index = positions(tf.not_equal(before, after))
-            changed = spans.at(index)
-            alignments = (
-                None if texts.alignments is None else aligned_spans(texts.alignments, changed)
-            )
-            return spliced(texts, changed, gather(after, index), alignments)
+            return parts.rejoined(texts, texts._replace(strings=parts.strings), results)
 
-        return tf.cond(has_any(spans.starts), normalized, lambda: texts)
+        return tf.cond(has_any(parts.places), normalized, lambda: texts)
 
 
 class Compose(OrderMarks):

@@ -16,8 +16,8 @@ from keras_tok.graph.encode.algorithms.unknown import Unknown
 from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.sentencepiece_protos import plain_proto
-from keras_tok.graph.tensors.indexing import constant, count_below, looked_up, positions
-from keras_tok.graph.tensors.lean import but_first, concat, gather, literal
+from keras_tok.graph.tensors.indexing import constant, looked_up, rows_of
+from keras_tok.graph.tensors.lean import gather
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.spec import BytePair
 
@@ -51,7 +51,8 @@ class Guess(tf.Module):
         scores = _scores(reachable, len(model.tokens))[ids]
 
         # An unknown character gets a piece for each byte. It never merges, unless it is dropped.
-        self.first_unknown, self.unknown = len(model.tokens), None
+        unspelled = len(model.tokens)
+        self.first_unknown, self.unknown = unspelled + 1, None
         if unknown and unknown.rule != "dropped" and not (self.before or self.after):
             present = {piece for piece in pieces if len(piece) == 1}
             spare = np.array([byte for byte in range(1, 0xF8) if bytes([byte]) not in present], int)
@@ -66,10 +67,10 @@ class Guess(tf.Module):
             lengths = np.append(lengths, np.ones(len(spare), np.int32))
 
         self.model = text_ops.viterbi_model(plain_proto([*pieces, b"\xff"], np.append(scores, 0)))
-        self.unspelled = len(pieces) + 1  # the op's own id for text that no piece covers
-        self.ids = constant(np.append(ids, [0, 0]))
+        self.seams = Seams(reachable, self.first_unknown + 257, unsound=unspelled)
+        # After the last piece comes the op's own id for text that no piece covers.
+        self.ids = constant(np.append(ids, [unspelled] * 2))
         self.lengths = constant(np.append(lengths, [0, 0]))
-        self.seams = Seams(reachable, self.first_unknown + 256)
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> tuple[Tokens, tf.Tensor]:
         """Each word's tokens, and the places of the words that they may be wrong for."""
@@ -77,8 +78,7 @@ class Guess(tf.Module):
             words = tf.strings.join([self.before, words, self.after])
         pieces, splits = text_ops.viterbi(words, self.model)
         ids = looked_up(self.ids, pieces)
-        faults = [self.seams.faults(ids, splits), positions(tf.equal(pieces, self.unspelled))]
-        wrong, _ = tf.unique(count_below(but_first(splits), concat(*faults) + literal(1)))
+        wrong, _ = tf.unique(rows_of(splits, self.seams.faults(ids, splits)))
         spans = spans_from_lengths(gather(self.lengths, pieces), splits) if with_spans else None
         tokens = Tokens(ids, splits, spans)
         return self.unknown.resolve(tokens, self.first_unknown) if self.unknown else tokens, wrong

@@ -9,42 +9,42 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import count_below
-from keras_tok.graph.tensors.lean import all_of, concat, gather, literal, sliced
+from keras_tok.graph.tensors.lean import concat, gather, literal
 from keras_tok.graph.tensors.texts import Spans
 
 WINDOW = 1 << 15  # symbols
 
 
-def true_cuts(words: Spans, merged: Callable[[Spans], tf.Tensor], lengths: tf.Tensor) -> tf.Tensor:
-    """Places between tokens of the words, or zeros if a window disagrees with the one before.
+def true_cuts(words: Spans, token_sizes: Callable[[Spans], tf.Tensor], width: int) -> tf.Tensor:
+    """Places between tokens of the words, in no order. A cut that proved false is 0.
 
-    `merged` gives the pieces of a span of symbols, and `lengths` each piece's count of symbols.
+    Places count bytes, `width` for each symbol. `token_sizes` merges one span.
     """
+    window, margin = WINDOW * width, WINDOW * 15 // 16 * width
     starts = concat(words.starts, literal((0,)))
-    window, margin, nothing = literal((WINDOW,)), literal((WINDOW * 15 // 16,)), literal((-1,))
 
-    def one_window(*state: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        word, start, expected, agreed, cuts = state
-        end = tf.minimum(start + window, gather(words.ends, word))
-        pieces = merged(Spans(start, end))
-        ends = tf.cumsum(gather(lengths, pieces), literal(0))
-        inner = count_below(ends, margin)  # the token that the next window starts at
-        is_last = end - start < window
-        agreed &= tf.equal(expected, nothing) | tf.equal(sliced(pieces, 0, 1), expected)
-        agreed &= is_last | (inner > literal(0))
-        word += tf.cast(is_last, tf.int32)
-        inner = tf.where(is_last, literal(0), inner)
-        expected = gather(pieces, inner)
-        start += gather(ends, inner) - gather(lengths, expected)
-        start = tf.where(is_last, gather(starts, word), start)
-        return word, start, tf.where(is_last, nothing, expected), agreed, concat(cuts, start)
+    def one_window(word: tf.Tensor, expected: tf.Tensor, cuts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """It starts at the newest cut. `expected` is the size of the token there, or 0."""
+        zero = literal(0)
+        start, word_end = gather(cuts, zero), gather(words.ends, word)
+        end = tf.minimum(start + literal(window), word_end)
+        sizes = token_sizes(Spans(start, end))
+        ends = tf.cumsum(sizes, zero)
+        inner = tf.argmax(ends >= literal(margin), zero)  # the token to start the next window at
+        inner_size = gather(sizes, inner)
+        step, is_last = gather(ends, inner) - inner_size, tf.equal(end, word_end)
 
-    first = literal((0,)), sliced(starts, 0, 1), nothing, literal((True,), tf.bool), literal((0,))
-    *_, agreed, cuts = tf.while_loop(
-        lambda word, _, __, agreed, ___: all_of(agreed & (word < tf.size(words.ends))),
+        agrees = tf.equal(expected, zero) | tf.equal(expected, gather(sizes, zero))
+        agrees &= is_last | (step > zero)
+        leaves_word = is_last | ~agrees
+        word += tf.cast(leaves_word, tf.int32)
+        start = tf.where(leaves_word, gather(starts, word), start + step)
+        cuts = concat(tf.stack([start]), tf.where(agrees, cuts, zero))
+        return word, tf.where(leaves_word, zero, inner_size), cuts
+
+    return tf.while_loop(
+        lambda word, *_: word < tf.size(words.ends),
         one_window,
-        first,
-        shape_invariants=(tf.TensorShape([None]),) * 5,
-    )
-    return tf.where(agreed, cuts, literal(0))
+        (literal(0), literal(0), starts),
+        shape_invariants=(tf.TensorShape([]), tf.TensorShape([]), tf.TensorShape([None])),
+    )[-1]

@@ -23,12 +23,12 @@ from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
     in_order,
-    lengths_of,
     positions,
     previous,
+    selected,
     splits_of,
 )
-from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather
+from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather, literal
 from keras_tok.graph.tensors.texts import Spans, aligned_spans, parted
 from keras_tok.graph.tensors.tokens import Tokens
 
@@ -54,28 +54,31 @@ class Merger(tf.Module):
         pieces = _distinct(spelled, lengths * self.width)
         kept = np.fromiter(pieces.values(), int, len(pieces))
 
-        self.ids, self.lengths = constant(ids[kept]), constant(lengths[kept])
+        self.ids, self.sizes = constant(ids[kept]), constant(lengths[kept] * self.width)
         self.op = SentencePieceOp(plain_proto(list(pieces), scores[kept], merging=True))
         self.is_cut = constant(_cut_flags(symbols, reachable.lengths[longer]), tf.bool)
 
     def __call__(self, symbols: Tokens) -> Tokens:
         spelled = from_bytes(gather(self.letters, symbols.ids))
+        in_vector = tf.stack([spelled])  # which the op takes
 
-        def merged(span: Spans) -> tf.Tensor:
-            in_bytes = Spans(span.starts * self.width, span.ends * self.width)
-            return self.op.tokenize(in_bytes.of(spelled))[0]
+        def token_sizes(span: Spans) -> tf.Tensor:
+            return gather(self.sizes, self.op.tokenize(span.of(in_vector))[0])
 
         # The op is quicker on short fragments, and equal ones are merged once.
-        pairs = _pair_keys(previous(symbols.ids, 0), symbols.ids)
-        edges = in_order(concat(symbols.splits, positions(gather(self.is_cut, pairs))))
-        long = Spans(but_last(edges), but_first(edges)).at(positions(lengths_of(edges) > WINDOW))
-        edges = in_order(concat(edges, true_cuts(long, merged, self.lengths)))
-        fragments, which = tf.unique(parted(spelled, edges * self.width))
+        cuts = positions(gather(self.is_cut, _pair_keys(previous(symbols.ids, 0), symbols.ids)))
+        width = literal(self.width)
+        edges = in_order(concat(symbols.splits, cuts)) * width
+        starts, ends = but_last(edges), but_first(edges)
+        is_long = ends - starts > literal(WINDOW * self.width)
+        long = Spans(selected(starts, is_long), selected(ends, is_long))
+        edges = in_order(concat(edges, true_cuts(long, token_sizes, self.width)))
+        fragments, which = tf.unique(parted(spelled, edges))
         pieces = Tokens(*self.op.tokenize(fragments)).groups(which)
-        pieces = pieces.regrouped(count_below(edges, symbols.splits))
+        pieces = pieces.regrouped(count_below(edges, symbols.splits * width))
         spans = symbols.spans
         if spans is not None:
-            places = splits_of(gather(self.lengths, pieces.ids))
+            places = splits_of(gather(self.sizes, pieces.ids)) // width
             spans = aligned_spans(spans, Spans(places[:-1], places[1:]))
         return Tokens(gather(self.ids, pieces.ids), pieces.splits, spans)
 

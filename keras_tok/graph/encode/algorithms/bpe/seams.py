@@ -19,23 +19,23 @@ from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
 from keras_tok.graph.ops.string_table import hash_table
 from keras_tok.graph.tensors.indexing import (
     constant,
-    flags_at,
     looked_up,
     positions,
-    row_ids,
+    rows_of,
     run_indices,
-    updated,
+    scattered,
 )
 from keras_tok.graph.tensors.lean import but_last, concat, gather, literal
 
 _NEVER = 2**31 - 1
+_HIGH = 1 << 32  # the unit of an int64's upper half
 
 
 class Seams(tf.Module):
-    """No token has the id `size - 1` or a higher one."""
+    """No token has the id `size - 1` or a higher one. The id `unsound` is always a fault."""
 
-    def __init__(self, reachable: Reachable, size: int) -> None:
-        self.size = size
+    def __init__(self, reachable: Reachable, size: int, unsound: int) -> None:
+        self.size, self.unsound = size, unsound
         halves = np.full((2, size), -1)
         # A merge cannot come before those that make its halves, whatever its own rank.
         made_at = np.full(size, -1)
@@ -48,44 +48,55 @@ class Seams(tf.Module):
             np.minimum.at(first_merges[1], right, rank)
             keys.append(left * size + right)
             ranks.append(rank)
-        self.ranks = hash_table(np.concatenate(keys), np.concatenate(ranks, dtype=np.int32), _NEVER)
+        self.ranks = hash_table(np.concatenate(keys), np.concatenate(ranks), _NEVER)
         # Of two merges of one rank the left goes first, so a left edge lasts a little longer.
-        self.right_edges = _Edges(halves[1], made_at, first_merges[0], key_factor=size)
-        self.left_edges = _Edges(halves[0], made_at + 1, first_merges[1], key_factor=1)
+        self.right_edges = _Edges(halves[1], made_at, first_merges[0], size, unit=1)
+        self.left_edges = _Edges(halves[0], made_at + 1, first_merges[1], 1, unit=_HIGH)
 
     def faults(self, ids: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
-        """The places of the tokens that do not stay apart from the one before in their word."""
-        # A word's first token follows the last id, which has no merges.
-        befores = updated(concat(literal((0,)), ids), splits, literal(self.size - 1))
-        size = literal(self.size, tf.int64)
-        keys = tf.cast(but_last(befores), tf.int64) * size + tf.cast(ids, tf.int64)
-        pairs, which = tf.unique(keys)
-        return positions(looked_up(self._merge_across(pairs // size, pairs % size), which))
+        """The places of the tokens that do not stay apart from the one before, or are `unsound`."""
+        # A word's first token follows the highest id, which has no merges.
+        befores = concat(literal((0,)), ids)
+        befores = tf.maximum(befores, scattered(splits, literal(self.size - 1), tf.shape(befores)))
+        highs = tf.cast(ids, tf.int64) * literal(_HIGH, tf.int64)
+        pairs, which = tf.unique(highs + tf.cast(but_last(befores), tf.int64))
+        firsts, seconds = _halves(pairs)
+        is_unsound = tf.equal(seconds, literal(self.unsound))
+        return positions(looked_up(self._merge_across(pairs, firsts) | is_unsound, which))
 
-    def _merge_across(self, firsts: tf.Tensor, seconds: tf.Tensor) -> tf.Tensor:
-        """Tries every token on each first's right edge with every one on its second's left."""
-        lefts, left_splits = self.right_edges.of(firsts)
-        pair = row_ids(left_splits)
-        rights, right_splits = self.left_edges.of(gather(seconds, pair))
-        left = row_ids(right_splits)
-        left_keys, left_limits = tf.unstack(gather(lefts, left), 2, 1)
-        right_keys, right_limits = tf.unstack(rights, 2, 1)
-        ranks = tf.cast(self.ranks.lookup(left_keys + right_keys), tf.int64)
-        in_time = positions(ranks < tf.minimum(left_limits, right_limits))
-        return flags_at(gather(pair, gather(left, in_time)), tf.size(firsts))
+    def _merge_across(self, pairs: tf.Tensor, firsts: tf.Tensor) -> tf.Tensor:
+        """Tries every token on each first's right edge with every one on its second's left.
+
+        A pair is one int64, with the first in its lower half. Each half in turn becomes a row of
+        its edge, so that the two tokens of the example above go through
+
+            (ab, cd)  ->  (b, cd) (ab, cd)  ->  (b, c) (b, cd) (ab, c) (ab, cd)
+        """
+        tries, pair_splits = self.right_edges.spread(pairs, firsts)
+        tries, left_splits = self.left_edges.spread(tries, _halves(tries)[1])
+        lefts, rights = _halves(tries)
+        left_keys, left_limits = tf.unstack(looked_up(self.right_edges.rows, lefts), 2, 1)
+        right_keys, right_limits = tf.unstack(looked_up(self.left_edges.rows, rights), 2, 1)
+        in_time = self.ranks.lookup(left_keys + right_keys) < tf.minimum(left_limits, right_limits)
+        faulty = rows_of(gather(left_splits, pair_splits), positions(in_time))
+        return scattered(faulty, literal(True, tf.bool), tf.shape(pairs))
+
+
+def _halves(pairs: tf.Tensor) -> list[tf.Tensor]:
+    return tf.unstack(tf.bitcast(pairs, tf.int32), 2, 1)
 
 
 class _Edges:
     """One edge of every token, as rows of a share of a merge's key and the rank that ends it.
 
     `inner` is each token's half on that side, or -1. A token whose first merge outwards comes too
-    late is left out, which is most of them.
+    late is left out, which is most of them. `unit` says which half of a pair has the token.
     """
 
     def __init__(
-        self, inner: NDArray, made_at: NDArray, first_merges: NDArray, *, key_factor: int
+        self, inner: NDArray, made_at: NDArray, first_merges: NDArray, key_factor: int, *, unit: int
     ) -> None:
-        owners = tokens = np.arange(len(inner))
+        ids = owners = tokens = np.arange(len(inner))
         limits, found = np.full(len(inner), _NEVER), []
         while len(owners):
             rows = np.stack([owners, tokens * key_factor, limits], 1)
@@ -95,13 +106,11 @@ class _Edges:
         rows = np.concatenate(found)
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         splits = np.searchsorted(rows[:, 0], np.arange(len(inner) + 1))
-        self.bounds = constant(np.stack([splits[:-1], splits[1:]], 1))
-        self.rows = constant(rows[:, 1:], tf.int64)
+        # What to add to a pair, to turn a token's id into the bounds of its rows.
+        self.moves = constant(np.stack([splits[:-1] - ids, splits[1:] - ids], 1) * unit, tf.int64)
+        self.rows, self.unit = constant(rows[:, 1:], tf.int64), unit
 
-    def of(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The rows of all these tokens, and their splits.
-
-        `RaggedGather` would check the splits of the whole vocabulary in every call.
-        """
-        index, splits = run_indices(*tf.unstack(gather(self.bounds, ids), 2, 1))
-        return gather(self.rows, index), splits
+    def spread(self, pairs: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each pair once for every row of its token in `ids`, and the splits of those."""
+        to_starts, to_ends = tf.unstack(looked_up(self.moves, ids), 2, 1)
+        return run_indices(pairs + to_starts, pairs + to_ends, self.unit)
