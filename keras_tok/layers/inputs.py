@@ -83,7 +83,8 @@ class Batch:
 
 def one_text(text: str) -> tf.Tensor:
     """What `text_batch(text).flat()` gives, without an eager op."""
-    return tf.constant([_encoded(text)])
+    with tf.device("CPU:0"):  # or an op would copy it to the default device
+        return tf.constant([_encoded(text)])
 
 
 def _encoded(text: str) -> bytes:

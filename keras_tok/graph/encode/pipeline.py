@@ -14,7 +14,7 @@ from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.offsets import in_units, source_spans
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of
-from keras_tok.graph.tensors.lean import gather, literal, vector
+from keras_tok.graph.tensors.lean import gather, literal, vector, whole_branches
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Spec
@@ -51,6 +51,7 @@ class Encoder(tf.Module):
         )
         self.map_ids = MapIds(description)
 
+    @whole_branches()
     def encode(
         self,
         texts: tf.Tensor,

@@ -5,6 +5,7 @@ constants and `tf.gather` one, so that constants would be half of all nodes. Her
 """
 
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import tensorflow as tf
@@ -59,6 +60,15 @@ def all_of(flags: tf.Tensor) -> tf.Tensor:
 
 def has_any(values: tf.Tensor) -> tf.Tensor:
     return tf.size(values) > literal(0)
+
+
+def whole_branches() -> AbstractContextManager[None]:
+    """Keeps each `tf.cond` that is traced inside as one op, so a branch not taken costs nothing.
+
+    TensorFlow would otherwise inline both branches and pass a dead tensor through every node of
+    one. It does not for this executor, which is only named here, while no function runs.
+    """
+    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
 
 
 def vector(values: tf.Tensor) -> tf.Tensor:
