@@ -22,6 +22,7 @@ from keras_tok.graph.tensors.indexing import (
     updated,
 )
 from keras_tok.graph.tensors.lean import (
+    any_of,
     but_first,
     gather,
     has_any,
@@ -33,6 +34,7 @@ from keras_tok.graph.tensors.texts import (
     Texts,
     aligned_spans,
     byte_splits,
+    contains,
     joined,
     marked,
     matches,
@@ -90,13 +92,24 @@ class AddedTokens(tf.Module):
         """Each text's tokens, where `encode` makes those of the gaps, given with their splits."""
         found = self.find(texts, foreign)
         tokens = encode(found.gaps, found.gap_splits)
-        spans = None if tokens.spans is None else found.spans
-        begins_word = None if tokens.begins_word is None else tf.ones_like(found.ids, tf.bool)
-        added = Tokens(found.ids, one_each_splits(found.ids), spans, begins_word)
-        return tokens.with_groups(found.places, added).regrouped(found.gap_splits)
+
+        def put_back() -> Tokens:
+            spans = None if tokens.spans is None else found.spans
+            begins_word = None if tokens.begins_word is None else tf.ones_like(found.ids, tf.bool)
+            added = Tokens(found.ids, one_each_splits(found.ids), spans, begins_word)
+            return tokens.with_groups(found.places, added).regrouped(found.gap_splits)
+
+        return tf.cond(has_any(found.places), put_back, lambda: tokens)
 
     def find(self, texts: Texts, foreign: tf.Tensor | None = None) -> Found:
-        """It has no branch for a batch without tokens, which would take more nodes than this."""
+        def uncut() -> Found:
+            spans = None if texts.alignments is None else tf.zeros([0, 2], tf.int32)
+            return Found(texts, one_each_splits(texts.strings), literal(()), literal(()), spans)
+
+        is_found = any_of(contains(texts.strings, self.expression))
+        return tf.cond(is_found, lambda: self._cut(texts, foreign), uncut)
+
+    def _cut(self, texts: Texts, foreign: tf.Tensor | None) -> Found:
         parts = self._parts(texts.strings, foreign)
         contents, places = parts.matches(), parts.places
         entries = self.entries.lookup(contents)
@@ -116,11 +129,7 @@ class AddedTokens(tf.Module):
 
         starts = but_first(byte_splits(parts.strings)) - tf.strings.length(begun)
         ends = starts + tf.strings.length(gaps)
-        alignments = tf.cond(
-            has_any(places),
-            lambda: pairs_at(texts.alignments, ranges(starts, ends)),
-            lambda: texts.alignments,
-        )
+        alignments = pairs_at(texts.alignments, ranges(starts, ends))
         with_whitespace = Spans(gather(ends, places - 1), gather(starts, places + 1))
         spans = aligned_spans(
             texts.alignments, parts.spans() if self.trim_spans else with_whitespace

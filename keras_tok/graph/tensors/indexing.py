@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather, literal
 
-_HIGH = 1 << 32  # the unit of an int64's upper half
+UPPER_HALF = 1 << 32  # the unit of an int64's upper half
 
 
 def constant(value: Any, dtype: tf.DType = tf.int32) -> tf.Tensor:
@@ -83,7 +83,7 @@ def repeated(values: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
 
     Each value is the upper half of a range of int64, which is quicker than `cumsum` or `gather`.
     """
-    starts = tf.cast(values, tf.int64) * literal(_HIGH, tf.int64)
+    starts = tf.cast(values, tf.int64) * literal(UPPER_HALF, tf.int64)
     _, numbers = tf.raw_ops.RaggedRange(
         starts=starts, limits=starts + tf.cast(counts, tf.int64), deltas=literal(1, tf.int64)
     )

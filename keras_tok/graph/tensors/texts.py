@@ -17,6 +17,7 @@ from keras_tok.graph.tensors.indexing import (
     ranges,
     row_ids,
     splits_of,
+    updated,
 )
 from keras_tok.graph.tensors.lean import (
     any_of,
@@ -91,13 +92,14 @@ def contains(strings: tf.Tensor, expression: str) -> tf.Tensor:
 def where_found(texts: Texts, expression: str, step: Step) -> Texts:
     """Runs a step that changes only the strings with a match, and spares it the others."""
     found = contains(texts.strings, expression)
-    if texts.alignments is not None:
-        return tf.cond(any_of(found), lambda: step(texts), lambda: texts)
-    rows = tf.raw_ops.Where(condition=found)
-    changed = step(Texts(tf.raw_ops.GatherNd(params=texts.strings, indices=rows))).strings
-    return Texts(
-        tf.raw_ops.TensorScatterUpdate(tensor=texts.strings, indices=rows, updates=changed)
-    )
+
+    def changed() -> Texts:
+        if texts.alignments is not None:
+            return step(texts)
+        rows = positions(found)
+        return Texts(updated(texts.strings, rows, step(Texts(gather(texts.strings, rows))).strings))
+
+    return tf.cond(any_of(found), changed, lambda: texts)
 
 
 def marked(strings: tf.Tensor, expression: str) -> tf.Tensor:

@@ -56,7 +56,7 @@ class ApplyCharsmap:
         self.speller = text_ops.viterbi_model(proto, normalizes=True)
 
     def __call__(self, texts: Texts) -> Texts:
-        return self.singles.size_checked(where_found(texts, self.anything, self._mapped))
+        return where_found(texts, self.anything, self._mapped)
 
     def _mapped(self, texts: Texts) -> Texts:
         parts = Parts.matching(texts.strings, self.cluster)
@@ -67,7 +67,7 @@ class ApplyCharsmap:
             is_protected = tf.strings.regex_full_match(clusters, self.protected)
             results = tf.where(is_protected, clusters, results)
         mapped = self.singles.unchecked(texts._replace(strings=parts.strings))
-        return parts.rejoined(texts, mapped, results)
+        return self.singles.size_checked(parts.rejoined(texts, mapped, results))
 
 
 def keeping_beginnings(texts: Texts, step: Step) -> Texts:

@@ -1,7 +1,7 @@
 """Byte-pair encoding.
 
 Most words are one token, which a table has. The others are guessed, and the guess is checked. Only
-the few words that fail the check are merged.
+the few words that fail the check are merged. A short text has so few others that all are merged.
 """
 
 import warnings
@@ -26,11 +26,13 @@ from keras_tok.graph.ops.matching import BYTE_CODES
 from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import constant, flags_at
 from keras_tok.graph.tensors.lean import but_first, but_last, gather, has_any, literal
+from keras_tok.graph.tensors.texts import joined
 from keras_tok.graph.tensors.tokens import Tokens, unless_known
 from keras_tok.graph.tensors.utf8 import begins_character, decoded
 from keras_tok.spec import BytePair
 from keras_tok.unicode.byte_level import unspell_all
 
+FEW_BYTES = 128  # the op merges as many in the time that a guess's many ops take on none
 _UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]
 
 
@@ -84,7 +86,14 @@ class BPE(tf.Module):
         )
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        return unless_known(self.words.lookup(words), self._guessed, words, with_spans)
+        return unless_known(self.words.lookup(words), self._missed, words, with_spans)
+
+    def _missed(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        return tf.cond(
+            tf.strings.length(joined(words)) < literal(FEW_BYTES),
+            lambda: self.merger.at_once(self.symbols(words, with_spans)),
+            lambda: self._guessed(words, with_spans),
+        )
 
     def _guessed(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         if self.guess is None:
@@ -98,7 +107,7 @@ class BPE(tf.Module):
         return tf.cond(has_any(wrong), mended, lambda: tokens)
 
     def _merged(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        return self.merger(self.symbols(words, with_spans))
+        return self.merger.in_fragments(self.symbols(words, with_spans))
 
 
 def _as_read(tokens: list[str], by_byte: bool) -> list[bytes]:

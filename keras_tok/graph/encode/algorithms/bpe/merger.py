@@ -58,14 +58,20 @@ class Merger(tf.Module):
         self.op = SentencePieceOp(plain_proto(list(pieces), scores[kept], merging=True))
         self.is_cut = constant(_cut_flags(symbols, reachable.lengths[longer]), tf.bool)
 
-    def __call__(self, symbols: Tokens) -> Tokens:
+    def at_once(self, symbols: Tokens) -> Tokens:
+        """Each word as it is, which takes the fewest ops. Only for a few short words."""
+        spelled = from_bytes(gather(self.letters, symbols.ids))
+        words = parted(spelled, symbols.splits * literal(self.width))
+        return self._tokens(Tokens(*self.op.tokenize(words)), symbols)
+
+    def in_fragments(self, symbols: Tokens) -> Tokens:
+        """The op is quicker on short fragments, and equal ones are merged once."""
         spelled = from_bytes(gather(self.letters, symbols.ids))
         in_vector = tf.stack([spelled])  # which the op takes
 
         def token_sizes(span: Spans) -> tf.Tensor:
             return gather(self.sizes, self.op.tokenize(span.of(in_vector))[0])
 
-        # The op is quicker on short fragments, and equal ones are merged once.
         cuts = positions(gather(self.is_cut, _pair_keys(previous(symbols.ids, 0), symbols.ids)))
         width = literal(self.width)
         edges = in_order(concat(symbols.splits, cuts)) * width
@@ -75,10 +81,12 @@ class Merger(tf.Module):
         edges = in_order(concat(edges, true_cuts(long, token_sizes, self.width)))
         fragments, which = tf.unique(parted(spelled, edges))
         pieces = Tokens(*self.op.tokenize(fragments)).groups(which)
-        pieces = pieces.regrouped(count_below(edges, symbols.splits * width))
+        return self._tokens(pieces.regrouped(count_below(edges, symbols.splits * width)), symbols)
+
+    def _tokens(self, pieces: Tokens, symbols: Tokens) -> Tokens:
         spans = symbols.spans
         if spans is not None:
-            places = splits_of(gather(self.sizes, pieces.ids)) // width
+            places = splits_of(gather(self.sizes, pieces.ids)) // self.width
             spans = aligned_spans(spans, Spans(places[:-1], places[1:]))
         return Tokens(gather(self.ids, pieces.ids), pieces.splits, spans)
 

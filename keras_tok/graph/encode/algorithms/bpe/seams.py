@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
 from keras_tok.graph.ops.string_table import hash_table
 from keras_tok.graph.tensors.indexing import (
+    UPPER_HALF,
     constant,
     looked_up,
     positions,
@@ -28,7 +29,6 @@ from keras_tok.graph.tensors.indexing import (
 from keras_tok.graph.tensors.lean import but_last, concat, gather, literal
 
 _NEVER = 2**31 - 1
-_HIGH = 1 << 32  # the unit of an int64's upper half
 
 
 class Seams(tf.Module):
@@ -51,14 +51,14 @@ class Seams(tf.Module):
         self.ranks = hash_table(np.concatenate(keys), np.concatenate(ranks), _NEVER)
         # Of two merges of one rank the left goes first, so a left edge lasts a little longer.
         self.right_edges = _Edges(halves[1], made_at, first_merges[0], size, unit=1)
-        self.left_edges = _Edges(halves[0], made_at + 1, first_merges[1], 1, unit=_HIGH)
+        self.left_edges = _Edges(halves[0], made_at + 1, first_merges[1], 1, unit=UPPER_HALF)
 
     def faults(self, ids: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
         """The places of the tokens that do not stay apart from the one before, or are `unsound`."""
         # A word's first token follows the highest id, which has no merges.
         befores = concat(literal((0,)), ids)
         befores = tf.maximum(befores, scattered(splits, literal(self.size - 1), tf.shape(befores)))
-        highs = tf.cast(ids, tf.int64) * literal(_HIGH, tf.int64)
+        highs = tf.cast(ids, tf.int64) * literal(UPPER_HALF, tf.int64)
         pairs, which = tf.unique(highs + tf.cast(but_last(befores), tf.int64))
         firsts, seconds = _halves(pairs)
         is_unsound = tf.equal(seconds, literal(self.unsound))
