@@ -13,6 +13,7 @@ import keras_tok as kt
 from benchmarks.corpora import BATCH_SIZE, batches, read_corpus
 
 REPEATS, MOST_BATCHES = 5, 30
+CONTROL_FLOW = {"If", "StatelessIf", "While", "StatelessWhile"}  # the ops inside are listed too
 
 
 def op_times(name, text_batches):
@@ -35,7 +36,8 @@ def op_times(name, text_batches):
                 run = Counter()  # a node in a loop is listed once for each turn
                 for node in record.step_stats.dev_stats[0].node_stats:
                     key = node.node_name, node.timeline_label.partition(" = ")[2].partition("(")[0]
-                    run[key] += node.all_end_rel_nanos
+                    if key[1] not in CONTROL_FLOW:
+                        run[key] += node.all_end_rel_nanos
                 least = {key: min(least.get(key, time), time) for key, time in run.items()}
             total.update(least)
     return total

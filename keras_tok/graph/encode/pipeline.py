@@ -47,7 +47,9 @@ class Encoder(tf.Module):
         self.model = compile_model(description, plain_specials=plain_specials or guarded)
         self.algorithm = self.model.algorithm  # export finds tables only through attributes
         self.splitter = WordSplitter(
-            description, by_byte=self.model.by_byte, plain_specials=plain_specials
+            self.model.respelled or description,
+            by_byte=self.model.by_byte,
+            plain_specials=plain_specials,
         )
         self.map_ids = MapIds(description)
 

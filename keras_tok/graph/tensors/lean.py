@@ -4,8 +4,8 @@ Tracing a graph and starting a `tf.data` iterator both take time for every node.
 constants and `tf.gather` one, so that constants would be half of all nodes. Here they are shared.
 """
 
-from collections.abc import Hashable
-from contextlib import AbstractContextManager
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
@@ -62,13 +62,15 @@ def has_any(values: tf.Tensor) -> tf.Tensor:
     return tf.size(values) > literal(0)
 
 
-def whole_branches() -> AbstractContextManager[None]:
+@contextmanager
+def whole_branches() -> Iterator[None]:
     """Keeps each `tf.cond` that is traced inside as one op, so a branch not taken costs nothing.
 
     TensorFlow would otherwise inline both branches and pass a dead tensor through every node of
     one. It does not for this executor, which is only named here, while no function runs.
     """
-    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
+    with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+        yield
 
 
 def vector(values: tf.Tensor) -> tf.Tensor:

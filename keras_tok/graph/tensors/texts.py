@@ -85,8 +85,12 @@ def to_bytes(buffer: tf.Tensor) -> tf.Tensor:
 
 
 def contains(strings: tf.Tensor, expression: str) -> tf.Tensor:
-    """Whether each string has a match of the RE2 expression."""
-    return tf.strings.regex_full_match(strings, rf"\C*(?:{expression})\C*")
+    """Whether each string has a match of the RE2 expression, which cannot be empty.
+
+    Unlike a full match, a search stops at the first, and leaps to a first byte that all share.
+    """
+    shorter = tf.strings.regex_replace(strings, expression, "", replace_global=False)
+    return tf.not_equal(shorter, strings)
 
 
 def where_found(texts: Texts, expression: str, step: Step) -> Texts:
@@ -194,13 +198,16 @@ def substituted(texts: Texts, expression: str, content: str) -> Texts:
     return tf.cond(has_any(spans.starts), lambda: replaced(texts, spans, content), lambda: texts)
 
 
-def affixed(texts: Texts, affix: str, chosen: tf.Tensor, *, at_end: bool = False) -> Texts:
-    """Puts `affix` before or after the chosen strings. It comes from an empty span."""
-    affixes = tf.where(chosen, affix, "")
+def affixed(
+    texts: Texts, affix: str, chosen: tf.Tensor | None = None, *, at_end: bool = False
+) -> Texts:
+    """Puts `affix` before or after the chosen strings, or all. It comes from an empty span."""
+    affixes = literal(affix, tf.string) if chosen is None else tf.where(chosen, affix, "")
     strings = tf.strings.join([texts.strings, affixes] if at_end else [affixes, texts.strings])
     if texts.alignments is None:
         return Texts(strings)
-    splits, added = byte_splits(texts.strings), tf.strings.length(affixes)
+    splits = byte_splits(texts.strings)
+    added = tf.strings.length(strings) - lengths_of(splits)
     padded = tf.concat([texts.alignments, [[0, 0]]], 0)
     if at_end:
         index = ranges(but_last(splits), but_first(splits) + added)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import assert_never
+from typing import assert_never, cast
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.bpe.algorithm import BPE, reads_bytes
+from keras_tok.graph.encode.algorithms.bpe.real_spaces import with_real_spaces
 from keras_tok.graph.encode.algorithms.sentencepiece import Pieces, sentencepiece_algorithm
 from keras_tok.graph.encode.algorithms.unigram import UNKNOWN_PENALTY, Unigram
 from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback, has_byte_tokens
@@ -34,6 +35,7 @@ class CompiledModel:
     by_byte: bool = False  # it reads bytes where the Spec has their printable spelling
     marks: SpaceMarks | None = None  # to leave out of spans
     words_at_marks: bool = False  # no pre-tokenizer says where words begin, so the marks do
+    respelled: Spec | None = None  # if so, it reads what the stages of this Spec make
 
 
 def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
@@ -47,13 +49,18 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
         and reads_bytes(model)
     )
     mark = _space_mark(description)
-    marks = SpaceMarks(model.tokens, mark, len(mark.encode())) if mark else None
-    if description.trim_offsets:
-        marks = SpaceMarks(model.tokens, "Ġ", 1 if by_byte else 2)
     unsplit = bool(mark) and all(
         isinstance(step, spec.Metaspace) and not step.split for step in description.splitters
     )
     steps: list[WordStep] = []
+    respelled = None
+    if unsplit and isinstance(model, spec.BytePair) and _merges_stop_before(mark, model, banned):
+        if respelled := with_real_spaces(description):
+            model, mark = cast(spec.BytePair, respelled.model), " "
+        steps.append(partial(split_before, mark=mark, whole_runs=True))
+    marks = SpaceMarks(model.tokens, mark, len(mark.encode())) if mark else None
+    if description.trim_offsets:
+        marks = SpaceMarks(model.tokens, "Ġ", 1 if by_byte else 2)
     algorithm: Algorithm
     match model:
         case spec.WordPiece():
@@ -62,8 +69,6 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
             algorithm = WordLevel(model, banned)
         case spec.BytePair():
             algorithm = BPE(model, banned, by_byte=by_byte)
-            if unsplit and _merges_stop_before(mark, model, banned):
-                steps.append(partial(split_before, mark=mark, whole_runs=True))
         case spec.Unigram():
             algorithm = _unigram(model, banned, description)
             if description.splitters and not unsplit:
@@ -74,7 +79,7 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
             algorithm = each_code_point
         case _:
             assert_never(model)
-    return CompiledModel(algorithm, steps, by_byte, marks, unsplit)
+    return CompiledModel(algorithm, steps, by_byte, marks, unsplit, respelled)
 
 
 def _special_model_ids(description: Spec) -> frozenset[int]:
@@ -145,7 +150,7 @@ def _unigram(model: spec.Unigram, banned: frozenset[int], description: Spec) -> 
 
 
 def _sentencepiece(model: spec.SentencePiece, banned: frozenset[int]) -> CompiledModel:
-    pieces = Pieces(model)
+    pieces = Pieces(model, banned)
     steps = [rewriting(SentencePieceNormalizer(model.message, pieces.user_defined))]
     if pieces.mark != " ":
         steps.append(rewriting(CharacterMap({ord(" "): pieces.mark})))
@@ -157,4 +162,4 @@ def _sentencepiece(model: spec.SentencePiece, banned: frozenset[int]) -> Compile
         len(pieces.mark.encode()),
         ends_words=model.message.trainer_spec.treat_whitespace_as_suffix,
     )
-    return CompiledModel(sentencepiece_algorithm(pieces, banned), steps, False, marks, True)
+    return CompiledModel(sentencepiece_algorithm(pieces), steps, False, marks, True)

@@ -22,19 +22,28 @@ _BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 class Pieces:
-    """A proto's pieces, read once."""
+    """A proto's pieces, read once. Text never yields the `banned` ones."""
 
-    def __init__(self, model: spec.SentencePiece) -> None:
-        self.message = model.message
+    def __init__(self, model: spec.SentencePiece, banned: frozenset[int]) -> None:
+        self.message, self.banned = model.message, banned
         self.texts = [token or "" for token in model.tokens]
         self.types = np.array([piece.type for piece in self.message.pieces])
         self.escapes = self.message.normalizer_spec.escape_whitespaces
         trainer = self.message.trainer_spec
         self.is_unigram = trainer.model_type == pb.TrainerSpec.UNIGRAM
-        # How normalised text spells a space. A real one is shorter, so Unigram searches faster,
-        # but it must not fall back to the wrong bytes.
-        can_shorten = self.is_unigram and (not trainer.byte_fallback or SPACE_MARK in self.texts)
-        self.mark = " " if can_shorten or not self.escapes else SPACE_MARK
+        self.mark = " "  # how normalised text spells a space, if it can: a real one is shorter
+        self.is_plain_bpe = trainer.model_type == pb.TrainerSpec.BPE and self._only_merges()
+        has_mark = SPACE_MARK in self.texts and self.texts.index(SPACE_MARK) not in banned
+        falls_to_bytes = trainer.byte_fallback and not has_mark  # which must be the mark's own
+        if self.escapes and (falls_to_bytes or not (self.is_unigram or self.is_plain_bpe)):
+            self.mark = SPACE_MARK
+
+    def _only_merges(self) -> bool:
+        """Whether nothing but merging happens, and only to characters that are pieces."""
+        if np.isin(self.types, [Piece.USER_DEFINED, Piece.UNUSED]).any():
+            return False
+        tokens = {piece.decode() for piece in self.spelled(Piece.NORMAL) if piece}
+        return set("".join(tokens)) <= tokens
 
     def of_type(self, kind: int) -> list[int]:
         return np.flatnonzero(self.types == kind).tolist()
@@ -43,7 +52,7 @@ class Pieces:
     def user_defined(self) -> list[str]:
         return [self.texts[index] for index in self.of_type(Piece.USER_DEFINED)]
 
-    def spelled(self, banned: frozenset[int], *, kinds: tuple[int, ...]) -> list[bytes | None]:
+    def spelled(self, *kinds: int) -> list[bytes | None]:
         """Each piece as it stands in normalised text, or None if text never yields it."""
         spelled: list[bytes | None] = [
             (None if " " in text else text.replace(SPACE_MARK, self.mark).encode())
@@ -51,7 +60,7 @@ class Pieces:
             else text.encode()
             for text in self.texts
         ]
-        for index in [*np.flatnonzero(~np.isin(self.types, kinds)).tolist(), *banned]:
+        for index in [*np.flatnonzero(~np.isin(self.types, kinds)).tolist(), *self.banned]:
             spelled[index] = None
         return spelled
 
@@ -72,29 +81,22 @@ class Pieces:
         return SPACE_MARK in self.texts and not inner
 
 
-def sentencepiece_algorithm(pieces: Pieces, banned: frozenset[int]) -> Algorithm:
-    spelled = pieces.spelled(banned, kinds=(Piece.NORMAL, Piece.USER_DEFINED))
+def sentencepiece_algorithm(pieces: Pieces) -> Algorithm:
+    spelled = pieces.spelled(Piece.NORMAL, Piece.USER_DEFINED)
     scores = np.array([piece.score for piece in pieces.message.pieces], np.float32)
     if not pieces.is_unigram:
+        if not pieces.is_plain_bpe:
+            return RegularOp(pieces)
         tokens = tuple(piece.decode() if piece else None for piece in spelled)
-        if not _is_plain_bpe(pieces, tokens):
-            return RegularOp(pieces, banned)
         ranks = np.unique(-scores, return_inverse=True)[1]
-        return BPE(spec.BytePair(tokens, None), banned, ranks=ranks, unknown=pieces.unknown())
+        return BPE(
+            spec.BytePair(tokens, None), pieces.banned, ranks=ranks, unknown=pieces.unknown()
+        )
     lowest = scores[pieces.types == Piece.NORMAL].min(initial=np.finfo(np.float32).max)
     for index in pieces.of_type(Piece.USER_DEFINED):
         scores[index] = 0.1 * (len(pieces.texts[index].encode()) - 1)
     unknown_score = float(lowest - np.float32(UNKNOWN_PENALTY))
     return Unigram(spelled, scores.tolist(), unknown_score, pieces.unknown())
-
-
-def _is_plain_bpe(pieces: Pieces, tokens: spec.Vocabulary) -> bool:
-    """Whether it only merges, and only characters that are pieces themselves."""
-    return (
-        pieces.message.trainer_spec.model_type == pb.TrainerSpec.BPE
-        and not np.isin(pieces.types, [Piece.USER_DEFINED, Piece.UNUSED]).any()
-        and set("".join(filter(None, tokens))) <= set(tokens)
-    )
 
 
 class RegularOp(tf.Module):
@@ -103,13 +105,13 @@ class RegularOp(tf.Module):
     Its copy of the proto always falls back to bytes: the op is quadratic in a run of unknown text.
     """
 
-    def __init__(self, pieces: Pieces, banned: frozenset[int]) -> None:
+    def __init__(self, pieces: Pieces) -> None:
         original = pieces.message
         message = pb.ModelProto(pieces=original.pieces, trainer_spec=original.trainer_spec)
         leave_text_alone(message)
         message.trainer_spec.byte_fallback = True
         self.unknown, self.first_unknown = pieces.unknown(), len(pieces.texts)
-        spelled = pieces.spelled(banned, kinds=(Piece.NORMAL, Piece.USER_DEFINED, Piece.UNUSED))
+        spelled = pieces.spelled(Piece.NORMAL, Piece.USER_DEFINED, Piece.UNUSED)
         for index, piece in enumerate(message.pieces):
             if spelled[index] is None and piece.type != Piece.UNKNOWN:
                 piece.piece, piece.type = f"never {SPACE_MARK}{index}", Piece.CONTROL

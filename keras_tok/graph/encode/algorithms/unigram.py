@@ -19,7 +19,8 @@ from keras_tok.graph.ops.sentencepiece_protos import plain_proto
 from keras_tok.graph.tensors.indexing import (
     constant,
 )
-from keras_tok.graph.tensors.lean import any_of, gather
+from keras_tok.graph.tensors.lean import any_of, gather, literal
+from keras_tok.graph.tensors.texts import joined, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens
 
 UNKNOWN_PENALTY = 10
@@ -68,13 +69,16 @@ class Unigram:
         )
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        words = tf.strings.regex_replace(words, r"\x00", _NUL)
-        rough = Tokens(*text_ops.viterbi(words, self.model))
-        ids, splits, *_ = tf.cond(
-            any_of(tf.strings.length(words) > self.shortest_to_rebase),
-            lambda: self._long_texts(words, rough),
-            lambda: rough,
-        )
+        def best_paths(words: tf.Tensor) -> Tokens:
+            return Tokens(*text_ops.viterbi(words, self.model))
+
+        def with_care() -> Tokens:
+            spelled = tf.strings.regex_replace(words, r"\x00", _NUL)
+            return self._long_texts(spelled, best_paths(spelled))
+
+        has_nul = any_of(tf.equal(to_bytes(joined(words)), literal(0, tf.uint8)))
+        has_long = any_of(tf.strings.length(words) > literal(self.shortest_to_rebase))
+        ids, splits, *_ = tf.cond(has_nul | has_long, with_care, lambda: best_paths(words))
         spans = spans_from_lengths(gather(self._lengths, ids), splits) if with_spans else None
         if self.also_unknown is not None:
             ids = tf.where(tf.equal(ids, self.also_unknown), self.first_unknown, ids)
