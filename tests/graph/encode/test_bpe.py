@@ -3,13 +3,15 @@
 import base64
 import itertools
 import random
+from unittest import mock
 
 import pytest
 import sentencepiece
 import tiktoken
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 import keras_tok as kt
+from keras_tok.graph.encode.algorithms.bpe import algorithm
 from keras_tok.spec import sentencepiece_messages as pb
 from tests.layers.small import untraced
 from tests.random_text import SEED_FACTOR, first_difference
@@ -39,7 +41,10 @@ def assert_alike(tokenizer, texts, expected):
     with untraced():
         assert first_difference(texts, tokenizer(texts).to_list(), expected) is None
         ids, starts, ends = tokenizer.tokenize_with_offsets(texts, unit="char")
+        with mock.patch.object(algorithm, "FEW_BYTES", 10**9):  # the way of a short text
+            at_once = tokenizer.tokenize_with_offsets(texts, unit="char")
     assert ids.to_list() == expected
+    assert [each.to_list() for each in at_once] == [expected, starts.to_list(), ends.to_list()]
     return starts.to_list(), ends.to_list()
 
 
@@ -106,3 +111,44 @@ def test_bytes_that_a_byte_level_vocabulary_lacks(unknown, fuse, tmp_path):
     texts = words(random.Random(0), "aé中ø")
     expected = [each.ids for each in reference.encode_batch(texts)]
     assert_alike(kt.Tokenizer.from_file(tmp_path / "tokenizer.json"), texts, expected)
+
+
+@pytest.mark.parametrize("way", ["replace", "prepend and replace", "always", "first", "never"])
+@pytest.mark.parametrize("fallback", [False, True])
+def test_real_spaces_give_the_ids_of_marks(way, fallback, tmp_path):
+    rng = random.Random(0)
+    tokens, merges = random_merges(
+        rng, "ab▁", fits=lambda left, right: "▁" not in (left + right).lstrip("▁")
+    )
+    # No text yields a token with a real space, since each space has become a mark.
+    tokens += [" ", " a", *(f"<0x{byte:02X}>" for byte in range(256))]
+    vocabulary = {token: index for index, token in enumerate(["<unk>", *tokens])}
+    model = models.BPE(vocabulary, [(" ", "a"), *merges], unk_token="<unk>", byte_fallback=fallback)
+    reference = Tokenizer(model)
+    reference.add_special_tokens(["<s>"])
+    if "replace" in way:
+        prepend = [normalizers.Prepend("▁")] * ("prepend" in way)
+        reference.normalizer = normalizers.Sequence([*prepend, normalizers.Replace(" ", "▁")])
+    else:
+        reference.pre_tokenizer = pre_tokenizers.Metaspace("▁", way, split=False)
+    reference.save(str(tmp_path / "tokenizer.json"))
+    texts = words(rng, ["a", "b", " ", "▁"]) + words(rng, ["é", " ", "<s>"])
+    tokenizer = kt.Tokenizer.from_file(tmp_path / "tokenizer.json")
+    assert tokenizer._engine.encoder.model.respelled
+    assert_alike(tokenizer, texts, [each.ids for each in reference.encode_batch(texts)])
+
+
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_a_mark_that_is_no_piece_falls_back_to_its_own_bytes(seed):
+    rng = random.Random(seed)
+    message, piece = pb.ModelProto(), pb.ModelProto.SentencePiece
+    message.trainer_spec.model_type, message.normalizer_spec.name = pb.TrainerSpec.BPE, "identity"
+    message.trainer_spec.byte_fallback = True
+    message.pieces.add(piece="<unk>", type=piece.UNKNOWN)
+    for byte in range(256):
+        message.pieces.add(piece=f"<0x{byte:02X}>", type=piece.BYTE)
+    for rank, token in enumerate(random_merges(rng, "ab")[0]):
+        message.pieces.add(piece=token, score=-rank)
+    proto, texts = message.SerializeToString(), words(rng, "ab ▁")
+    expected = sentencepiece.SentencePieceProcessor(model_proto=proto).encode(texts)
+    assert_alike(kt.SentencePieceTokenizer(proto), texts, expected)

@@ -1,0 +1,74 @@
+"""Rare work is skipped for a whole batch, so a text's result must not depend on its neighbours."""
+
+import pytest
+import tensorflow as tf
+from tokenizers import Tokenizer, models
+from tokenizers import pre_tokenizers as pre
+
+import keras_tok as kt
+from keras_tok.graph.tensors.parts import Parts
+from keras_tok.graph.tensors.texts import Spans, Texts, contains
+from tests.layers.small import untraced
+
+PLAIN = ["", " ", "a", "ab  b\ta", "a?b"]
+RARE = ["a▁b", "▁a ▁▁b▁", "a\0b \0", "<s>a <s>", "b" * 10_000]
+
+
+@pytest.fixture(params=[True, False], ids=["split", "unsplit"])
+def like_t5(request, tmp_path):
+    pieces = [("<unk>", 0), ("▁", -2), ("a", -3), ("b", -3), ("▁a", -1), ("a▁", -1), ("\0b", -1)]
+    reference = Tokenizer(models.Unigram(pieces, 0))
+    reference.add_special_tokens(["<s>"])
+    metaspace = pre.Metaspace(split=request.param)
+    reference.pre_tokenizer = pre.Sequence([pre.WhitespaceSplit(), metaspace])
+    reference.save(str(tmp_path / "tokenizer.json"))
+    return kt.Tokenizer.from_file(tmp_path / "tokenizer.json"), reference
+
+
+def test_plain_texts_are_alike_with_and_without_a_rare_one(like_t5):
+    tokenizer, reference = like_t5
+    with untraced():
+        alone = [column.to_list() for column in tokenizer.tokenize_with_offsets(PLAIN)]
+        assert alone[0] == [each.ids for each in reference.encode_batch(PLAIN)]
+        for text in RARE:
+            expected = [*alone[0], reference.encode(text).ids]
+            assert tokenizer([*PLAIN, text]).to_list() == expected
+            together = tokenizer.tokenize_with_offsets([*PLAIN, text])
+            assert [column[:-1].to_list() for column in together] == alone
+
+
+def test_branches_stay_whole_and_the_callers_executor_is_left_alone(like_t5):
+    tokenizer, _ = like_t5
+
+    def both(texts):
+        return tokenizer(texts), tf.cond(tf.size(texts) > 1, lambda: 1, lambda: 2, name="theirs")
+
+    graph = tf.function(both).get_concrete_function(tf.TensorSpec([None], tf.string)).graph
+    branches = [node for node in graph.as_graph_def().node if node.op in ("If", "StatelessIf")]
+    inlined = [node.name for node in branches if "_lower_using_switch_merge" in node.attr]
+    assert len(branches) > 1
+    assert inlined == ["theirs"]
+
+
+def test_contains_reads_past_nul_and_newlines():
+    strings = tf.constant(["", "é", "a\0\né", "e\u0301"])
+    assert contains(strings, "é|x").numpy().tolist() == [False, True, True, False]
+
+
+def test_parts_are_the_same_from_an_expression_and_from_spans():
+    strings = tf.constant(["a<s>", "", "<s><s>b"])
+    spans = Spans(tf.constant([1, 4, 7]), tf.constant([4, 7, 10]))
+    for parts in Parts.matching(strings, "<s>"), Parts.cut_at(strings, spans):
+        assert b"|".join(parts.strings.numpy()) == b"a|<s>||||<s>||<s>|b"
+        assert parts.rows.numpy().tolist() == [0, 0, 0, 1, 2, 2, 2, 2, 2]
+        assert parts.places.numpy().tolist() == [1, 5, 7]
+        assert tf.stack(parts.spans()).numpy().tolist() == [[1, 4, 7], [4, 7, 10]]
+
+
+def test_a_changed_part_comes_from_its_whole_match():
+    source = Texts.tracked(tf.constant(["abbc", "bb"]))
+    parts = Parts.matching(source.strings, "bb")
+    results = tf.constant(["x", "bb"])
+    texts = parts.rejoined(source, source._replace(strings=parts.strings), results)
+    assert texts.strings.numpy().tolist() == [b"axc", b"bb"]
+    assert texts.alignments.numpy().tolist() == [[0, 1], [1, 3], [3, 4], [0, 1], [1, 2]]
