@@ -94,17 +94,22 @@ class CharacterMap:
         return mapping_model(self.mapping)
 
     def __call__(self, texts: Texts) -> Texts:
-        return self.size_checked(self.unchecked(texts))
+        if texts.alignments is None:
+            return self.size_checked(self.unchecked(texts))
+        return self.unchecked(self.checked_ahead(texts))
+
+    def checked_ahead(self, texts: Texts) -> Texts:
+        """The texts, unless the map would make them too large. Origins take far more memory."""
+        if not self._can_swell:
+            return texts
+        sizes = tf.strings.length(mapped_strings(texts.strings, self.model))
+        return texts._replace(strings=within_limits(texts.strings, sizes))
 
     def unchecked(self, texts: Texts) -> Texts:
-        """For a caller that puts whole texts together, and then calls `size_checked`."""
-        plain = Texts(mapped_strings(texts.strings, self.model))
+        """For a caller that maps parts of texts, and checks the size of whole ones."""
         if texts.alignments is None:
-            return plain
-        # Origins take many times the memory of the text, so its size is checked first.
-        checks = [self.size_checked(plain).strings] if self._can_swell else []
-        with tf.control_dependencies(checks):
-            buffer = joined(texts.strings)[None]
+            return Texts(mapped_strings(texts.strings, self.model))
+        buffer = joined(texts.strings)[None]
         buffer, origins, _ = text_ops.map_characters(buffer, self.model, offsets=True)
         origins = tf.cast(tf.reshape(origins, [-1])[:-1], tf.int32)
         strings = parted(buffer[0], count_below(origins, byte_splits(texts.strings)))

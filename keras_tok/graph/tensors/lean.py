@@ -66,8 +66,8 @@ def has_any(values: tf.Tensor) -> tf.Tensor:
 def whole_branches() -> Iterator[None]:
     """Keeps each `tf.cond` that is traced inside as one op, so a branch not taken costs nothing.
 
-    TensorFlow would otherwise inline both branches and pass a dead tensor through every node of
-    one. It does not for this executor, which is only named here, while no function runs.
+    By default TensorFlow inlines both branches, and passes a dead tensor through every node of one.
+    Naming this executor while tracing turns that off. The graph still runs on the usual executor.
     """
     with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
         yield

@@ -93,8 +93,13 @@ def contains(strings: tf.Tensor, expression: str) -> tf.Tensor:
     return tf.not_equal(shorter, strings)
 
 
-def where_found(texts: Texts, expression: str, step: Step) -> Texts:
-    """Runs a step that changes only the strings with a match, and spares it the others."""
+def where_found(
+    texts: Texts, expression: str, step: Step, check: Step = lambda texts: texts
+) -> Texts:
+    """Runs a step that changes only the strings with a match, and spares it the others.
+
+    If there is any match, `check` then sees all the strings.
+    """
     found = contains(texts.strings, expression)
 
     def changed() -> Texts:
@@ -103,7 +108,7 @@ def where_found(texts: Texts, expression: str, step: Step) -> Texts:
         rows = positions(found)
         return Texts(updated(texts.strings, rows, step(Texts(gather(texts.strings, rows))).strings))
 
-    return tf.cond(any_of(found), changed, lambda: texts)
+    return tf.cond(any_of(found), lambda: check(changed()), lambda: texts)
 
 
 def marked(strings: tf.Tensor, expression: str) -> tf.Tensor:

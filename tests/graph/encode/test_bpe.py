@@ -138,15 +138,18 @@ def test_real_spaces_give_the_ids_of_marks(way, fallback, tmp_path):
     assert_alike(tokenizer, texts, [each.ids for each in reference.encode_batch(texts)])
 
 
-@pytest.mark.parametrize("seed", SEEDS[:2])
-def test_a_mark_that_is_no_piece_falls_back_to_its_own_bytes(seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("model", [pb.TrainerSpec.BPE, pb.TrainerSpec.UNIGRAM])
+@pytest.mark.parametrize("is_control", [False, True])
+def test_a_mark_that_is_no_piece_falls_back_to_its_own_bytes(model, is_control):
+    rng = random.Random(0)
     message, piece = pb.ModelProto(), pb.ModelProto.SentencePiece
-    message.trainer_spec.model_type, message.normalizer_spec.name = pb.TrainerSpec.BPE, "identity"
+    message.trainer_spec.model_type, message.normalizer_spec.name = model, "identity"
     message.trainer_spec.byte_fallback = True
     message.pieces.add(piece="<unk>", type=piece.UNKNOWN)
     for byte in range(256):
         message.pieces.add(piece=f"<0x{byte:02X}>", type=piece.BYTE)
+    if is_control:
+        message.pieces.add(piece="▁", type=piece.CONTROL)
     for rank, token in enumerate(random_merges(rng, "ab")[0]):
         message.pieces.add(piece=token, score=-rank)
     proto, texts = message.SerializeToString(), words(rng, "ab ▁")

@@ -1,5 +1,7 @@
 """Rare work is skipped for a whole batch, so a text's result must not depend on its neighbours."""
 
+import random
+
 import pytest
 import tensorflow as tf
 from tokenizers import Tokenizer, models
@@ -35,6 +37,16 @@ def test_plain_texts_are_alike_with_and_without_a_rare_one(like_t5):
             assert tokenizer([*PLAIN, text]).to_list() == expected
             together = tokenizer.tokenize_with_offsets([*PLAIN, text])
             assert [column[:-1].to_list() for column in together] == alone
+
+
+def test_high_scores_are_searched_alike_beside_a_nul(tmp_path):
+    rng = random.Random(1)
+    pieces = ["a", "b", "ab", "ba", "aa", "aba", "bb"]
+    scored = [(piece, 100 * len(piece) * (1 + rng.random() * 1e-4)) for piece in pieces]
+    Tokenizer(models.Unigram([("<unk>", 0), *scored], 0)).save(str(tmp_path / "tokenizer.json"))
+    tokenizer = kt.Tokenizer.from_file(tmp_path / "tokenizer.json")
+    text = "".join(rng.choices("ab", k=8000))
+    assert tokenizer([text]).to_list()[0] == tokenizer([text, "\0"]).to_list()[0]
 
 
 def test_branches_stay_whole_and_the_callers_executor_is_left_alone(like_t5):

@@ -36,6 +36,19 @@ def test_text_that_normalising_makes_too_long_is_refused(kind, with_offsets, mon
             encode(["ﷺ" * 10] * 3)
 
 
+@pytest.mark.parametrize("with_offsets", [False, True])
+def test_a_character_map_counts_whole_texts_and_those_it_leaves(with_offsets, monkeypatch):
+    monkeypatch.setattr(texts, "MAX_NORMALIZED_TEXT", 330)
+    monkeypatch.setattr(texts, "MAX_NORMALIZED_BATCH", 660)
+    tokenizer = small.of_kind("sentencepiece_bpe")
+    encode = tokenizer.tokenize_with_offsets if with_offsets else tokenizer
+    with small.untraced():
+        with pytest.raises(ValueError, match="longest text 79[68] bytes"):  # as "é" is composed
+            encode([("ﷺ" * 12 + "e\u0301") * 2])
+        with pytest.raises(ValueError, match="the batch 661 bytes"):
+            encode(["ﷺ" * 10, "ﷺ" * 10, "a"])
+
+
 def test_a_replacement_is_refused_before_it_is_made(tmp_path):
     tokenizer = with_normalizer(normalizers.Replace("a", "x" * 1000), tmp_path)
     with pytest.raises(ValueError, match="longest text 200000000 bytes"):

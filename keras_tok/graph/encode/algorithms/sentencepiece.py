@@ -18,6 +18,7 @@ from keras_tok.spec import SPACE_MARK
 from keras_tok.spec import sentencepiece_messages as pb
 
 Piece = pb.ModelProto.SentencePiece
+_IN_TEXT = Piece.NORMAL, Piece.USER_DEFINED
 _BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -33,8 +34,8 @@ class Pieces:
         self.is_unigram = trainer.model_type == pb.TrainerSpec.UNIGRAM
         self.mark = " "  # how normalised text spells a space, if it can: a real one is shorter
         self.is_plain_bpe = trainer.model_type == pb.TrainerSpec.BPE and self._only_merges()
-        has_mark = SPACE_MARK in self.texts and self.texts.index(SPACE_MARK) not in banned
-        falls_to_bytes = trainer.byte_fallback and not has_mark  # which must be the mark's own
+        # A mark that is no piece falls back to bytes, which must be the mark's own.
+        falls_to_bytes = trainer.byte_fallback and b" " not in self.spelled(*_IN_TEXT)
         if self.escapes and (falls_to_bytes or not (self.is_unigram or self.is_plain_bpe)):
             self.mark = SPACE_MARK
 
@@ -82,7 +83,7 @@ class Pieces:
 
 
 def sentencepiece_algorithm(pieces: Pieces) -> Algorithm:
-    spelled = pieces.spelled(Piece.NORMAL, Piece.USER_DEFINED)
+    spelled = pieces.spelled(*_IN_TEXT)
     scores = np.array([piece.score for piece in pieces.message.pieces], np.float32)
     if not pieces.is_unigram:
         if not pieces.is_plain_bpe:
@@ -111,7 +112,7 @@ class RegularOp(tf.Module):
         leave_text_alone(message)
         message.trainer_spec.byte_fallback = True
         self.unknown, self.first_unknown = pieces.unknown(), len(pieces.texts)
-        spelled = pieces.spelled(Piece.NORMAL, Piece.USER_DEFINED, Piece.UNUSED)
+        spelled = pieces.spelled(*_IN_TEXT, Piece.UNUSED)
         for index, piece in enumerate(message.pieces):
             if spelled[index] is None and piece.type != Piece.UNKNOWN:
                 piece.piece, piece.type = f"never {SPACE_MARK}{index}", Piece.CONTROL

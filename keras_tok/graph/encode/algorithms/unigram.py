@@ -56,7 +56,7 @@ class Unigram:
         self.model = text_ops.viterbi_model(
             plain_proto([*spelled, BALLAST], [*self.scores, BALLAST_SCORE])
         )
-        self.shortest_to_rebase = int(REBASE_AT / max(-unknown_score, 1))
+        self.shortest_to_rebase = int(REBASE_AT / max(-unknown_score, 1, *scores))
 
     @cached_property
     def _lengths(self) -> tf.Tensor:

@@ -56,9 +56,11 @@ class ApplyCharsmap:
         self.speller = text_ops.viterbi_model(proto, normalizes=True)
 
     def __call__(self, texts: Texts) -> Texts:
-        return where_found(texts, self.anything, self._mapped)
+        return where_found(texts, self.anything, self._mapped, self.singles.size_checked)
 
     def _mapped(self, texts: Texts) -> Texts:
+        if texts.alignments is not None:
+            texts = self.singles.checked_ahead(texts)
         parts = Parts.matching(texts.strings, self.cluster)
         clusters = parts.matches()
         ids, splits = text_ops.viterbi(clusters, self.speller)
@@ -67,7 +69,7 @@ class ApplyCharsmap:
             is_protected = tf.strings.regex_full_match(clusters, self.protected)
             results = tf.where(is_protected, clusters, results)
         mapped = self.singles.unchecked(texts._replace(strings=parts.strings))
-        return self.singles.size_checked(parts.rejoined(texts, mapped, results))
+        return parts.rejoined(texts, mapped, results)
 
 
 def keeping_beginnings(texts: Texts, step: Step) -> Texts:

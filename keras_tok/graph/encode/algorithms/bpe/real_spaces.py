@@ -18,7 +18,7 @@ _TO_SPACE = spec.Replace(spec.Pattern(SPACE_MARK), " ")
 
 
 def with_real_spaces(description: Spec) -> Spec | None:
-    """A Spec that encodes alike, if its last step writes the marks. They must be tokens."""
+    """A Spec that gives the same ids, if its last step writes the marks. They must be tokens."""
     model = description.model
     assert isinstance(model, spec.BytePair)
     if any(added.in_text and added.token.normalized for added in description.added):
