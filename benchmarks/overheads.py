@@ -26,7 +26,8 @@ def pass_seconds(layers, texts, repeats):
     datasets = [as_dataset(layer, texts) for layer in layers]
     for _ in range(repeats):
         for dataset, record in zip(datasets, times, strict=True):
-            results, start = iter(dataset), time.perf_counter()
+            results = iter(dataset)  # this ends the last one, which can wait a tenth of a second
+            start = time.perf_counter()
             for _ in results:
                 pass
             record.append(time.perf_counter() - start)
