@@ -35,9 +35,15 @@ class Pieces:
         self.mark = " "  # how normalised text spells a space, if it can: a real one is shorter
         self.is_plain_bpe = trainer.model_type == pb.TrainerSpec.BPE and self._only_merges()
         # A mark that is no piece falls back to bytes, which must be the mark's own.
-        falls_to_bytes = trainer.byte_fallback and b" " not in self.spelled(*_IN_TEXT)
+        falls_to_bytes = trainer.byte_fallback and not self._yields(SPACE_MARK)
         if self.escapes and (falls_to_bytes or not (self.is_unigram or self.is_plain_bpe)):
             self.mark = SPACE_MARK
+
+    def _yields(self, wanted: str) -> bool:
+        return any(
+            text == wanted and self.types[index] in _IN_TEXT and index not in self.banned
+            for index, text in enumerate(self.texts)
+        )
 
     def _only_merges(self) -> bool:
         """Whether nothing but merging happens, and only to characters that are pieces."""
@@ -83,11 +89,11 @@ class Pieces:
 
 
 def sentencepiece_algorithm(pieces: Pieces) -> Algorithm:
+    if not (pieces.is_unigram or pieces.is_plain_bpe):
+        return RegularOp(pieces)
     spelled = pieces.spelled(*_IN_TEXT)
     scores = np.array([piece.score for piece in pieces.message.pieces], np.float32)
-    if not pieces.is_unigram:
-        if not pieces.is_plain_bpe:
-            return RegularOp(pieces)
+    if pieces.is_plain_bpe:
         tokens = tuple(piece.decode() if piece else None for piece in spelled)
         ranks = np.unique(-scores, return_inverse=True)[1]
         return BPE(
