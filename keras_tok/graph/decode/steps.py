@@ -9,10 +9,10 @@ import tensorflow as tf
 
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.encode.normalizers import normalizer_steps, replace_strings, run_steps
+from keras_tok.graph.encode.normalizers import normalizer_steps, replace_strings
 from keras_tok.graph.tensors.indexing import count_below, flags_at, positions, row_ids
 from keras_tok.graph.tensors.rows import joined_rows
-from keras_tok.graph.tensors.texts import Texts
+from keras_tok.graph.tensors.texts import Texts, run_steps
 from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.patterns.re2 import literal
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS

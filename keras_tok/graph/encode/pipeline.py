@@ -15,6 +15,7 @@ from keras_tok.graph.encode.offsets import in_units, source_spans
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of
 from keras_tok.graph.tensors.lean import gather, literal, vector, whole_branches
+from keras_tok.graph.tensors.texts import run_steps
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Spec
@@ -80,8 +81,7 @@ class Encoder(tf.Module):
         return Encoding(ids, splits, starts, ends, numbers)
 
     def _segment_tokens(self, words: Words, *, with_spans: bool, with_words: bool) -> Tokens:
-        for step in self.model.steps:
-            words = step(words)
+        words = run_steps(self.model.steps, words)
         tokens, marks = self.algorithm(words.texts.strings, with_spans), self.model.marks
         if with_spans:
             spans = marks.trimmed(tokens) if marks else tokens.spans

@@ -8,12 +8,12 @@ from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.added_tokens import AddedTokens
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked_texts
-from keras_tok.graph.encode.normalizers import all_to, fused, normalizer_steps, run_steps
+from keras_tok.graph.encode.normalizers import all_to, fused, normalizer_steps
 from keras_tok.graph.encode.pre_tokenizers import leading_map, pre_tokenizer_steps
 from keras_tok.graph.encode.pre_tokenizers.characters import split_at_spaces
 from keras_tok.graph.tensors.indexing import one_each_splits, positions, row_ids, splits_of
 from keras_tok.graph.tensors.lean import gather
-from keras_tok.graph.tensors.texts import Step, Texts, byte_splits, non_empty
+from keras_tok.graph.tensors.texts import Step, Texts, byte_splits, non_empty, run_steps
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Added, Spec
@@ -150,9 +150,7 @@ class _Steps:
         if presplit and self.lacks_prefix:
             steps = [*pre_tokenizer_steps([spec.PrefixSpace()], stay_bytes=False), *steps]
         words = Words.of(run_steps(self.spacing, segments), one_each_splits(segments.strings))
-        for step in steps:
-            words = step(words)
-        return words
+        return run_steps(steps, words)
 
 
 def _collapses_spaces_twice(description: Spec) -> bool:

@@ -1,12 +1,13 @@
 """Strings on their way through the normalizers, and the edits that keep track of their source."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
+    UPPER_HALF,
     count_below,
     count_to,
     following,
@@ -47,10 +48,18 @@ class Texts(NamedTuple):
     def tracked(cls, strings: tf.Tensor) -> "Texts":
         # Each (start, start + 1) is written as one int64, which is faster than stacking.
         starts = tf.cast(ranges(0, tf.strings.length(strings)), tf.int64)
-        return cls(strings, tf.bitcast(starts * (2**32 + 1) + 2**32, tf.int32))
+        return cls(strings, tf.bitcast(starts * (UPPER_HALF + 1) + UPPER_HALF, tf.int32))
 
 
 Step = Callable[[Texts], Texts]
+T = TypeVar("T")
+
+
+def run_steps(steps: Iterable[Callable[[T], T]], value: T) -> T:
+    """Each step in turn, on texts or on words."""
+    for step in steps:
+        value = step(value)
+    return value
 
 
 class Spans(NamedTuple):

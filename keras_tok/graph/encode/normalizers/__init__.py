@@ -45,12 +45,6 @@ def fused(steps: Iterable[Step]) -> list[Step]:
     return result
 
 
-def run_steps(steps: Iterable[Step], texts: Texts) -> Texts:
-    for step in steps:
-        texts = step(texts)
-    return texts
-
-
 def replace_strings(strings: tf.Tensor, pattern: spec.Pattern, content: str) -> tf.Tensor:
     return _replace(pattern, content)(Texts(strings)).strings
 

@@ -1,7 +1,7 @@
 """Compiles a Spec's pre-tokenizers, which it calls splitters, into steps from words to words."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import assert_never
 
 import tensorflow as tf
@@ -27,6 +27,7 @@ from keras_tok.graph.tensors.texts import (
     joined,
     non_empty,
     parted,
+    run_steps,
     to_bytes,
 )
 from keras_tok.graph.tensors.utf8 import begins_character
@@ -141,7 +142,7 @@ def _marked_words(words: Words, mark: str, in_full: list[WordStep]) -> Words:
     """Metaspace on words without spaces. Unless one holds the mark, each only gains it."""
 
     def stepwise() -> tuple[Texts, tf.Tensor]:
-        result = reduce(lambda so_far, step: step(so_far), in_full, words)
+        result = run_steps(in_full, words)
         return result.texts, result.splits
 
     has_mark = contains(words.buffer, literal(mark))
