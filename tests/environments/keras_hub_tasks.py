@@ -2,6 +2,7 @@
 
 import gc
 import json
+import pickle
 from pathlib import Path
 
 import keras
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 import keras_tok as kt
 from tests.fixtures import make as fixtures
+from tests.fixtures import make_uses
 from tests.layers import small
 from tests.layers.small import plain, run_python
 from tests.pages import FOR_KERAS_HUB, run_examples
@@ -220,3 +222,12 @@ def test_an_adapter_refuses_an_option_that_would_change_nothing():
     adapter = kt.for_keras_hub(kt.Preprocessor(small.bert(), 8))
     with pytest.raises(AttributeError, match="Make a new layer"):
         adapter.padding_side = "left"
+
+
+@pytest.mark.parametrize("folder", sorted(Path(fixtures.__file__).parent.glob("*/uses")))
+def test_a_task_that_a_release_stored_gives_what_it_gave(folder):
+    gave = json.loads((folder / "results.json").read_text())["causal_lm"]
+    assert make_uses.task_results(keras.models.load_model(folder / "causal_lm.keras")) == gave
+    task = models.GPT2CausalLM.from_preset(str(folder / "causal_lm"))
+    unpickled = pickle.loads((folder / "causal_lm_preprocessor.pickle").read_bytes())
+    assert plain(task.preprocessor(make_uses.TEXTS)) == plain(unpickled(make_uses.TEXTS)) == gave[0]
