@@ -9,6 +9,9 @@ from keras_tok.spec import AddedToken
 
 if _typing.TYPE_CHECKING:
     from keras_tok import models
+    from keras_tok.datasets.documents import pack_documents
+    from keras_tok.datasets.labels import align_labels
+    from keras_tok.datasets.packed_examples import next_token_targets, pack_examples
     from keras_tok.layers.causal_lm import CausalLMPreprocessor
     from keras_tok.layers.chat import ChatPreprocessor
     from keras_tok.layers.constructors import (
@@ -21,13 +24,10 @@ if _typing.TYPE_CHECKING:
     )
     from keras_tok.layers.decode_stream import DecodeStream
     from keras_tok.layers.detokenizer import Detokenizer
-    from keras_tok.layers.documents import pack_documents
     from keras_tok.layers.embedding import TokenEmbedding
     from keras_tok.layers.export import export_saved_model
     from keras_tok.layers.hub_adapters import for_keras_hub
-    from keras_tok.layers.labels import align_labels
     from keras_tok.layers.masked_lm import MaskedLMPreprocessor
-    from keras_tok.layers.packed_examples import next_token_targets, pack_examples
     from keras_tok.layers.preprocessor import Preprocessor
     from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
     from keras_tok.layers.tokenizer import Tokenizer

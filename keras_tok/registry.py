@@ -48,13 +48,13 @@ _LAYERS = {
 }
 _MODULES = _LAYERS | {
     "DecodeStream": "layers.decode_stream",
-    "align_labels": "layers.labels",
+    "align_labels": "datasets.labels",
     "export_saved_model": "layers.export",
     "for_keras_hub": "layers.hub_adapters",
-    "pack_documents": "layers.documents",
+    "pack_documents": "datasets.documents",
     "read_shards": "shards.reading",
-    "pack_examples": "layers.packed_examples",
-    "next_token_targets": "layers.packed_examples",
+    "pack_examples": "datasets.packed_examples",
+    "next_token_targets": "datasets.packed_examples",
 }
 
 

@@ -21,7 +21,7 @@ from keras_tok.corpus.progress import progress_bar
 from keras_tok.corpus.reading import read_batches
 from keras_tok.formats.preset_folder import SAVED_FILE
 from keras_tok.formats.writing import output_folder
-from keras_tok.layers.views import json_line, readable
+from keras_tok.layers.tokenizer.views import json_line, readable
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
 from keras_tok.loading.sources import is_tiktoken
 from keras_tok.shards.manifest import is_part_of

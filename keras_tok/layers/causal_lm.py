@@ -7,12 +7,12 @@ import tensorflow as tf
 
 from keras_tok.graph.pack.packing import Packed, Padding, token_count
 from keras_tok.graph.pack.truncation import Truncation
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.inputs import check_text, text_batch
-from keras_tok.layers.pairs import check_samples
+from keras_tok.layers.core.inputs import check_text, text_batch
+from keras_tok.layers.core.types import Example, TextInput
+from keras_tok.layers.rows.pairs import check_samples
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import Example, TextInput
-from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 from keras_tok.options import switch, whole_number
 from keras_tok.spec import Slot
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_tok.graph.decode.stream import Stopping, new_stages
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.inputs import id_batch
+from keras_tok.layers.core.inputs import id_batch
+from keras_tok.layers.core.types import IdInput
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import IdInput
+from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import keras
 
 from keras_tok.graph.decode.decoders import before_stop
-from keras_tok.layers.inputs import check_ids
+from keras_tok.layers.core.inputs import check_ids
+from keras_tok.layers.core.types import IdInput, Tensor
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import IdInput, Tensor
-from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
 
 

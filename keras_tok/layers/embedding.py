@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from keras_tok.layers.types import Features, Tensor
+from keras_tok.layers.core.types import Features, Tensor
 from keras_tok.registry import PACKAGE
 
 _ID_KEYS = ("token_ids", "input_ids")

@@ -11,9 +11,9 @@ from tensorflow.core.protobuf import saved_model_pb2
 from keras_tok.formats.files import PathLike
 from keras_tok.formats.writing import staged_folder
 from keras_tok.graph.tensors.rows import padded
-from keras_tok.layers.engine import Engine, engine_of
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.wrapper import Signatures, TokenizerWrapper
+from keras_tok.layers.tokenizer.engine import Engine, engine_of
+from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import OutOfRange, out_of_range_rule, switch
 
 _MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt", "variables/variables.index")

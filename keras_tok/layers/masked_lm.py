@@ -11,12 +11,12 @@ import tensorflow as tf
 
 from keras_tok.graph.pack.masking import hide, select, word_groups
 from keras_tok.graph.pack.seeds import Seeds
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.inputs import Batch
+from keras_tok.layers.core.inputs import Batch
+from keras_tok.layers.core.types import Example, TextInput
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import Example, TextInput
-from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 from keras_tok.options import optional_number, switch, whole_number
 
 

@@ -8,14 +8,14 @@ import tensorflow as tf
 
 from keras_tok.graph.pack.packing import Packed, rows_of_words, token_count
 from keras_tok.graph.pack.truncation import Truncation
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.inputs import Batch
-from keras_tok.layers.output_names import choose_outputs
-from keras_tok.layers.padding import SIDES, PaddingMode, Side, choose_padding, restored
-from keras_tok.layers.pairs import check_samples, check_symbolic_texts, paired, text_batches
+from keras_tok.layers.core.inputs import Batch
+from keras_tok.layers.core.types import Features, TextInput
+from keras_tok.layers.rows.output_names import choose_outputs
+from keras_tok.layers.rows.padding import SIDES, PaddingMode, Side, choose_padding, restored
+from keras_tok.layers.rows.pairs import check_samples, check_symbolic_texts, paired, text_batches
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import Features, TextInput
-from keras_tok.layers.wrapper import Signatures, TokenizerWrapper
+from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import one_of, optional_number, switch
 from keras_tok.spec import Slot
 from keras_tok.spec.templates import check_template, parse_template

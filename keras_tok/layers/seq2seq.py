@@ -5,13 +5,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.inputs import text_batch
-from keras_tok.layers.pairs import check_samples, check_symbolic_texts, paired
+from keras_tok.layers.core.inputs import text_batch
+from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.preprocessor import Preprocessor
+from keras_tok.layers.rows.pairs import check_samples, check_symbolic_texts, paired
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import Example, Features, TextInput
-from keras_tok.layers.wrapper import Signatures, TokenizerWrapper
+from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import whole_number
 
 _KEYS = ["token_ids", "padding_mask"]

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from keras_tok.corpus.batches import Batch
 from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.texts import parted
+from keras_tok.layers.core.tracing import plain
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tracing import plain
 
 # The service gets the texts inside the dataset's graph, so workers need no shared disk.
 _JOB_BYTES = 32 * 10**6

@@ -15,8 +15,8 @@ from pathlib import Path
 from keras_tok.corpus.batches import Batch, Cursor, joined
 from keras_tok.formats.saved import fingerprint
 from keras_tok.formats.writing import output_folder
-from keras_tok.layers.engine import engine_of
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.shards.encoders import Encoder, Rows
 from keras_tok.shards.files import FORMATS
 from keras_tok.shards.jsonl import kept_bytes

@@ -9,8 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
-from keras_tok.layers.tracing import plain
-from keras_tok.layers.views import json_line
+from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.tokenizer.views import json_line
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 

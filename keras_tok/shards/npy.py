@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.layers.tracing import plain
+from keras_tok.layers.core.tracing import plain
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 

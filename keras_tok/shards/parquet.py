@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell, import_pyarrow
-from keras_tok.layers.tracing import plain
+from keras_tok.layers.core.tracing import plain
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from keras_tok.datasets.documents import unbatched
 from keras_tok.formats.files import PathLike
-from keras_tok.layers.documents import unbatched
 from keras_tok.options import switch
 from keras_tok.shards.files import FORMATS
 from keras_tok.shards.manifest import MANIFEST, read_manifest

@@ -6,7 +6,7 @@ import keras
 
 from keras_tok import registry
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 
 
 def for_keras_hub(layer: Tokenizer | TokenizerWrapper) -> keras.layers.Layer:

@@ -8,15 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok import registry
-from keras_tok.layers import habits
 from keras_tok.layers.causal_lm import CausalLMPreprocessor
-from keras_tok.layers.engine import engine_of
+from keras_tok.layers.core import hints
+from keras_tok.layers.core.inputs import id_batch, text_batch
+from keras_tok.layers.core.types import Features
 from keras_tok.layers.hub_adapters.tokenizer import Held, HubTokenizer, for_backend, layer_in
-from keras_tok.layers.inputs import id_batch, text_batch
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
-from keras_tok.layers.types import Features
-from keras_tok.layers.wrapper import TokenizerWrapper
+from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 
 _PROMPT_OPTIONS: dict[str, Any] = {
     "padding_side": "right",
@@ -57,7 +57,7 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
 
     def __setattr__(self, name: str, value: Any) -> None:
         layer = self._held.layer if "_held" in vars(self) else None
-        options = {*layer._fixed_names, *habits.SETTINGS} if layer else set()
+        options = {*layer._fixed_names, *hints.SETTINGS} if layer else set()
         if name in options and not hasattr(type(self), name):
             setattr(layer, name, value)  # which raises, and says how to make a new one
         super().__setattr__(name, value)

@@ -8,9 +8,9 @@ import keras_hub
 import tensorflow as tf
 
 from keras_tok.formats.files import PathLike
-from keras_tok.layers.engine import engine_of
+from keras_tok.layers.core.types import IdInput, TextInput
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import IdInput, TextInput
+from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.registry import PACKAGE
 
 

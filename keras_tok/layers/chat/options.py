@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoder
-from keras_tok.layers.engine import Engine
-from keras_tok.layers.output_names import Output, choose_outputs
+from keras_tok.layers.rows.output_names import Output, choose_outputs
+from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.options import one_of
 from keras_tok.spec import Added, IdMap, Spec
 from keras_tok.spec.roles import ROLE_KEYS

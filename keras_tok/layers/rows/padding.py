@@ -5,8 +5,8 @@ from typing import Literal
 import tensorflow as tf
 
 from keras_tok.graph.pack.packing import Padding
-from keras_tok.layers.engine import Engine
-from keras_tok.layers.inputs import Batch
+from keras_tok.layers.core.inputs import Batch
+from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.options import one_of, optional_number
 
 PaddingMode = Literal["max_length", "longest", "none"]

@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import flags_at, lengths_of, previous, row_ids
 from keras_tok.graph.tensors.rows import checked, first_where
-from keras_tok.layers.inputs import Batch, id_batch
-from keras_tok.layers.tracing import Traces
-from keras_tok.layers.types import IdInput, Tensor
+from keras_tok.layers.core.inputs import Batch, id_batch
+from keras_tok.layers.core.tracing import Traces
+from keras_tok.layers.core.types import IdInput, Tensor
 from keras_tok.options import switch, whole_number
 
 _TRACES = Traces()

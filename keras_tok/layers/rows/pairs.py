@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.tensors.rows import checked
-from keras_tok.layers.inputs import Batch, check_text, text_batch
+from keras_tok.layers.core.inputs import Batch, check_text, text_batch
 
 _LABEL_ADVICE = (
     "If it is a label, `dataset.map(preprocess)` has passed it as the second text. Write "

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 import keras_tok as kt
 from keras_tok.graph.chat.conversations import MAX_TURNS
-from keras_tok.layers.chat_options import choose_template
-from keras_tok.layers.engine import engine_of
+from keras_tok.layers.chat.options import choose_template
+from keras_tok.layers.tokenizer.engine import engine_of
 from tests.layers.small import of_kind, plain
 
 TEMPLATE = (

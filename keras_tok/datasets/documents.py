@@ -7,10 +7,10 @@ import tensorflow as tf
 from keras_tok.corpus.batches import BATCH_BYTES
 from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
 from keras_tok.graph.tensors.rows import surrounded
-from keras_tok.layers.engine import Engine, engine_of
-from keras_tok.layers.inputs import Batch, text_batch
+from keras_tok.layers.core.inputs import Batch, text_batch
+from keras_tok.layers.core.tracing import plain
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tracing import plain
+from keras_tok.layers.tokenizer.engine import Engine, engine_of
 from keras_tok.options import whole_number
 
 _DOCUMENTS_AT_ONCE = 128

@@ -16,15 +16,15 @@ from keras_tok.graph.chat.probes import Layout
 from keras_tok.graph.chat.template import ChatTemplate, Rendered
 from keras_tok.graph.pack.packing import Packed, Padding
 from keras_tok.graph.pack.truncation import Truncation
-from keras_tok.layers import chat_options
-from keras_tok.layers.chat_inputs import ChatInput, chat_batch, symbolic_rows, turns_of
-from keras_tok.layers.chat_options import JSON
-from keras_tok.layers.engine import engine_of
-from keras_tok.layers.output_names import Output
-from keras_tok.layers.padding import SIDES, PaddingMode, Side, choose_padding, restored
+from keras_tok.layers.chat import options as chat_options
+from keras_tok.layers.chat.inputs import ChatInput, chat_batch, symbolic_rows, turns_of
+from keras_tok.layers.chat.options import JSON
+from keras_tok.layers.core.types import Features
+from keras_tok.layers.rows.output_names import Output
+from keras_tok.layers.rows.padding import SIDES, PaddingMode, Side, choose_padding, restored
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.types import Features
-from keras_tok.layers.wrapper import Signatures, TokenizerWrapper
+from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import one_of, optional_number, switch
 from keras_tok.spec import Slot
 

@@ -8,9 +8,9 @@ import tensorflow as tf
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of, positions, ranges, splits_of
 from keras_tok.graph.tensors.rows import padded
-from keras_tok.layers.inputs import Batch
-from keras_tok.layers.tracing import plain
-from keras_tok.layers.types import Example, Features, IdInput
+from keras_tok.layers.core.inputs import Batch
+from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.types import Example, Features, IdInput
 from keras_tok.options import whole_number
 
 _EXAMPLES_AT_ONCE = 1024

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from keras_tok import registry
-from keras_tok.layers.base import is_ours
+from keras_tok.layers.core.base import is_ours
 from keras_tok.spec import BytePair, SentencePiece, Spec
 from keras_tok.spec.roles import ROLE_OPTIONS
 

@@ -9,9 +9,9 @@ from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.files import PathLike
 from keras_tok.formats.preset_folder import Saved, write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
-from keras_tok.layers.base import is_ours
-from keras_tok.layers.engine import Engine
-from keras_tok.layers.subclasses import common_options, rebuilt
+from keras_tok.layers.core.base import is_ours
+from keras_tok.layers.tokenizer.engine import Engine
+from keras_tok.layers.tokenizer.subclasses import common_options, rebuilt
 from keras_tok.loading.family import Family
 from keras_tok.loading.loaded import Loaded, Request
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, other_names

@@ -8,8 +8,8 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from keras_tok.layers import habits
-from keras_tok.layers.tracing import Traces
+from keras_tok.layers.core import hints
+from keras_tok.layers.core.tracing import Traces
 from keras_tok.registry import PACKAGE
 
 CONFIG_VERSION = 1
@@ -50,7 +50,7 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
         return super().__new__(cls)
 
     def __init__(self, *, input_dtype: str = "string", **kwargs: Any) -> None:
-        habits.refuse_arguments(type(self).__name__, kwargs)
+        hints.refuse_arguments(type(self).__name__, kwargs)
         # A `Sequential` without an `Input` takes the dtype of its first layer for its input's.
         if kwargs.setdefault("dtype", input_dtype) not in (input_dtype, None):
             raise ValueError(
@@ -71,20 +71,20 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
                 f"{type(self).__name__} got {len(args)} inputs, and takes {self._input_count}. For "
                 "a dataset with labels, write `dataset.map(lambda x, label: (layer(x), label))`."
             )
-        if kwargs and not habits.ARGUMENTS.keys().isdisjoint(kwargs):
-            self._refuse_habits(kwargs)
+        if kwargs and not hints.ARGUMENTS.keys().isdisjoint(kwargs):
+            self._refuse_with_hints(kwargs)
         if _is_symbolic([*args, *kwargs.values()]):
             return super().__call__(*args, **kwargs)
         # Keras would convert the input for its backend, and only TensorFlow has string tensors.
         return self.call(*args, **kwargs)
 
-    def _refuse_habits(self, arguments: dict[str, Any]) -> None:
+    def _refuse_with_hints(self, arguments: dict[str, Any]) -> None:
         taken = inspect.signature(self.call).parameters  # a user's subclass may take them
         if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in taken.values()):
-            habits.refuse_arguments(type(self).__name__, (n for n in arguments if n not in taken))
+            hints.refuse_arguments(type(self).__name__, (n for n in arguments if n not in taken))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if (name in self._fixed_names or name in habits.SETTINGS) and is_ours(type(self)):
+        if (name in self._fixed_names or name in hints.SETTINGS) and is_ours(type(self)):
             raise AttributeError(
                 f"`{name}` cannot be set: it is compiled into this {type(self).__name__}'s graph. "
                 f"Make a new layer, as in `{self._remake_example(name)}`."
@@ -92,7 +92,7 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
         super().__setattr__(name, value)
 
     def _remake_example(self, option: str) -> str:
-        if option not in self._fixed_names and option in habits.SETTINGS:
+        if option not in self._fixed_names and option in hints.SETTINGS:
             return f"Preprocessor(tokenizer, {option}=...)"
         return f"{type(self).__name__}(..., {option}=...)"
 

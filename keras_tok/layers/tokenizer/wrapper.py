@@ -7,9 +7,9 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from keras_tok.layers.base import TextLayer
-from keras_tok.layers.engine import engine_of
+from keras_tok.layers.core.base import TextLayer
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.tokenizer.engine import engine_of
 
 # By name: a function that gives a dict of dense tensors, and its named inputs.
 Signatures = dict[str, tuple[Callable[..., dict[str, tf.Tensor]], list[tf.TensorSpec]]]

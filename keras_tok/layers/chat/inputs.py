@@ -10,8 +10,8 @@ import tensorflow as tf
 from keras_tok.graph.chat.conversations import Conversations, refuse_where
 from keras_tok.graph.chat.operators import MESSAGE_KEYS
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions
-from keras_tok.layers.inputs import Batch, check_text, text_batch
-from keras_tok.layers.types import TextInput
+from keras_tok.layers.core.inputs import Batch, check_text, text_batch
+from keras_tok.layers.core.types import TextInput
 
 Conversation: TypeAlias = Sequence[Mapping[str, str | bytes]]
 ChatInput: TypeAlias = Conversation | Sequence[Conversation] | Mapping[str, TextInput]

@@ -13,15 +13,15 @@ from numpy.typing import DTypeLike
 from keras_tok.errors import UnknownTokenError
 from keras_tok.formats.chat_templates import DEFAULT
 from keras_tok.formats.saved import pack_spec, unpack_spec
-from keras_tok.layers import habits
-from keras_tok.layers.base import TextLayer, is_ours
-from keras_tok.layers.engine import Engine, Options, Unit
-from keras_tok.layers.inputs import check_text
-from keras_tok.layers.loading import Loading
-from keras_tok.layers.subclasses import SETTLED, rebuilt, takes_finished_spec
-from keras_tok.layers.trainable import Trainable
-from keras_tok.layers.types import IdInput, Nested, Tensor, TextInput
-from keras_tok.layers.views import Token, View
+from keras_tok.layers.core import hints
+from keras_tok.layers.core.base import TextLayer, is_ours
+from keras_tok.layers.core.inputs import check_text
+from keras_tok.layers.core.types import IdInput, Nested, Tensor, TextInput
+from keras_tok.layers.tokenizer.engine import Engine, Options, Unit
+from keras_tok.layers.tokenizer.loading import Loading
+from keras_tok.layers.tokenizer.subclasses import SETTLED, rebuilt, takes_finished_spec
+from keras_tok.layers.tokenizer.trainable import Trainable
+from keras_tok.layers.tokenizer.views import Token, View
 from keras_tok.options import (
     OutOfRange,
     one_of,
@@ -343,7 +343,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         return rebuilt(cls, spec, options | SETTLED, config, strict=False)
 
     def __getattr__(self, name: str) -> Any:
-        if advice := habits.MEMBERS.get(name):
+        if advice := hints.MEMBERS.get(name):
             raise AttributeError(f"{type(self).__name__} has no `{name}`. {advice}")
         # torch keeps sublayers where only its own `__getattr__` finds them.
         find: Any = getattr(super(), "__getattr__", super().__getattribute__)

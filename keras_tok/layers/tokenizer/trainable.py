@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from keras_tok import registry, training
 from keras_tok.formats.files import PathLike
-from keras_tok.layers.base import is_ours
-from keras_tok.layers.subclasses import common_options, keywords
+from keras_tok.layers.core.base import is_ours
+from keras_tok.layers.tokenizer.subclasses import common_options, keywords
 from keras_tok.loading.family import Family
 from keras_tok.options import whole_number
 from keras_tok.spec import AddedToken

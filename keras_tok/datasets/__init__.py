@@ -1,0 +1,1 @@
+"""Functions on datasets and on rows."""

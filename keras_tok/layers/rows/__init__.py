@@ -1,0 +1,1 @@
+"""The one way from ids to rows, which all preprocessors take."""
