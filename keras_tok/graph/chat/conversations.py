@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.template import ChatTemplate, Rendered
+from keras_tok.graph.chat.jinja.template import ChatTemplate, Rendered
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked_texts
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of, positions, row_ids

@@ -8,7 +8,7 @@ from functools import partial
 import tensorflow as tf
 
 from keras_tok.graph.chat import shadows
-from keras_tok.graph.chat.template import Rendered
+from keras_tok.graph.chat.jinja.template import Rendered
 from keras_tok.graph.chat.token_spans import encode_with_spans
 from keras_tok.graph.encode.pipeline import Encoder, Encoding
 from keras_tok.graph.tensors.texts import joined

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.flow import TOO_MUCH_TEXT
-from keras_tok.graph.chat.loops import TOO_MANY_STEPS
-from keras_tok.graph.chat.statements import CLOSE, OPEN
-from keras_tok.graph.chat.syntax import refusal
-from keras_tok.graph.chat.template import ChatTemplate
+from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT
+from keras_tok.graph.chat.jinja.loops import TOO_MANY_STEPS
+from keras_tok.graph.chat.jinja.statements import CLOSE, OPEN
+from keras_tok.graph.chat.jinja.syntax import refusal
+from keras_tok.graph.chat.jinja.template import ChatTemplate
 
 _DIALOGUE = ("user", "assistant", "user", "assistant")
 _PROBES = (_DIALOGUE, ("system", *_DIALOGUE), ("user", "assistant"), ("user",), ("system", "user"))

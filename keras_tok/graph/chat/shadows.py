@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.statements import CLOSE, OPEN
-from keras_tok.graph.chat.values import BY_MESSAGE
+from keras_tok.graph.chat.jinja.statements import CLOSE, OPEN
+from keras_tok.graph.chat.jinja.values import BY_MESSAGE
 from keras_tok.graph.tensors.indexing import count_below, positions
 from keras_tok.graph.tensors.texts import Spans, joined, to_bytes
 

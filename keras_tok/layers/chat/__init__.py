@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from keras_tok.graph.chat.conversations import rendered
 from keras_tok.graph.chat.encoder import added_for_chat, encode_chat
+from keras_tok.graph.chat.jinja.template import ChatTemplate, Rendered
 from keras_tok.graph.chat.probes import Layout
-from keras_tok.graph.chat.template import ChatTemplate, Rendered
 from keras_tok.graph.pack.packing import Packed, Padding
 from keras_tok.graph.pack.truncation import Truncation
 from keras_tok.layers.chat import options as chat_options

@@ -11,8 +11,8 @@ import tensorflow as tf
 from transformers.utils import chat_template_utils
 
 from keras_tok import ChatPreprocessor, UnsupportedTokenizerError
+from keras_tok.graph.chat.jinja.template import ChatTemplate
 from keras_tok.graph.chat.probes import Layout
-from keras_tok.graph.chat.template import ChatTemplate
 
 NOW = datetime(2026, 3, 4, 5, 6, 7)
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.flow import TOO_MUCH_TEXT, Abandoned, Failure, Flow, Mask, Store
-from keras_tok.graph.chat.slots import Slot
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT, Abandoned, Failure, Flow, Mask, Store
+from keras_tok.graph.chat.jinja.slots import Slot
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     Text,
     either,
     same,

@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 
-from keras_tok.graph.chat.syntax import Unsupported
+from keras_tok.graph.chat.jinja.syntax import Unsupported
 
 _MAX_STEPS = 100_000  # visits to nodes of the tree; the longest published templates take a third
 _MAX_SIZE = 4_000_000  # of one value, in characters

@@ -6,7 +6,7 @@ from functools import cache
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja.values import (
     BY_MESSAGE,
     BY_TEMPLATE,
     Flag,

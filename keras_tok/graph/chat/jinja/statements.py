@@ -7,13 +7,13 @@ from functools import partial
 import tensorflow as tf
 from jinja2 import Undefined, idtracking, nodes
 
-from keras_tok.graph.chat import expressions, lists
-from keras_tok.graph.chat.expressions import Function, condition, evaluate
-from keras_tok.graph.chat.flow import Flow, Scope
-from keras_tok.graph.chat.methods import Keywords
-from keras_tok.graph.chat.operators import printed
-from keras_tok.graph.chat.syntax import GENERATION, Unsupported, has_generation_block
-from keras_tok.graph.chat.values import Loop, Message, Series, Text, Value
+from keras_tok.graph.chat.jinja import expressions, lists
+from keras_tok.graph.chat.jinja.expressions import Function, condition, evaluate
+from keras_tok.graph.chat.jinja.flow import Flow, Scope
+from keras_tok.graph.chat.jinja.methods import Keywords
+from keras_tok.graph.chat.jinja.operators import printed
+from keras_tok.graph.chat.jinja.syntax import GENERATION, Unsupported, has_generation_block
+from keras_tok.graph.chat.jinja.values import Loop, Message, Series, Text, Value
 
 # In the final shadow only, these enclose what the assistant wrote. They stand for no byte.
 OPEN, CLOSE = b"(", b")"

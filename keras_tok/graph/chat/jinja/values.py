@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.syntax import Unsupported
+from keras_tok.graph.chat.jinja.syntax import Unsupported
 
 Value = Any
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, NoReturn
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.static_values import Sandbox
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja.static_values import Sandbox
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     GONE,
     Choice,
     Flag,

@@ -4,17 +4,17 @@ from functools import partial
 
 from jinja2 import Undefined
 
-from keras_tok.graph.chat import lists, string_methods
-from keras_tok.graph.chat.flow import Flow
-from keras_tok.graph.chat.operators import (
+from keras_tok.graph.chat.jinja import lists, string_methods
+from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja.operators import (
     MESSAGE_KEYS,
     arithmetic,
     compare,
     example_of,
     field_of,
 )
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     Listed,
     Loop,
     Message,

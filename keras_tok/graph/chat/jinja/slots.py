@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.flow import Flow
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     GONE,
     Choice,
     Flag,

@@ -7,10 +7,10 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from keras_tok.graph.chat import lists, members, methods, string_methods
-from keras_tok.graph.chat.flow import Flow
-from keras_tok.graph.chat.methods import Keywords
-from keras_tok.graph.chat.operators import (
+from keras_tok.graph.chat.jinja import lists, members, methods, string_methods
+from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja.methods import Keywords
+from keras_tok.graph.chat.jinja.operators import (
     MESSAGE_KEYS,
     Truth,
     arithmetic,
@@ -20,8 +20,8 @@ from keras_tok.graph.chat.operators import (
     printed,
     truth,
 )
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     Choice,
     Flag,
     Listed,

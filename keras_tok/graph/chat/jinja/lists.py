@@ -6,11 +6,11 @@ from functools import partial
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat import string_methods
-from keras_tok.graph.chat.flow import Flow
-from keras_tok.graph.chat.loops import repeat
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja import string_methods
+from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja.loops import repeat
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     Flag,
     Listed,
     Number,

@@ -7,9 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat import lists, members, string_methods
-from keras_tok.graph.chat.flow import Flow
-from keras_tok.graph.chat.operators import (
+from keras_tok.graph.chat.jinja import lists, members, string_methods
+from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja.operators import (
     MESSAGE_KEYS,
     any_of,
     arithmetic,
@@ -18,8 +18,8 @@ from keras_tok.graph.chat.operators import (
     fields_of,
     printed,
 )
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     Listed,
     Loop,
     Message,

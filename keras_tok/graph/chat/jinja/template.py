@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.chat import syntax
-from keras_tok.graph.chat.flow import Abandoned, Flow, Turns
-from keras_tok.graph.chat.statements import Statements
-from keras_tok.graph.chat.static_values import Sandbox
-from keras_tok.graph.chat.values import BY_MESSAGE, Message, Series, Text, tensors_of
+from keras_tok.graph.chat.jinja import syntax
+from keras_tok.graph.chat.jinja.flow import Abandoned, Flow, Turns
+from keras_tok.graph.chat.jinja.statements import Statements
+from keras_tok.graph.chat.jinja.static_values import Sandbox
+from keras_tok.graph.chat.jinja.values import BY_MESSAGE, Message, Series, Text, tensors_of
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import lengths_of
 

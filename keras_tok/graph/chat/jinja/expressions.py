@@ -8,12 +8,12 @@ import tensorflow as tf
 from jinja2 import Undefined, nodes
 from jinja2.sandbox import MAX_RANGE
 
-from keras_tok.graph.chat import filters, lists, members, methods, operators
-from keras_tok.graph.chat.flow import Flow, Scope
-from keras_tok.graph.chat.methods import Keywords
-from keras_tok.graph.chat.operators import Truth, printed, truth
-from keras_tok.graph.chat.syntax import Unsupported
-from keras_tok.graph.chat.values import (
+from keras_tok.graph.chat.jinja import filters, lists, members, methods, operators
+from keras_tok.graph.chat.jinja.flow import Flow, Scope
+from keras_tok.graph.chat.jinja.methods import Keywords
+from keras_tok.graph.chat.jinja.operators import Truth, printed, truth
+from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.values import (
     Dynamic,
     Method,
     Namespace,
