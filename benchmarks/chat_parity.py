@@ -41,7 +41,8 @@ def table(verdicts):
     lines = ["| Text | Note | Count | Templates |", "|---|---|--:|---|"]
     for (kind, note), names in sorted(groups.items()):
         note = re.sub(r"^.*?compiled: |\. (Pass|If it|Leave) .*", "", note).replace("|", r"\|")
-        lines.append(f"| {kind} | {note} | {len(names)} | {', '.join(names)} |")
+        named = "All others" if (kind, note) == ("Exact", "") else ", ".join(names)
+        lines.append(f"| {kind} | {note} | {len(names)} | {named} |")
     return "\n".join(lines)
 
 

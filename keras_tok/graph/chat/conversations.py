@@ -74,9 +74,9 @@ def rendered(
         contents = tf.identity(contents) if strict else repair_utf8(contents)
     role_ids = tf.argmax(tf.cast(is_role, tf.int32), 1, tf.int32)
 
-    texts, shadows, errors = template.render(role_ids, contents, splits)
+    texts, authors, errors = template.render(role_ids, contents, splits)
     raised = ("The chat template raised for the conversation in row ", rows, ", at ", errors)
     texts = refuse_where(texts, tf.not_equal(errors, ""), *raised)
     texts = checked_texts(texts, strict=strict, max_text_bytes=max_text_bytes)
     with tf.control_dependencies([texts]):
-        return Rendered(tf.ensure_shape(texts, [None]), tf.identity(shadows), errors)
+        return Rendered(tf.ensure_shape(texts, [None]), tf.identity(authors), errors)

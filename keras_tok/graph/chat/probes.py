@@ -1,15 +1,16 @@
-"""Renders a few plain conversations, to learn how a template lays out its turns."""
+"""Renders a few simple conversations, to learn how a template lays out its turns."""
 
 import os
 import re
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from keras_tok.graph.chat.authorship import assistant_spans
 from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT
 from keras_tok.graph.chat.jinja.loops import TOO_MANY_STEPS
-from keras_tok.graph.chat.jinja.statements import CLOSE, OPEN
 from keras_tok.graph.chat.jinja.syntax import refusal
 from keras_tok.graph.chat.jinja.template import ChatTemplate
 
@@ -41,14 +42,15 @@ class Layout:
         contents = [content for roles in _PROBES for content in _CONTENTS[: len(roles)]]
         with tf.init_scope():
             vectors = map(tf.constant, (role_ids, contents, [0, *accumulate(map(len, _PROBES))]))
-            texts, shadows, errors = (column.numpy() for column in template.render(*vectors))
+            texts, authors, errors = (column.numpy() for column in template.render(*vectors))
+            spans = [np.array(assistant_spans(tf.constant([row]))) for row in authors]
         for error in errors:
             line, _, cause = error.decode().removeprefix("line ").partition(": ")
             if cause in (TOO_MANY_STEPS, TOO_MUCH_TEXT):
                 raise refusal("a loop or a text that grows far beyond the conversation", int(line))
         self._probes = [
-            _Probe(roles, text, _spans(shadow))
-            for roles, text, shadow, error in zip(_PROBES, texts, shadows, errors, strict=True)
+            _Probe(roles, text, [*zip(*marked, strict=True)])
+            for roles, text, marked, error in zip(_PROBES, texts, spans, errors, strict=True)
             if not error
         ]
         self._first_error = errors[0].decode()
@@ -57,7 +59,7 @@ class Layout:
             construct = "`text` read from a content, as if it were a list, and drops a string"
             raise refusal(construct, template.line_of_text_parts)
 
-    def glue(self) -> list[str]:
+    def between_contents(self) -> list[str]:
         """What the template writes between one content and the next."""
         pattern = "|".join(_CONTENTS)
         texts = [probe.text.decode() for probe in self._probes]
@@ -105,16 +107,10 @@ class Layout:
         for probe in self._probes:
             if "assistant" in probe.roles:
                 return probe
-        raise _no_mask(f"it raises for a plain dialogue, at {self._first_error}")
+        raise _no_mask(f"it raises for a simple dialogue, at {self._first_error}")
 
 
 def _no_mask(cause: str) -> ValueError:
     return ValueError(
         f"`assistant_mask` cannot be found for this chat template: {cause}. {_WAY_OUT}"
     )
-
-
-def _spans(shadow: bytes) -> list[tuple[int, int]]:
-    marks = [place for place, byte in enumerate(shadow) if byte in OPEN + CLOSE]
-    edges = [place - count for count, place in enumerate(marks)]
-    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -11,9 +11,9 @@ import keras
 import tensorflow as tf
 
 from keras_tok.graph.chat.conversations import rendered
-from keras_tok.graph.chat.encoder import added_for_chat, encode_chat
 from keras_tok.graph.chat.jinja.template import ChatTemplate, Rendered
 from keras_tok.graph.chat.probes import Layout
+from keras_tok.graph.chat.tokenizing import added_for_chat, encode_chat
 from keras_tok.graph.pack.packing import Packed, Padding
 from keras_tok.graph.pack.truncation import Truncation
 from keras_tok.layers.chat import options as chat_options
@@ -137,7 +137,7 @@ class ChatPreprocessor(TokenizerWrapper):
         layout = Layout(self._template)
         has_mask = any(output.key == "assistant_mask" for output in self._outputs)
         self._unmasked_prompt = layout.unmasked_prompt() if has_mask else None
-        added = added_for_chat(engine.spec, layout.glue() if self._guard else ())
+        added = added_for_chat(engine.spec, layout.between_contents() if self._guard else ())
         self._encoder = chat_options.encoder_for(engine, added, guard=self._guard)
 
     @property

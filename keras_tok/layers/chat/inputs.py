@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.chat.conversations import Conversations, refuse_where
-from keras_tok.graph.chat.jinja.operators import MESSAGE_KEYS
+from keras_tok.graph.chat.jinja.values import MESSAGE_KEYS
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions
 from keras_tok.layers.core.inputs import Batch, check_text, text_batch
 from keras_tok.layers.core.types import TextInput

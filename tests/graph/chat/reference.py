@@ -83,7 +83,7 @@ def compiled(source, **variables):
 
 
 def render(template, conversations):
-    """Each conversation's text, shadow and error."""
+    """Each conversation's text, authors and error."""
     turns = [turn for conversation in conversations for turn in conversation]
     columns = template.render(
         tf.constant([template.roles.index(turn["role"]) for turn in turns], tf.int32),
@@ -118,11 +118,11 @@ def compare(source, conversations, **variables):
         outcome.mask = "No `assistant_mask`: " + (
             "no end token" if "no end" in str(error) else "not found"
         )
-    for conversation, wanted, (text, shadow, error) in zip(
+    for conversation, wanted, (text, authors, error) in zip(
         conversations, expected, render(template, conversations), strict=True
     ):
         if isinstance(wanted, str):
-            is_whole = len(re.sub("[()]", "", shadow)) == len(text.encode())
+            is_whole = len(re.sub("[()]", "", authors)) == len(text.encode())
             is_right = not error and text == wanted and is_whole
         else:  # Only `raise_exception` has words of the template's own.
             is_own = type(wanted).__name__ == "TemplateError"

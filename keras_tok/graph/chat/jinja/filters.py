@@ -11,7 +11,6 @@ from keras_tok.graph.chat.jinja import lists, members, methods, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
 from keras_tok.graph.chat.jinja.methods import Keywords
 from keras_tok.graph.chat.jinja.operators import (
-    MESSAGE_KEYS,
     Truth,
     arithmetic,
     compare,
@@ -122,7 +121,7 @@ def _filter(flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Value
             return Number(abs(value.tensor))
         case "tojson", _, _ if is_static(*args, *kwargs.values()):
             return _json(flow, value, args, kwargs)
-        case "items", [], [] if isinstance(value, Record):
+        case "items", [], [] if isinstance(value, Message | Record):
             pairs = methods.call_method(flow, value, "items", [], {})
             return lists.once(flow, lists.items_of(flow, pairs))
     is_list = is_static(value) or isinstance(value, Series | Listed | Once | Text)
@@ -137,8 +136,6 @@ def _length(flow: Flow, value: Value) -> Value:
             return string_methods.length(value)
         case Markup():
             return string_methods.length(value.text)
-        case Message():
-            return len(MESSAGE_KEYS)
         case Loop():
             return lists.length_of(value.items)
     flow.static(len, value.example)
@@ -164,7 +161,7 @@ def _of_list(flow: Flow, name: str, value: Value, args: list[Value], kwargs: Key
         case "join", [] | [_], [] | ["attribute"]:
             part = _getter(flow, kwargs.get("attribute"))
             separator = printed(flow, args[0] if args else "")
-            return methods.joined(flow, value, separator, lambda item: printed(flow, part(item)))
+            return methods.join_items(flow, value, separator, lambda x: printed(flow, part(x)))
         case "map", [], ["attribute"]:
             return lists.once(flow, lists.mapped(flow, items(), _getter(flow, kwargs["attribute"])))
         case "map", [str(inner), *rest], _:

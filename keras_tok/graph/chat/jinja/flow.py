@@ -21,7 +21,7 @@ from keras_tok.graph.chat.jinja.values import (
     copies_in,
     either,
     is_static,
-    one_of,
+    picked,
     tensors_of,
     where,
 )
@@ -180,7 +180,7 @@ class Flow:
             (partial(tf.equal, choice.selector, index), partial(with_option, index))
             for index in range(len(choice.options))
         ]
-        return one_of(choice.selector, self._fork(cases))
+        return picked(choice.selector, self._fork(cases))
 
     def _fork(self, cases: Sequence[tuple[Callable[[], Any], Callable[[], Value]]]) -> list[Value]:
         active, before, exit_count, line = self.active, self.store, len(self.exits), self.line
@@ -219,20 +219,20 @@ class Flow:
             with suppress(Abandoned):
                 body()
                 store = self.store
-            store = self._joined(store, [exit for exit in self.exits if not exit.is_break])
+            store = self._with_exits(store, [exit for exit in self.exits if not exit.is_break])
             new_breaks = [exit for exit in self.exits if exit.is_break]
             breaks += new_breaks
             if store is None:
                 break
             self.active, self.store = entered, store
             self._without(new_breaks)
-        self.active, self.exits, store = active, outer_exits, self._joined(store, breaks)
+        self.active, self.exits, store = active, outer_exits, self._with_exits(store, breaks)
         if store is None:
             raise Abandoned
         self.store = store
         return breaks
 
-    def _joined(self, store: Store | None, exits: list[Exit]) -> Store | None:
+    def _with_exits(self, store: Store | None, exits: list[Exit]) -> Store | None:
         for exit in exits:
             mask = partial(getattr, exit.mask, "tensor")
             store = exit.store if store is None else self.merged(mask, exit.store, store)
@@ -260,8 +260,8 @@ class Flow:
         for mask, pieces in groupby(self.output, lambda piece: piece[0]):
             text = self.concatenated([text for _, text in pieces])
             if mask is not reader and text != "":
-                data, shadow = where(mask.tensor, tensors_of(text), ["", ""])
-                text = Text(data, shadow, copies_in(text))
+                data, authors = where(mask.tensor, tensors_of(text), ["", ""])
+                text = Text(data, authors, copies_in(text))
             parts.append(text)
         return self.concatenated(parts)
 
@@ -280,8 +280,8 @@ class Flow:
             lengths = [tf.strings.length(data) for data, _ in columns]
             fits = self.fits(sum(tf.cast(length, tf.int64) for length in lengths))
             columns, copies = [where(fits, column, ["", ""]) for column in columns], 1
-        data, shadow = (tf.strings.join(list(column)) for column in zip(*columns, strict=True))
-        return Text(data, shadow, copies)
+        data, authors = (tf.strings.join(list(column)) for column in zip(*columns, strict=True))
+        return Text(data, authors, copies)
 
     def fits(self, sizes: tf.Tensor) -> tf.Tensor:
         """Who may build a text of these sizes. If they are too much together, all fail."""

@@ -13,6 +13,7 @@ from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.values import (
     Flag,
     Listed,
+    Message,
     Number,
     Once,
     Record,
@@ -22,6 +23,7 @@ from keras_tok.graph.chat.jinja.values import (
     describe,
     either,
     is_static,
+    keys_of,
     list_of,
     one_at_a_time,
     series_of,
@@ -40,8 +42,8 @@ def items_of(flow: Flow, value: Value) -> Items:
             return value
         case Listed():
             return value.items
-        case Record():
-            return list(value.fields)
+        case Message() | Record():
+            return list(keys_of(value))
         case Once():
             if flow.get(value, "unused") is not True:
                 raise Unsupported(f"a second pass over {value.description}")

@@ -11,21 +11,16 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from keras_tok.graph.chat.jinja.carriers import Carrier
 from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT, Abandoned, Failure, Flow, Mask, Store
-from keras_tok.graph.chat.jinja.slots import Slot
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
-    Text,
-    either,
-    same,
-    tensors_of,
-)
+from keras_tok.graph.chat.jinja.values import Text, either, same, tensors_of
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES
 
 TOO_MANY_STEPS = "its loops take too many steps for a conversation of this length."
 
 _MAX_ATTEMPTS = 8
-_ATTEMPTS_WITH_STATIC_STRINGS = 2
+_ATTEMPTS_KEEPING_STRINGS = 2
 
 Key = tuple[object, str]
 
@@ -37,7 +32,7 @@ class _State(NamedTuple):
     steps_left: tf.Tensor
     size: tf.Tensor  # of all that was written
     data: tf.TensorArray  # joining at each step would be quadratic
-    shadows: tf.TensorArray
+    authors: tf.TensorArray
     variables: list[list[tf.Tensor]]
 
 
@@ -47,11 +42,11 @@ class _DoesNotFit(Exception):
 
 def repeat(flow: Flow, length: tf.Tensor, body: Callable[[tf.Tensor], object]) -> None:
     """Runs `body(index)` for each index below `length`, which differs between conversations."""
-    slots: dict[Key, Slot] = {}
+    carriers: dict[Key, Carrier] = {}
     line = flow.line
     for attempt in range(_MAX_ATTEMPTS):
         try:
-            return _repeat_with(flow, length, body, slots, attempt < _ATTEMPTS_WITH_STATIC_STRINGS)
+            return _repeat_with(flow, length, body, carriers, attempt < _ATTEMPTS_KEEPING_STRINGS)
         except _DoesNotFit as error:
             flow.line, name = line, error.args[0]
     raise Unsupported(f"a loop over the messages that builds up `{name}`")
@@ -61,7 +56,7 @@ def _repeat_with(
     flow: Flow,
     length: tf.Tensor,
     body: Callable[[tf.Tensor], object],
-    slots: dict[Key, Slot],
+    carriers: dict[Key, Carrier],
     keep_strings: bool,
 ) -> None:
     flow.pay_for_ops(20)
@@ -70,11 +65,11 @@ def _repeat_with(
     running, line = flow.active.tensor & (length > 0) & (steps_left >= 0), flow.line
 
     def load(variables: list[list[tf.Tensor]]) -> None:
-        for ((owner, name), slot), tensors in zip(slots.items(), variables, strict=True):
-            flow.set(owner, {name: slot.unpacked(flow, tensors)})
+        for ((owner, name), carrier), tensors in zip(carriers.items(), variables, strict=True):
+            flow.set(owner, {name: carrier.unpacked(flow, tensors)})
 
     def packed() -> list[list[tf.Tensor]]:
-        return [slot.packed(flow, flow.get(*key), [flow.rows]) for key, slot in slots.items()]
+        return [carriers[key].packed(flow, flow.get(*key), [flow.rows]) for key in carriers]
 
     def step(*fields: Any) -> tuple[Any, ...]:
         state = _State(*fields)
@@ -86,12 +81,12 @@ def _repeat_with(
             with suppress(Abandoned):
                 for exit in flow.iterations(iter([lambda: body(tf.fill([flow.rows], index))])):
                     running &= ~exit.mask.tensor
-            _make_room(flow, outside, before, slots, keep_strings)
-            for owner, name in slots:  # those who have finished keep what they had
+            _make_room(flow, outside, before, carriers, keep_strings)
+            for owner, name in carriers:  # those who have finished keep what they had
                 new, old = flow.get(owner, name), flow.get(owner, name, before)
                 flow.set(owner, {name: either(state.running, new, old)})
             variables = packed()
-            data, shadow = (
+            data, authors = (
                 tf.broadcast_to(column, [flow.rows]) for column in tensors_of(flow.written(None))
             )
             errors = state.errors
@@ -106,23 +101,23 @@ def _repeat_with(
                 flow.steps_left,
                 size,
                 state.data.write(state.step, data),
-                state.shadows.write(state.step, shadow),
+                state.authors.write(state.step, authors),
                 variables,
             )
 
     def goes_on(*fields: Any) -> tf.Tensor:
         state = _State(*fields)
         texts = [tensor for tensor in tf.nest.flatten(state.variables) if tensor.dtype == tf.string]
-        size = state.size + _total_size(texts) // 2  # half of those are shadows
+        size = state.size + _total_size(texts) // 2  # half of those are authors
         return tf.reduce_any(state.running) & (size <= MAX_BATCH_BYTES)
 
     blank = tf.fill([flow.rows], "")
-    data, shadows = (
+    data, authors = (
         tf.TensorArray(tf.string, 1, dynamic_size=True, element_shape=[None]).write(0, blank)
         for _ in range(2)
     )
     zero = tf.constant(0, tf.int64)
-    first = (tf.constant(0), running, blank, steps_left, zero, data, shadows, packed())
+    first = (tf.constant(0), running, blank, steps_left, zero, data, authors, packed())
     last = _State(*tf.while_loop(goes_on, step, first, parallel_iterations=1))
 
     flow.line, flow.steps_left = line, last.steps_left
@@ -131,24 +126,24 @@ def _repeat_with(
     flow.failures.append(Failure(failed, Text(last.errors, last.errors), None))
     flow.fail_where(last.running, TOO_MUCH_TEXT)
     load(last.variables)
-    flow.write(Text(*(tf.strings.reduce_join(a.stack(), 0) for a in (last.data, last.shadows))))
+    flow.write(Text(*(tf.strings.reduce_join(a.stack(), 0) for a in (last.data, last.authors))))
 
 
 def _make_room(
-    flow: Flow, outside: Store, before: Store, slots: dict[Key, Slot], keep_strings: bool
+    flow: Flow, outside: Store, before: Store, carriers: dict[Key, Carrier], keep_strings: bool
 ) -> None:
-    """Grows the slots to what the step has set, and raises if any did grow."""
+    """Grows the carriers to what the step has set, and raises if any did grow."""
     grown = []
     for owner in before:
         for name, value in flow.store.get(owner, {}).items():
             old = flow.get(owner, name, outside)
-            if (owner, name) not in slots:
+            if (owner, name) not in carriers:
                 if same(value, old):
                     continue
-                slots[owner, name] = Slot()
-                slots[owner, name].admit(flow, old, keep_strings=True, old=old)
+                carriers[owner, name] = Carrier()
+                carriers[owner, name].admit(flow, old, keep_strings=True, old=old)
                 grown.append(name)
-            if slots[owner, name].admit(flow, value, keep_strings=keep_strings, old=old):
+            if carriers[owner, name].admit(flow, value, keep_strings=keep_strings, old=old):
                 grown.append(name)
     if grown:
         raise _DoesNotFit(grown[0])

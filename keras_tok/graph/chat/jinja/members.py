@@ -6,13 +6,7 @@ from jinja2 import Undefined
 
 from keras_tok.graph.chat.jinja import lists, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.operators import (
-    MESSAGE_KEYS,
-    arithmetic,
-    compare,
-    example_of,
-    field_of,
-)
+from keras_tok.graph.chat.jinja.operators import arithmetic, compare, example_of, field_of
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.values import (
     Listed,
@@ -27,6 +21,7 @@ from keras_tok.graph.chat.jinja.values import (
     Value,
     describe,
     is_static,
+    keys_of,
 )
 
 
@@ -41,10 +36,8 @@ def _attribute(flow: Flow, owner: Value, name: str) -> Value:
             return flow.get(owner, name)
         case Loop():
             return _of_loop(flow, owner, name)
-        case Message() if name in MESSAGE_KEYS:
+        case Message() | Record() if name in keys_of(owner) and not hasattr(dict, name):
             return field_of(flow, owner, name)
-        case Record() if name in owner.fields and not hasattr(dict, name):
-            return owner.fields[name]
     found = flow.static(flow.sandbox.getattr, example_of(owner), name)
     if isinstance(found, Undefined):
         return found

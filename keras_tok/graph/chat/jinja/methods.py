@@ -10,7 +10,6 @@ import tensorflow as tf
 from keras_tok.graph.chat.jinja import lists, members, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
 from keras_tok.graph.chat.jinja.operators import (
-    MESSAGE_KEYS,
     any_of,
     arithmetic,
     compare,
@@ -32,6 +31,7 @@ from keras_tok.graph.chat.jinja.values import (
     describe,
     either,
     is_static,
+    keys_of,
     kind_of,
     list_of,
     tensors_of,
@@ -80,9 +80,9 @@ def _call(flow: Flow, owner: Value, name: str, args: list[Value], kwargs: Keywor
     elif isinstance(owner, Message | Record) and name == "get" and not kwargs:
         flow.static({}.get, *map(example_of, args))
         if is_static(args[0]):
-            keys = MESSAGE_KEYS if isinstance(owner, Message) else owner.fields
-            return members.item(flow, owner, args[0]) if args[0] in keys else [*args, None][1]
-    elif isinstance(owner, Record) and name in ("items", "keys", "values"):
+            is_there = args[0] in keys_of(owner)
+            return members.item(flow, owner, args[0]) if is_there else [*args, None][1]
+    elif isinstance(owner, Message | Record) and name in ("items", "keys", "values"):
         fields = fields_of(flow, owner)
         pairs = [list_of(pair) for pair in fields.items()]
         result = list_of(pairs if name == "items" else [*getattr(fields, name)()])
@@ -152,8 +152,8 @@ def blanked(flow: Flow, text: Text, growth: float = 1) -> Text:
     if copies * growth > 8:
         sizes = tf.cast(tf.strings.length(text.data), tf.float64) * growth
         kept, copies = flow.fits(tf.cast(sizes, tf.int64)), 1 / max(growth, 1)
-    data, shadow = where(kept, tensors_of(text), ["", ""])
-    return Text(data, shadow, copies)
+    data, authors = where(kept, tensors_of(text), ["", ""])
+    return Text(data, authors, copies)
 
 
 def _of_static_string(
@@ -161,9 +161,9 @@ def _of_static_string(
 ) -> Value:
     match name, args:
         case "join", [Series() | Listed() | Once() as items]:
-            return joined(flow, items, text, partial(_only_text, flow))
+            return join_items(flow, items, text, partial(_only_text, flow))
         case "replace", [str(old), Text() as new] if old:
-            return joined(flow, text.split(old), new, lambda part: part)
+            return join_items(flow, text.split(old), new, lambda part: part)
         case "format", _:
             return _formatted(flow, text, args, kwargs)
     return None
@@ -180,8 +180,8 @@ def _only_text(flow: Flow, item: Value) -> Value:
 def _formatted(flow: Flow, text: str, args: list[Value], kwargs: Keywords) -> Value:
     parts, unnamed = [], iter(map(str, range(len(args) + 1)))
     given = {str(place): argument for place, argument in enumerate(args)} | kwargs
-    for literal, field, style, conversion in flow.static(list, string.Formatter().parse(text)):
-        parts.append(literal)
+    for fixed, field, style, conversion in flow.static(list, string.Formatter().parse(text)):
+        parts.append(fixed)
         if field is not None:
             key = field or next(unnamed)
             if style or conversion or key not in given:
@@ -190,7 +190,7 @@ def _formatted(flow: Flow, text: str, args: list[Value], kwargs: Keywords) -> Va
     return flow.concatenated(parts)
 
 
-def joined(flow: Flow, value: Value, separator: Value, show: Callable[[Value], Value]) -> Value:
+def join_items(flow: Flow, value: Value, separator: Value, show: Callable[[Value], Value]) -> Value:
     def write(index: Value, item: Value) -> None:
         flow.branch(compare(flow, "gt", index, 0), partial(flow.write, separator), lambda: None)
         flow.write(show(item))

@@ -25,6 +25,7 @@ from keras_tok.graph.chat.jinja.values import (
     Value,
     describe,
     is_static,
+    keys_of,
     kind_of,
     options_of,
     tensors_of,
@@ -32,7 +33,6 @@ from keras_tok.graph.chat.jinja.values import (
 
 Truth = bool | Flag
 
-MESSAGE_KEYS = ("role", "content")
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -181,13 +181,11 @@ def _equal(flow: Flow, left: Value, right: Value) -> Truth:
             return Flag(tf.equal(left.length, 0))
         case Listed(), []:
             return False
-        case Message(), Message() | Record() | dict():
-            if not isinstance(right, Message) and set(fields_of(flow, right)) != {*MESSAGE_KEYS}:
+        case Message() | Record(), Message() | Record() | dict():
+            if {*keys_of(left)} != {*keys_of(right)}:
                 return False
             mine, theirs = fields_of(flow, left), fields_of(flow, right)
             return negated(any_of(compare(flow, "ne", mine[key], theirs[key]) for key in mine))
-        case Record(), Message():
-            return _equal(flow, right, left)
     raise Unsupported(f"`==` between {describe(left)} and {describe(right)}")
 
 
@@ -200,14 +198,16 @@ def _within(flow: Flow, item: Value, container: Value) -> Truth:
         return string_methods.contains(container, item) if item else True
     if isinstance(example_of(container), str) or isinstance(container, Namespace):
         raise Unsupported(f"a search for {describe(item)} in {describe(container)}")
-    items = [*MESSAGE_KEYS] if isinstance(container, Message) else lists.items_of(flow, container)
+    items = lists.items_of(flow, container)
     if isinstance(items, list):
         flow.pay_for_ops(len(items) // 2)
         return any_of(compare(flow, "eq", item, other) for other in items)
     return truth(flow, lists.filtered(flow, items, partial(compare, flow, "eq", item)))
 
 
-def field_of(flow: Flow, message: Message, key: str) -> Value:
+def field_of(flow: Flow, message: Message | Record, key: Any) -> Value:
+    if isinstance(message, Record):
+        return message.fields[key]
     roles, role_ids, contents = flow.turns
     if key == "role":
         return Choice(tf.gather(role_ids, message.tensor), roles)
@@ -216,6 +216,6 @@ def field_of(flow: Flow, message: Message, key: str) -> Value:
 
 
 def fields_of(flow: Flow, mapping: Value) -> dict[Any, Value]:
-    if isinstance(mapping, Message):
-        return {key: field_of(flow, mapping, key) for key in MESSAGE_KEYS}
-    return mapping.fields if isinstance(mapping, Record) else mapping
+    if isinstance(mapping, Message | Record):
+        return {key: field_of(flow, mapping, key) for key in keys_of(mapping)}
+    return mapping

@@ -1,4 +1,4 @@
-"""Python's string methods on run-time texts. Whatever moves a byte moves its shadow too."""
+"""Python's string methods on run-time texts. Whatever moves a byte moves its author too."""
 
 import json
 import sys
@@ -13,8 +13,8 @@ from keras_tok.graph.chat.jinja.values import (
     Number,
     Series,
     Text,
+    authors_of,
     one_at_a_time,
-    shadow_of,
 )
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined, matches, spliced
@@ -71,7 +71,7 @@ def strip(text: Text, characters: str | None, *, left: bool = True, right: bool 
     start = tf.strings.length(text.data) - tf.strings.length(data)
     if right:
         data = tf.strings.regex_replace(data, f"{run}$", "", replace_global=False)
-    return Text(data, tf.strings.substr(text.shadow, start, tf.strings.length(data)), text.copies)
+    return Text(data, tf.strings.substr(text.authors, start, tf.strings.length(data)), text.copies)
 
 
 def split(text: Text, separator: str, most: int = -1, *, from_end: bool = False) -> Series:
@@ -88,23 +88,23 @@ def replace(text: Text, old: str, new: str, most: int = -1) -> Text:
     spans = _matches(text, re2.literal(old), most)
     count = tf.shape(spans.starts)
     growth = max(1, len(new.encode()) / len(old.encode()))
-    return _rewritten(text, spans, tf.fill(count, new), tf.fill(count, shadow_of(new)), growth)
+    return _rewritten(text, spans, tf.fill(count, new), tf.fill(count, authors_of(new)), growth)
 
 
 def escaped_for_json(text: Text) -> Text:
     spans = matches(text.data, r'[\x00-\x1f"\\]')
     codes = tf.gather(tf.io.decode_raw(joined(text.data), tf.uint8), spans.starts)
     codes = tf.cast(codes, tf.int32)
-    shadows = tf.gather([BY_MESSAGE * len(escape) for escape in _JSON_ESCAPES], codes)
-    return _rewritten(text, spans, tf.gather(_JSON_ESCAPES, codes), shadows, 6)
+    authors = tf.gather([BY_MESSAGE * len(escape) for escape in _JSON_ESCAPES], codes)
+    return _rewritten(text, spans, tf.gather(_JSON_ESCAPES, codes), authors, 6)
 
 
 def _bytes(text: Text, start: tf.Tensor, size: tf.Tensor) -> Text:
-    data, shadow = (
+    data, authors = (
         tf.ensure_shape(tf.strings.substr(column, start, size), [None])
-        for column in (text.data, text.shadow)
+        for column in (text.data, text.authors)
     )
-    return Text(data, shadow, text.copies)
+    return Text(data, authors, text.copies)
 
 
 def _matches(text: Text, expression: str, most: int, *, from_end: bool = False) -> Spans:
@@ -136,11 +136,11 @@ def _parts(text: Text, separators: Spans) -> Series:
 
 
 def _rewritten(
-    text: Text, spans: Spans, data: tf.Tensor, shadows: tf.Tensor, growth: float
+    text: Text, spans: Spans, data: tf.Tensor, authors: tf.Tensor, growth: float
 ) -> Text:
     return Text(
         spliced(Texts(text.data), spans, data, None).strings,
-        spliced(Texts(text.shadow), spans, shadows, None).strings,
+        spliced(Texts(text.authors), spans, authors, None).strings,
         text.copies * growth,
     )
 

@@ -96,8 +96,8 @@ def roles_of(tree: nodes.Template) -> tuple[str, ...]:
         if any(map(is_role, operands)):
             for operand in operands:
                 is_name = isinstance(operand, nodes.Name)
-                for literal in assigned.get(operand.name, []) if is_name else [operand]:  # type: ignore[attr-defined]
-                    named += _words(literal)
+                for written in assigned.get(operand.name, []) if is_name else [operand]:  # type: ignore[attr-defined]
+                    named += _words(written)
     return tuple(dict.fromkeys([*USUAL_ROLES, *named]))[:_MAX_ROLES]
 
 
@@ -133,13 +133,13 @@ def _is_role(node: nodes.Node | None) -> bool:
     return False
 
 
-def _words(literal: nodes.Node) -> Iterator[str]:
-    match literal:
+def _words(written: nodes.Node) -> Iterator[str]:
+    match written:
         case nodes.Const(value=str(word)) if re.fullmatch(r"\w[\w -]*", word):
             yield word
         case nodes.List() | nodes.Tuple():
-            for item in literal.items:
+            for item in written.items:
                 yield from _words(item)
         case nodes.Dict():
-            for pair in literal.items:
+            for pair in written.items:
                 yield from _words(pair.key)

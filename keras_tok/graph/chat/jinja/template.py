@@ -23,7 +23,7 @@ class Rendered(NamedTuple):
     """A string for each conversation."""
 
     texts: tf.Tensor
-    shadows: tf.Tensor  # who wrote each byte, with marks around what the assistant wrote
+    authors: tf.Tensor  # who wrote each byte, with marks around what the assistant wrote
     errors: tf.Tensor  # empty, or as in "line 3: Roles must alternate"
 
 
@@ -60,8 +60,8 @@ class ChatTemplate:
         role_ids, contents = tf.concat([role_ids, [0]], 0), tf.concat([contents, [""]], 0)
         sizes = tf.strings.length(contents)
         longest = from_bytes(tf.fill([tf.reduce_max(sizes)], tf.cast(ord(BY_MESSAGE), tf.uint8)))
-        shadows = tf.ensure_shape(tf.strings.substr(longest, tf.zeros_like(sizes), sizes), [None])
-        turns = Turns(self.roles, role_ids, Text(contents, shadows))
+        authors = tf.ensure_shape(tf.strings.substr(longest, tf.zeros_like(sizes), sizes), [None])
+        turns = Turns(self.roles, role_ids, Text(contents, authors))
         starts, lengths = tf.cast(splits[:-1], tf.int64), tf.cast(lengths_of(splits), tf.int64)
         last = tf.cast(splits[-1], tf.int64)
         messages = Series(lengths, lambda at: Message(tf.clip_by_value(starts + at, 0, last)))
@@ -79,12 +79,12 @@ class ChatTemplate:
             except Abandoned:
                 raise _always_raises(flow) from None
             flow.active = everyone
-            texts, shadows = (
+            texts, authors = (
                 tf.broadcast_to(column, [flow.rows])
                 for column in tensors_of(flow.written(everyone))
             )
             self.hidden_generation_line = statements.hidden_generation_line
-            return texts, shadows, flow.first_errors()
+            return texts, authors, flow.first_errors()
 
 
 @contextmanager

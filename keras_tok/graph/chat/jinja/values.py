@@ -3,7 +3,7 @@
 Any other Python object is a static value, the same for all conversations.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,8 @@ from keras_tok.graph.chat.jinja.syntax import Unsupported
 
 Value = Any
 
-# The bytes of a shadow.
+MESSAGE_KEYS = ("role", "content")
+# Who wrote a byte, in a text's `authors`.
 BY_TEMPLATE, BY_MESSAGE = b"t", b"m"
 # The result of a branch that every conversation in it has left, by an error or a `break`.
 GONE = object()
@@ -31,7 +32,7 @@ class Dynamic:
 @dataclass(eq=False)
 class Text(Dynamic):
     data: tf.Tensor
-    shadow: tf.Tensor  # as long as `data`, and says who wrote each of its bytes
+    authors: tf.Tensor  # as long as `data`, and says who wrote each of its bytes
     copies: float = 1  # at most this many times as long as a text whose size was checked
     example, description = "", "a message's text"
 
@@ -140,7 +141,7 @@ def list_of(items: Sequence[Value]) -> Value:
 
 def series_of(items: Sequence[Value], rows: tf.Tensor) -> Series:
     def at(index: tf.Tensor) -> Value:
-        return one_of(tf.clip_by_value(tf.cast(index, tf.int32), 0, len(items) - 1), items)
+        return picked(tf.clip_by_value(tf.cast(index, tf.int32), 0, len(items) - 1), items)
 
     return Series(tf.fill([rows], tf.constant(len(items), tf.int64)), at)
 
@@ -154,6 +155,10 @@ def one_at_a_time(index: tf.Tensor) -> tf.Tensor:
 
 def dict_of(fields: dict[Any, Value]) -> Value:
     return fields if is_static(*fields.values()) else Record(fields)
+
+
+def keys_of(mapping: Value) -> Collection[Any]:
+    return MESSAGE_KEYS if isinstance(mapping, Message) else getattr(mapping, "fields", mapping)
 
 
 def options_of(value: Value) -> Sequence[Value]:
@@ -175,7 +180,7 @@ def kind_of(*values: Value) -> type | None:
     return kind if not others and kind in (Text, Number, Flag, Message, Series) else None
 
 
-def shadow_of(text: str) -> bytes:
+def authors_of(text: str) -> bytes:
     return BY_TEMPLATE * len(text.encode())
 
 
@@ -183,11 +188,11 @@ def tensors_of(value: Value) -> list[Any]:
     """The tensors of a value that has a kind. Those of a static value are Python scalars."""
     match value:
         case Text():
-            return [value.data, value.shadow]
+            return [value.data, value.authors]
         case Number() | Flag() | Message():
             return [value.tensor]
         case str():
-            return [value.encode(), shadow_of(value)]
+            return [value.encode(), authors_of(value)]
         case bool():
             return [value]
         case int():
@@ -256,7 +261,7 @@ def _choice_between(mask: tf.Tensor, first: Value, second: Value) -> Choice:
     return Choice(tf.where(mask, *selectors), options)
 
 
-def one_of(selector: tf.Tensor, options: Sequence[Value]) -> Value:
+def picked(selector: tf.Tensor, options: Sequence[Value]) -> Value:
     """`options[selector]`, in its simplest form."""
     present = [option for option in options if option is not GONE]
     if all(same(option, present[0]) for option in present):

@@ -188,6 +188,6 @@ def test_a_template_has_the_roles_that_it_names_and_no_other_words():
     assert template.roles[4:] == ("ipython", "critic", "bot")
 
 
-def test_the_shadow_follows_every_byte_of_a_message():
+def test_the_authors_follow_every_byte_of_a_message():
     template = compiled("{{ ('<' + messages[0].content + '> ').replace(',', '..').strip()[1:] }}")
     assert render(template, [[{"role": "user", "content": "é,b"}]]) == [["é..b>", "mmttmt", ""]]

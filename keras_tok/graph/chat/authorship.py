@@ -1,4 +1,4 @@
-"""Reads the shadows of rendered conversations: the bytes of messages, and the assistant's spans."""
+"""Who wrote each byte of a rendered conversation: a message or the template, and in whose turn."""
 
 import tensorflow as tf
 
@@ -8,20 +8,20 @@ from keras_tok.graph.tensors.indexing import count_below, positions
 from keras_tok.graph.tensors.texts import Spans, joined, to_bytes
 
 
-def foreign_bytes(shadows: tf.Tensor) -> tf.Tensor:
+def untrusted_bytes(authors: tf.Tensor) -> tf.Tensor:
     """["tm(m)"] gives [False, True, True]."""
-    plain = tf.strings.regex_replace(shadows, b"[" + OPEN + CLOSE + b"]", "")
-    return tf.equal(to_bytes(joined(plain)), ord(BY_MESSAGE))
+    unmarked = tf.strings.regex_replace(authors, b"[" + OPEN + CLOSE + b"]", "")
+    return tf.equal(to_bytes(joined(unmarked)), ord(BY_MESSAGE))
 
 
-def assistant_spans(shadows: tf.Tensor) -> Spans:
+def assistant_spans(authors: tf.Tensor) -> Spans:
     """["t(m)", "(m)"] gives the spans 1 to 2 and 2 to 3 of the joined texts."""
-    marks = positions(to_bytes(joined(shadows)) <= max(OPEN + CLOSE))
+    marks = positions(to_bytes(joined(authors)) <= max(OPEN + CLOSE))
     edges = marks - tf.range(tf.size(marks))
     return Spans(edges[::2], edges[1::2])
 
 
-def without_prompt(spans: Spans, buffer: tf.Tensor, foreign: tf.Tensor, prompt: bytes) -> Spans:
+def without_prompt(spans: Spans, buffer: tf.Tensor, untrusted: tf.Tensor, prompt: bytes) -> Spans:
     """Each span less the beginning that it shares with the prompt.
 
     A message that merely begins like the rest of the prompt, as "<b>" and "<think>" do, keeps that.
@@ -30,11 +30,11 @@ def without_prompt(spans: Spans, buffer: tf.Tensor, foreign: tf.Tensor, prompt: 
         return spans
     places = spans.starts[:, None] + tf.range(len(prompt))
     inside = places < spans.ends[:, None]
-    places = tf.minimum(places, tf.size(foreign) - 1)
+    places = tf.minimum(places, tf.size(untrusted) - 1)
     agrees = inside & tf.equal(
         tf.gather(to_bytes(buffer), places), tf.constant([*prompt], tf.uint8)
     )
-    agrees &= ~tf.gather(foreign, places) | tf.reduce_all(agrees, 1, keepdims=True)
+    agrees &= ~tf.gather(untrusted, places) | tf.reduce_all(agrees, 1, keepdims=True)
     shared = tf.reduce_sum(tf.math.cumprod(tf.cast(agrees, tf.int32), 1), 1)
     return Spans(spans.starts + shared, spans.ends)
 

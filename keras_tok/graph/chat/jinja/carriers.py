@@ -34,7 +34,7 @@ _DTYPES = {Text: tf.string, Number: tf.int64, Flag: tf.bool, Message: tf.int64}
 
 
 @dataclass
-class Slot:
+class Carrier:
     """What one variable can hold: any value of some kinds, some single values, and maybe lists.
 
     It is carried as a selector and the tensors of each kind. A list's tensors are `[items, rows]`.
@@ -42,14 +42,14 @@ class Slot:
 
     kinds: list[type] = field(default_factory=list)
     singles: list[Value] = field(default_factory=list)
-    items: "Slot | None" = None
+    items: "Carrier | None" = None
 
     def admit(self, flow: Flow, value: Value, *, keep_strings: bool, old: Value = None) -> bool:
         """Makes room for the value, and says whether it had to. `old` is from before the loop."""
         grew = False
         for option in options_of(value):
             if _is_list(option) and not _is_among(option, old) and self.items is None:
-                self.items, grew = Slot(), True
+                self.items, grew = Carrier(), True
             if self._place_of(option) is None:
                 kind, grew = kind_of(option), True
                 if kind in _BLANKS and not (keep_strings and isinstance(option, str)):
