@@ -15,7 +15,7 @@ from keras_tok.graph.chat.jinja.operators import printed
 from keras_tok.graph.chat.jinja.syntax import GENERATION, Unsupported, has_generation_block
 from keras_tok.graph.chat.jinja.values import Loop, Message, Series, Text, Value
 
-# In the whole text's `authors` only, these enclose what the assistant wrote. They stand for no byte.
+# In the final `authors` only, these enclose what the assistant wrote. They stand for no byte.
 OPEN, CLOSE = b"(", b")"
 
 _MAX_MACRO_DEPTH = 20

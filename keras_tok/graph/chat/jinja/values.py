@@ -158,7 +158,9 @@ def dict_of(fields: dict[Any, Value]) -> Value:
 
 
 def keys_of(mapping: Value) -> Collection[Any]:
-    return MESSAGE_KEYS if isinstance(mapping, Message) else getattr(mapping, "fields", mapping)
+    if isinstance(mapping, Message):
+        return MESSAGE_KEYS
+    return mapping.fields if isinstance(mapping, Record) else mapping
 
 
 def options_of(value: Value) -> Sequence[Value]:
