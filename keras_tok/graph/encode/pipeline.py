@@ -48,9 +48,7 @@ class Encoder(tf.Module):
         self.model = compile_model(description, plain_specials=plain_specials or guarded)
         self.algorithm = self.model.algorithm  # export finds tables only through attributes
         self.splitter = WordSplitter(
-            self.model.respelled or description,
-            by_byte=self.model.by_byte,
-            plain_specials=plain_specials,
+            description, by_byte=self.model.by_byte, plain_specials=plain_specials
         )
         self.map_ids = MapIds(description)
 

@@ -134,9 +134,7 @@ class _Steps:
         self.spacing: list[Step] = [spacing] if spacing else []
         if not matches_between:
             self.normalizers, self.spacing = fused([*self.normalizers, *self.spacing]), []
-        self.pre_tokenizers = pre_tokenizer_steps(
-            splitters[replaced:], stay_bytes=by_byte, spaceless=bool(spacing)
-        )
+        self.pre_tokenizers = pre_tokenizer_steps(splitters[replaced:], stay_bytes=by_byte)
         if spacing:
             self.pre_tokenizers.insert(0, split_at_spaces)
 

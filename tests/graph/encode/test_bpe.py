@@ -115,7 +115,7 @@ def test_bytes_that_a_byte_level_vocabulary_lacks(unknown, fuse, tmp_path):
 
 @pytest.mark.parametrize("way", ["replace", "prepend and replace", "always", "first", "never"])
 @pytest.mark.parametrize("fallback", [False, True])
-def test_real_spaces_give_the_ids_of_marks(way, fallback, tmp_path):
+def test_each_way_to_write_space_marks_gives_the_references_ids(way, fallback, tmp_path):
     rng = random.Random(0)
     tokens, merges = random_merges(
         rng, "ab▁", fits=lambda left, right: "▁" not in (left + right).lstrip("▁")
@@ -134,7 +134,6 @@ def test_real_spaces_give_the_ids_of_marks(way, fallback, tmp_path):
     reference.save(str(tmp_path / "tokenizer.json"))
     texts = words(rng, ["a", "b", " ", "▁"]) + words(rng, ["é", " ", "<s>"])
     tokenizer = kt.Tokenizer.from_file(tmp_path / "tokenizer.json")
-    assert tokenizer._engine.encoder.model.respelled
     assert_alike(tokenizer, texts, [each.ids for each in reference.encode_batch(texts)])
 
 

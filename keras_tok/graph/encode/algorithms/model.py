@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import assert_never, cast
+from typing import assert_never
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.bpe.algorithm import BPE, reads_bytes
-from keras_tok.graph.encode.algorithms.bpe.real_spaces import with_real_spaces
 from keras_tok.graph.encode.algorithms.sentencepiece import Pieces, sentencepiece_algorithm
 from keras_tok.graph.encode.algorithms.unigram import UNKNOWN_PENALTY, Unigram
 from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback, has_byte_tokens
@@ -35,7 +34,6 @@ class CompiledModel:
     by_byte: bool = False  # it reads bytes where the Spec has their printable spelling
     marks: SpaceMarks | None = None  # to leave out of spans
     words_at_marks: bool = False  # no pre-tokenizer says where words begin, so the marks do
-    respelled: Spec | None = None  # if so, it reads what the stages of this Spec make
 
 
 def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
@@ -53,10 +51,7 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
         isinstance(step, spec.Metaspace) and not step.split for step in description.splitters
     )
     steps: list[WordStep] = []
-    respelled = None
     if unsplit and isinstance(model, spec.BytePair) and _merges_stop_before(mark, model, banned):
-        if respelled := with_real_spaces(description):
-            model, mark = cast(spec.BytePair, respelled.model), " "
         steps.append(partial(split_before, mark=mark, whole_runs=True))
     marks = SpaceMarks(model.tokens, mark, len(mark.encode())) if mark else None
     if description.trim_offsets:
@@ -79,7 +74,7 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
             algorithm = each_code_point
         case _:
             assert_never(model)
-    return CompiledModel(algorithm, steps, by_byte, marks, unsplit, respelled)
+    return CompiledModel(algorithm, steps, by_byte, marks, unsplit)
 
 
 def _special_model_ids(description: Spec) -> frozenset[int]:

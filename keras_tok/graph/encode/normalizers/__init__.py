@@ -105,7 +105,6 @@ def _replace(pattern: spec.Pattern, content: str) -> Step:
     if pattern.syntax != "literal":
         finder = PatternFinder(pattern)
         return lambda texts: replaced(texts, finder.in_strings(texts.strings), content)
-    is_common = len(pattern.text) == 1 and pattern.text != spec.SPACE_MARK  # RE2 suits the rare
-    if is_common and (step := CharacterMap({ord(pattern.text): content})).fits():
+    if len(pattern.text) == 1 and (step := CharacterMap({ord(pattern.text): content})).fits():
         return step
     return _substitute(re2.literal(pattern.text), content)

@@ -74,10 +74,7 @@ def leading_map(splitters: Sequence[spec.Splitter]) -> tuple[CharacterMap | None
     return CharacterMap(mapping), 1
 
 
-def pre_tokenizer_steps(
-    splitters: Sequence[spec.Splitter], *, stay_bytes: bool, spaceless: bool = False
-) -> list[WordStep]:
-    """`spaceless` promises that no word that comes in is empty or holds a space."""
+def pre_tokenizer_steps(splitters: Sequence[spec.Splitter], *, stay_bytes: bool) -> list[WordStep]:
     steps: list[WordStep] = []
     by_byte = False
     for splitter in splitters:
@@ -88,8 +85,6 @@ def pre_tokenizer_steps(
                 steps.append(rewriting(_spelled))
             case spec.PrefixSpace():
                 steps.append(rewriting(partial(_prefixed, prefix=" ")))
-            case spec.Metaspace(mark, "always") if spaceless and not steps and not by_byte:
-                steps.append(partial(_marked_words, mark=mark, in_full=_metaspace(splitter)))
             case spec.Metaspace():
                 steps += _metaspace(splitter)
             case spec.SplitCharacters(kind, behavior):
@@ -132,23 +127,10 @@ def _at_pattern(split: spec.Split, by_byte: bool) -> WordStep:
 
 def _metaspace(step: spec.Metaspace) -> list[WordStep]:
     mark = step.replacement
-    steps = [] if mark == " " else [rewriting(CharacterMap({ord(" "): mark}))]
+    steps = [rewriting(CharacterMap({ord(" "): mark}))]
     if step.prepend != "never":
         steps.append(rewriting(partial(_prefixed, prefix=mark, only_first=step.prepend == "first")))
     return [*steps, partial(split_before, mark=mark, whole_runs=False)] if step.split else steps
-
-
-def _marked_words(words: Words, mark: str, in_full: list[WordStep]) -> Words:
-    """Metaspace on words without spaces. Unless one holds the mark, each only gains it."""
-
-    def stepwise() -> tuple[Texts, tf.Tensor]:
-        result = run_steps(in_full, words)
-        return result.texts, result.splits
-
-    has_mark = contains(words.buffer, literal(mark))
-    return Words.of(
-        *tf.cond(has_mark, stepwise, lambda: (affixed(words.texts, mark), words.splits))
-    )
 
 
 def _prefixed(texts: Texts, prefix: str, only_first: bool = False) -> Texts:
