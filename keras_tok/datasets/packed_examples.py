@@ -9,7 +9,7 @@ from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of, positions, ranges, splits_of
 from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.core.inputs import Batch
-from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.core.types import Example, Features, IdInput
 from keras_tok.options import whole_number
 
@@ -46,10 +46,10 @@ def pack_examples(
     windows = (
         _one_by_one(dataset)
         .enumerate()
-        .map(plain(lambda number, example: _unpadded(number, example, length)))
-        .filter(plain(lambda example: tf.size(example["document_ids"]) > 0))
+        .map(unconverted(lambda number, example: _unpadded(number, example, length)))
+        .filter(unconverted(lambda example: tf.size(example["document_ids"]) > 0))
         .ragged_batch(_EXAMPLES_AT_ONCE, row_splits_dtype=tf.int32)
-        .map(plain(_flat))
+        .map(unconverted(_flat))
     )
     # An empty window at the end lets out the row that each window hands on to the next.
     nothing = tf.nest.map_structure(lambda spec: tf.zeros([0], spec.dtype), windows.element_spec)
@@ -59,7 +59,7 @@ def pack_examples(
         columns, lengths = tf.nest.map_structure(lambda *both: tf.concat(both, 0), kept, window)
         return _rows(columns, lengths, length, pad, is_last=tf.size(window[1]) < 1)
 
-    return windows.scan(nothing, plain(fill)).unbatch()
+    return windows.scan(nothing, unconverted(fill)).unbatch()
 
 
 def _one_by_one(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -165,7 +165,7 @@ def _best_fit(lengths: tf.Tensor, length: int) -> tf.Tensor:
     return tf.while_loop(lambda step, *_: step < tf.size(lengths), place, first)[2]
 
 
-@plain
+@unconverted
 def next_token_targets(features: Mapping[str, IdInput]) -> Example:
     """Gives `(x, y, sample_weight)` for a causal language model, each one shorter than the row.
 

@@ -2,22 +2,19 @@
 
 from typing import Any
 
-import keras
 import tensorflow as tf
 
-from keras_tok.graph.pack.packing import Packed, Padding, token_count
-from keras_tok.graph.pack.truncation import Truncation
-from keras_tok.layers.core.inputs import check_text, text_batch
-from keras_tok.layers.core.types import Example, TextInput
-from keras_tok.layers.rows.pairs import check_samples
+from keras_tok.graph.pack.packing import token_count
+from keras_tok.layers.core.inputs import text_batch
+from keras_tok.layers.core.types import Example, Features, TextInput
+from keras_tok.layers.rows.base import RowPreprocessor
+from keras_tok.layers.rows.pairs import flat_texts
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 from keras_tok.options import switch, whole_number
 from keras_tok.spec import Slot
 
 
-class CausalLMPreprocessor(TokenizerWrapper):
+class CausalLMPreprocessor(RowPreprocessor):
     """Gives `(x, y, sample_weight)` for texts, as keras-hub's `CausalLM` takes them.
 
     `x` has `token_ids` and `padding_mask`. `y` is the token after each, and `sample_weight` is
@@ -28,7 +25,8 @@ class CausalLMPreprocessor(TokenizerWrapper):
         sequence_length: The length of a row of `x` and of `y`.
         add_start_token: Put the start token before each text.
         add_end_token: Put the end token after each text.
-        **kwargs: Those of `keras.layers.Layer`, such as `name`.
+        **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
+            and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
 
     Examples:
         >>> gpt2 = kt.Tokenizer.from_preset("gpt2_base_en")
@@ -44,18 +42,15 @@ class CausalLMPreprocessor(TokenizerWrapper):
         *,
         add_start_token: bool = True,
         add_end_token: bool = True,
-        **kwargs: Any,
+        **options: Any,
     ) -> None:
-        super().__init__(tokenizer, **kwargs)
+        super().__init__(tokenizer, sequence_length=sequence_length, **options)
         start = self._slots("start", switch("add_start_token", add_start_token))
         end = self._slots("end", switch("add_end_token", add_end_token))
         self._template = (*start, Slot("A"), *end)
-        least = max(1, token_count(self._template))
-        self._options = {
-            "sequence_length": whole_number("sequence_length", sequence_length, least=least),
-            "add_start_token": bool(start),
-            "add_end_token": bool(end),
-        }
+        whole_number("sequence_length", sequence_length, least=max(1, token_count(self._template)))
+        self._options |= {"add_start_token": bool(start), "add_end_token": bool(end)}
+        self._row_format = self._new_format()
 
     def _slots(self, role: str, wanted: bool) -> list[Slot]:
         token_id = getattr(self.tokenizer, f"{role}_token_id")
@@ -68,30 +63,13 @@ class CausalLMPreprocessor(TokenizerWrapper):
 
     def call(self, text: TextInput) -> Example:
         batch = text_batch(text)
-        check_samples([batch])
-        ids, mask, targets, weights = map(
-            batch.restore, self._traces.run("shift", self._shifted, batch.flat())
-        )
-        return {"token_ids": ids, "padding_mask": mask}, targets, weights
+        return self._run_on_rows("shift", self._shifted, batch, *flat_texts([batch]))
 
-    def _shifted(self, texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        length = self._options["sequence_length"] + 1  # the last token is a target only
-        packed = Packed(
-            [engine_of(self.tokenizer).encoder.encode(texts)],
-            self._template,
-            Truncation(
-                length - token_count(self._template),
-                side=engine_of(self.tokenizer).spec.truncation_side,
-            ),
-            Padding(engine_of(self.tokenizer).padding_id, length),
-        )
-        ids, mask = tf.cast(packed.token_ids(), self.tokenizer.output_dtype), packed.padding_mask()
-        return ids[:, :-1], mask[:, :-1], ids[:, 1:], mask[:, 1:]
+    def _shifted(self, texts: tf.Tensor) -> Example:
+        rows = self._row_format.lay_out([self._encoding_of(texts)], self._template, spare=1)
+        x = {name: output[:, :-1] for name, output in rows.outputs().items()}
+        y, mask = tf.cast(rows["token_ids"], self.tokenizer.output_dtype), rows["padding_mask"]
+        return x, y[:, 1:], mask[:, 1:] & mask[:, :-1]  # padding on the left predicts nothing
 
-    def compute_output_spec(self, text: keras.KerasTensor) -> Example:
-        check_text(text)
-        shape = (*text.shape, self._options["sequence_length"])
-        ids, mask, targets, weights = (
-            keras.KerasTensor(shape, dtype) for dtype in (self.tokenizer.output_dtype, "bool") * 2
-        )
-        return {"token_ids": ids, "padding_mask": mask}, targets, weights
+    def _task_prompts(self, x: Any, length: int) -> Features:
+        return self._begun(x, self._template, length, "")

@@ -9,6 +9,7 @@ from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import IdInput
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import warn_if_bypassed
 from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
 
 
@@ -43,6 +44,7 @@ class DecodeStream:
         stop: Sequence[str] | None = None,
     ) -> None:
         self._engine = engine_of(tokenizer, "DecodeStream")
+        warn_if_bypassed(tokenizer, "DecodeStream", ("detokenize", "decode"))
         skip = switch("skip_special_tokens", skip_special_tokens)
         self._is_kept = self._engine.decoder.kept_ids(skip)
         self._skips_beyond = out_of_range_rule(out_of_range) == "skip"

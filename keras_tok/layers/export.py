@@ -38,7 +38,7 @@ def export_saved_model(
     - `pair`, for a `Preprocessor` whose options allow pairs: `text` and `text_pair` to its outputs.
 
     Args:
-        layer: A tokenizer, a `Preprocessor`, a `Seq2SeqPreprocessor` or a `ChatPreprocessor`.
+        layer: A tokenizer, or any of the preprocessors.
         path: The folder to write.
         skip_special_tokens: Whether `detokenize` leaves out special tokens, which include padding.
         out_of_range: `"skip"` lets `detokenize` leave out ids beyond the vocabulary.
@@ -73,6 +73,7 @@ def export_saved_model(
         for name, (body, inputs) in {"detokenize": (detokenize, [ids]), **served}.items()
     }
     module = tf.Module()
+    module.keras_tok = tf.Module()  # marks the export as ours
     module.encoder = engine_of(tokenizer).encoder
     module.parts = [part for part in vars(layer).values() if isinstance(part, tf.Module)]
     # The same functions by name, as in Keras's own exports: `tf.saved_model.load(path).serve(...)`.
@@ -87,7 +88,17 @@ def _tokenizer_signatures(tokenizer: Tokenizer) -> Signatures:
     engine, length = engine_of(tokenizer), tokenizer.sequence_length
 
     def dense_ids(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        (ids,), row_splits = engine.encode_rows(text, None)
+        if type(tokenizer).call is Tokenizer.call:
+            (ids,), row_splits = engine.encode_rows(text, None)
+        elif isinstance(rows := tokenizer(text), tf.RaggedTensor):
+            ids, row_splits = rows.values, tf.cast(rows.row_splits, tf.int32)
+        else:
+            warnings.warn(
+                f"{type(tokenizer).__name__} overrides `call` and gives no ragged ids, so the "
+                "export serves its result, without a `padding_mask`.",
+                stacklevel=2,
+            )
+            return rows if isinstance(rows, dict) else {"token_ids": rows}
         return {
             "token_ids": padded(ids, row_splits, length, engine.padding_id),
             "padding_mask": padded(tf.ones_like(ids, tf.bool), row_splits, length, False),
@@ -118,13 +129,20 @@ def _check_target(folder: Path, overwrite: bool) -> None:
 
 
 def _is_our_export(folder: Path) -> bool:
-    """Every release's export has these signatures, and no weights."""
+    """Ours is marked. An earlier release's has these signatures, and no weights."""
     try:
         model = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
     except (OSError, DecodeError):
         return False
     return len(model.meta_graphs) == 1 and all(
-        {"serving_default", "detokenize"} <= set(graph.signature_def) <= _OUR_SIGNATURES
-        and not any(node.HasField("variable") for node in graph.object_graph_def.nodes)
+        any(
+            child.local_name == "keras_tok"
+            for root in graph.object_graph_def.nodes[:1]
+            for child in root.children
+        )
+        or (
+            {"serving_default", "detokenize"} <= set(graph.signature_def) <= _OUR_SIGNATURES
+            and not any(node.HasField("variable") for node in graph.object_graph_def.nodes)
+        )
         for graph in model.meta_graphs
     )

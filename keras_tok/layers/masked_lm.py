@@ -5,22 +5,20 @@ import numbers
 import random
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.pack.masking import hide, select, word_groups
+from keras_tok.graph.pack.packing import token_count
 from keras_tok.graph.pack.seeds import Seeds
-from keras_tok.layers.core.inputs import Batch
 from keras_tok.layers.core.types import Example, TextInput
-from keras_tok.layers.preprocessor import Preprocessor
+from keras_tok.layers.rows.base import RowPreprocessor
+from keras_tok.layers.rows.pairs import flat_texts, text_batches
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 from keras_tok.options import optional_number, switch, whole_number
 
 
-class MaskedLMPreprocessor(TokenizerWrapper):
+class MaskedLMPreprocessor(RowPreprocessor):
     """Gives `(x, y, sample_weight)` for texts or pairs, as keras-hub's `MaskedLM` takes them.
 
     `x` has the `Preprocessor`'s default keys and `mask_positions`. `y` has the original id at each
@@ -36,7 +34,8 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         seed: Layers with the same seed mask the same series of batches alike, in a sequential
             `map`. None follows `keras.utils.set_random_seed`. Workers of the tf.data service
             always draw anew.
-        **kwargs: Those of `keras.layers.Layer`, such as `name`.
+        **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
+            and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
 
     Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
@@ -45,8 +44,14 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         ([1], [7592])
     """
 
-    _preprocessor: Preprocessor
-    _word_keys: tuple[str, ...]
+    _output_keys = (
+        "token_ids",
+        "padding_mask",
+        "segment_ids",
+        "position_ids",
+        "special_tokens_mask",
+    )
+    _other_keys = ("mask_positions",)
     _capacity: int
     _is_ordinary: tf.Tensor
     _substitutes: tf.Tensor
@@ -61,9 +66,9 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         mask_selection_length: int | None = None,
         whole_word: bool = False,
         seed: int | None = None,
-        **kwargs: Any,
+        **options: Any,
     ) -> None:
-        super().__init__(tokenizer, **kwargs)
+        super().__init__(tokenizer, sequence_length=sequence_length, **options)
         if tokenizer.mask_token_id is None:
             raise ValueError(
                 f"This {type(tokenizer).__name__} has no mask token, so it cannot mask. Make it "
@@ -72,10 +77,10 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         rate = mask_selection_rate
         if not isinstance(rate, numbers.Real) or not 0 <= float(rate) <= 1:
             raise ValueError(f"`mask_selection_rate` is {rate!r}. Pass a number from 0 to 1.")
-        length = whole_number("sequence_length", sequence_length, least=1)
+        spec = self._compiled.spec
+        length = whole_number("sequence_length", sequence_length, least=len(spec.template))
         capacity = optional_number("mask_selection_length", mask_selection_length, least=1)
-        self._options = {
-            "sequence_length": length,
+        self._options |= {
             "mask_selection_rate": float(rate),
             "mask_selection_length": capacity,
             "whole_word": switch("whole_word", whole_word),
@@ -83,12 +88,8 @@ class MaskedLMPreprocessor(TokenizerWrapper):
         }
         self._capacity = capacity or max(1, math.ceil(round(float(rate) * length, 6)))
 
-        keys = [output.key for output in Preprocessor(tokenizer, length)._outputs]
-        self._word_keys = ("word_ids", "sequence_ids") if whole_word else ()
-        keys += ["special_tokens_mask", *self._word_keys]
-        self._preprocessor = Preprocessor(tokenizer, length, outputs=keys)
-
-        ordinary = np.array([token is not None for token in engine_of(tokenizer).spec.vocabulary])
+        self._row_format = self._new_format(segments=spec.takes_segments)
+        ordinary = np.array([token is not None for token in spec.vocabulary])
         ordinary[[*tokenizer.special_token_ids, tokenizer.mask_token_id]] = False
         with tf.init_scope():
             self._is_ordinary = tf.constant(ordinary)
@@ -98,41 +99,28 @@ class MaskedLMPreprocessor(TokenizerWrapper):
             self._seeds = Seeds(start)
 
     def call(self, text: TextInput, text_pair: TextInput | None = None) -> Example:
-        x = self._preprocessor(text, text_pair)
-        samples = Batch(x["token_ids"][..., 0])
-        columns = [x.pop("token_ids"), *map(x.pop, ("special_tokens_mask", *self._word_keys))]
-        results = self._traces.run("mask", self._mask, *(tf.reshape(c, [-1]) for c in columns))
-        ids, positions, targets, weights = map(samples.restore, results)
-        return {"token_ids": ids, **x, "mask_positions": positions}, targets, weights
+        batches = text_batches(text, text_pair)
+        return self._run_on_rows(len(batches), self._masked, batches[0], *flat_texts(batches))
 
-    def _mask(self, *columns: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        length, rate = self._options["sequence_length"], self._options["mask_selection_rate"]
-        ids, from_template, *words = (tf.reshape(column, [-1, length]) for column in columns)
-        eligible = tf.gather(self._is_ordinary, ids) & ~from_template
+    def _masked(self, *texts: tf.Tensor) -> Example:
+        spec, whole_word = self._compiled.spec, self._options["whole_word"]
+        template = spec.template if len(texts) == 1 else spec.pair_template
+        whole_number("sequence_length", self._row_format.length, least=token_count(template) + 1)
+        encodings = [self._encoding_of(text, word_ids=whole_word) for text in texts]
+        rows = self._row_format.lay_out(encodings, template)
+
+        ids = rows.dense("token_ids")
+        eligible = tf.gather(self._is_ordinary, ids) & ~rows.dense("special_tokens_mask")
+        groups = (
+            word_groups(rows.dense("word_ids"), rows.dense("sequence_ids")) if whole_word else None
+        )
         select_seed, hide_seed = self._seeds.next(2)
-        groups = word_groups(*words) if words else None
-        selection = select(eligible, groups, rate, self._capacity, select_seed)
-        mask_id = self.tokenizer.mask_token_id
-        hidden = hide(
-            tf.cast(ids, tf.int32), selection.chosen, mask_id, self._substitutes, hide_seed
-        )
-        targets = tf.gather(ids, selection.positions, batch_dims=1)
-        return (
-            tf.cast(hidden, ids.dtype),
-            selection.positions,
-            targets * tf.cast(selection.in_use, ids.dtype),
-            tf.cast(selection.in_use, tf.float32),
-        )
+        rate = self._options["mask_selection_rate"]
+        chosen, positions, in_use = select(eligible, groups, rate, self._capacity, select_seed)
+        hidden = hide(ids, chosen, self.tokenizer.mask_token_id, self._substitutes, hide_seed)
 
-    def compute_output_spec(
-        self, text: keras.KerasTensor, text_pair: keras.KerasTensor | None = None
-    ) -> Example:
-        x = self._preprocessor.compute_output_spec(text, text_pair)
-        for key in ("special_tokens_mask", *self._word_keys):
-            del x[key]
-        shape = (*text.shape, self._capacity)
-        positions, targets, weights = (
-            keras.KerasTensor(shape, dtype)
-            for dtype in ("int32", self.tokenizer.output_dtype, "float32")
-        )
-        return {**x, "mask_positions": positions}, targets, weights
+        x = rows.outputs(token_ids=rows.undense(hidden))
+        x[self._row_format.name_of("mask_positions")] = positions
+        targets = tf.gather(tf.pad(ids, [[0, 0], [0, 1]]), positions, batch_dims=1)  # may be empty
+        y = tf.cast(tf.where(in_use, targets, 0), self.tokenizer.output_dtype)
+        return x, y, tf.cast(in_use, tf.float32)

@@ -131,7 +131,7 @@ class _Writer:
         below = int(looked_for[0][self.examples].sum()) if looked_for else None
         self.result = ClassPattern(classes, self.write(tree), below)
 
-    def one_of(self, members: CharacterSet, flags: tuple[int, ...]) -> str:
+    def any_member(self, members: CharacterSet, flags: tuple[int, ...]) -> str:
         names = self.names[members[self.examples]].tolist()
         listed = "".join(rf"\x{name + flag:02x}" for flag in flags for name in names)
         return f"[{listed}]" if listed else r"\x{100}"  # which no class is
@@ -139,7 +139,7 @@ class _Writer:
     def write(self, node: Node) -> str:
         match node:
             case Characters(members):
-                return self.one_of(members, self.flags)
+                return self.any_member(members, self.flags)
             case Choice(options):
                 return f"(?:{'|'.join(map(self.write, options))})"
             case Sequence((*before, last, Lookahead(_, negated))):
@@ -165,8 +165,8 @@ class _Writer:
         flags = (0 if negated else LOOKAHEAD_FLAG,)
         match node:
             case Characters(members):
-                return self.one_of(members, flags)
+                return self.any_member(members, flags)
             case Repeat(Characters(members) as body, least, most, mode) if least:
                 shorter = Repeat(body, least - 1, most and most - 1, mode)
-                return self.write(shorter) + self.one_of(members, flags)
+                return self.write(shorter) + self.any_member(members, flags)
         raise InexactPatternError("a lookahead that does not follow a character")

@@ -40,7 +40,7 @@ def encode_chat(
 ) -> tuple[Encoding, tf.Tensor | None]:
     """The tokens, and which of them are the assistant's if there is a `prompt` to leave out."""
     untrusted = authorship.untrusted_bytes(chats.authors)
-    encode = partial(encoder.encode, chats.texts, foreign=untrusted if guard else None)
+    encode = partial(encoder.encode, chats.texts, untrusted=untrusted if guard else None)
     if prompt is None:
         return encode(), None
     encoding, tokens = encode_with_spans(encode, chats.texts, description)

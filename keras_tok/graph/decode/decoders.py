@@ -15,7 +15,7 @@ from keras_tok.graph.decode.stream import Table
 from keras_tok.graph.tensors.indexing import constant, count_below, positions, row_ids, splits_of
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
 from keras_tok.options import OutOfRange
-from keras_tok.patterns.re2 import literal
+from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.tables import CODE_POINTS
 
 _UNUSED, _SPECIAL, _ORDINARY = 0, 1, 2
@@ -122,7 +122,7 @@ def before_stop(texts: Any, stops: Sequence[str]) -> Any:
     """Each text up to its leftmost stop string: `"a.b!"` and `["!", "."]` give `"a"`."""
     if not stops:
         return texts
-    return tf.strings.regex_replace(texts, rf"(?:{'|'.join(map(literal, stops))})\C*", "", False)
+    return tf.strings.regex_replace(texts, rf"(?:{'|'.join(map(escaped, stops))})\C*", "", False)
 
 
 def _least_kind(skip_special_tokens: bool) -> int:

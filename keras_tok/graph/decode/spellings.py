@@ -69,7 +69,10 @@ def _of_decoders(spec: s.Spec, tokens: list[str]) -> Spellings:
     leading, rest = _split(spec.decoders or ())
     rewrites = [cast(Rewrite, step) for decoder in leading for step in steps.steps_of(decoder)]
     are_bytes = rest[:1] == (s.DecodeByteLevel(),)
-    rewrites += [steps.UNSPELL] * are_bytes + [steps.JOIN_WITH_SPACES] * (spec.decoders is None)
+    if are_bytes:
+        rewrites.append(steps.UNSPELL)
+    if spec.decoders is None:
+        rewrites.append(steps.JOIN_WITH_SPACES)
 
     # An added token that the model lacks was never spelled as the model's are, so it stays as it
     # is. One that a normalizer gave a mark, as in `▁<x>`, still needs that undone.

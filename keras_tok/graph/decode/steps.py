@@ -14,7 +14,7 @@ from keras_tok.graph.tensors.indexing import count_below, flags_at, positions, r
 from keras_tok.graph.tensors.rows import joined_rows
 from keras_tok.graph.tensors.texts import Texts, run_steps
 from keras_tok.graph.tensors.utf8 import repair_utf8
-from keras_tok.patterns.re2 import literal
+from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
 
 NO_BYTE = -1
@@ -174,7 +174,7 @@ def byte_values(text: tf.Tensor) -> tf.Tensor:
 
 def _unspelled(text: tf.Tensor) -> tf.Tensor:
     """`"Ġa"` gives `" a"`. A token with a character that stands for no byte stays as it is."""
-    alphabet = literal(BYTE_CHARACTERS)
+    alphabet = escaped(BYTE_CHARACTERS)
     bytes_at = [b""] * (max(map(ord, BYTE_CHARACTERS)) + 1)
     for byte, character in enumerate(BYTE_CHARACTERS):
         bytes_at[ord(character)] = bytes([byte])
@@ -187,12 +187,12 @@ def _unspelled(text: tf.Tensor) -> tf.Tensor:
 
 def _spaced(text: tf.Tensor, prefix: str) -> tf.Tensor:
     """`["a", "##b"]` gives `[" a", "b"]`."""
-    return tf.strings.regex_replace(" " + text, f"^ {literal(prefix)}", "", replace_global=False)
+    return tf.strings.regex_replace(" " + text, f"^ {escaped(prefix)}", "", replace_global=False)
 
 
 def _cleaned_up(text: tf.Tensor) -> tf.Tensor:
     for old, new in _CLEANUP:
-        text = tf.strings.regex_replace(text, literal(old), new)
+        text = tf.strings.regex_replace(text, escaped(old), new)
     return text
 
 
@@ -200,10 +200,10 @@ def _stripped(text: tf.Tensor, content: str, start: int, stop: int) -> tf.Tensor
     """Takes up to `start` copies of `content` off the front, and up to `stop` off the back."""
     for count, around in ((start, "^{}"), (stop, r"{}\z")):
         if count:
-            pattern = around.format(f"(?:{literal(content)}){{1,{count}}}")
+            pattern = around.format(f"(?:{escaped(content)}){{1,{count}}}")
             text = tf.strings.regex_replace(text, pattern, "", replace_global=False)
     return text
 
 
 def _replacing(old: str, new: str) -> Callable[[tf.Tensor], tf.Tensor]:
-    return lambda text: tf.strings.regex_replace(text, literal(old), new)
+    return lambda text: tf.strings.regex_replace(text, escaped(old), new)

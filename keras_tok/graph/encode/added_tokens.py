@@ -63,12 +63,12 @@ class Found(NamedTuple):
 class AddedTokens(tf.Module):
     """One pass of matching. `contents` gives each token by the text that it is matched as.
 
-    With `plain_specials`, a special token is matched and then left as text, as in `tokenizers`.
-    `foreign` has a flag for each byte of the joined texts, and no special token takes such a byte.
+    With `specials_as_text`, a special token is matched and then left as text, as in `tokenizers`.
+    `untrusted` flags bytes of the joined texts, and no special token takes such a byte.
     """
 
     def __init__(
-        self, contents: Mapping[str, Added], *, plain_specials: bool, trim_spans: bool
+        self, contents: Mapping[str, Added], *, specials_as_text: bool, trim_spans: bool
     ) -> None:
         tokens = [added.token for added in contents.values()]
         self.expression = re2.longest_of(contents)
@@ -79,7 +79,7 @@ class AddedTokens(tf.Module):
         self.lstrip = _flags([token.lstrip for token in tokens])
         self.rstrip = _flags([token.rstrip for token in tokens])
         self.single_word = _flags([token.single_word for token in tokens])
-        self.ignored = _flags([plain_specials and token.special for token in tokens])
+        self.ignored = _flags([specials_as_text and token.special for token in tokens])
         self.special = _flags([token.special for token in tokens])
         self.prefix_sizes = constant([_prefix_size(*pair) for pair in contents.items()])
 
@@ -87,10 +87,10 @@ class AddedTokens(tf.Module):
         self,
         texts: Texts,
         encode: Callable[[Texts, tf.Tensor], Tokens],
-        foreign: tf.Tensor | None = None,
+        untrusted: tf.Tensor | None = None,
     ) -> Tokens:
         """Each text's tokens, where `encode` makes those of the gaps, given with their splits."""
-        found = self.find(texts, foreign)
+        found = self.find(texts, untrusted)
         tokens = encode(found.gaps, found.gap_splits)
 
         def put_back() -> Tokens:
@@ -101,16 +101,16 @@ class AddedTokens(tf.Module):
 
         return tf.cond(has_any(found.places), put_back, lambda: tokens)
 
-    def find(self, texts: Texts, foreign: tf.Tensor | None = None) -> Found:
+    def find(self, texts: Texts, untrusted: tf.Tensor | None = None) -> Found:
         def uncut() -> Found:
             spans = None if texts.alignments is None else tf.zeros([0, 2], tf.int32)
             return Found(texts, one_each_splits(texts.strings), literal(()), literal(()), spans)
 
         is_found = any_of(contains(texts.strings, self.expression))
-        return tf.cond(is_found, lambda: self._cut(texts, foreign), uncut)
+        return tf.cond(is_found, lambda: self._cut(texts, untrusted), uncut)
 
-    def _cut(self, texts: Texts, foreign: tf.Tensor | None) -> Found:
-        parts = self._parts(texts.strings, foreign)
+    def _cut(self, texts: Texts, untrusted: tf.Tensor | None) -> Found:
+        parts = self._parts(texts.strings, untrusted)
         contents, places = parts.matches(), parts.places
         entries = self.entries.lookup(contents)
         ids = gather(self.ids, entries)
@@ -136,29 +136,29 @@ class AddedTokens(tf.Module):
         )
         return Found(Texts(gaps, alignments), gap_splits, places, ids, spans)
 
-    def _parts(self, strings: tf.Tensor, foreign: tf.Tensor | None) -> Parts:
+    def _parts(self, strings: tf.Tensor, untrusted: tf.Tensor | None) -> Parts:
         """The texts, cut at each match that counts as a token."""
         parts = Parts.matching(strings, self.expression)
-        foreign = None if self.special is None else foreign
+        untrusted = None if self.special is None else untrusted
         is_choosy = self.single_word is not None or self.ignored is not None
-        if foreign is None and not is_choosy:
+        if untrusted is None and not is_choosy:
             return parts
         buffer, splits, spans = joined(strings), byte_splits(strings), parts.spans()
-        if foreign is not None:
-            spans = self._unforged(spans, buffer, splits, foreign)
+        if untrusted is not None:
+            spans = self._unforged(spans, buffer, splits, untrusted)
         if is_choosy:
             spans = spans.at(positions(self._accepted(spans, buffer, splits)))
         return Parts.cut_at(strings, spans)
 
     def _unforged(
-        self, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor, foreign: tf.Tensor
+        self, spans: Spans, buffer: tf.Tensor, splits: tf.Tensor, untrusted: tf.Tensor
     ) -> Spans:
-        """The matches, less the special tokens that have a foreign byte.
+        """The matches, less the special tokens that have an untrusted byte.
 
-        One that is only partly foreign may overlap a true token and hide it, so its foreign bytes
+        One that is only partly untrusted may overlap a true token and hide it, so those bytes
         are blanked and the texts are searched again.
         """
-        before = splits_of(tf.cast(foreign, tf.int32))
+        before = splits_of(tf.cast(untrusted, tf.int32))
 
         def judged(buffer: tf.Tensor, spans: Spans) -> tuple[tf.Tensor, ...]:
             entries = self.entries.lookup(spans.of(buffer))
@@ -168,7 +168,7 @@ class AddedTokens(tf.Module):
             mixed = Spans(starts, spans.ends).at(positions(forged & (count < spans.ends - starts)))
             places = ranges(*mixed)
             blanked = tf.equal(tf.strings.substr(buffer, places, tf.ones_like(places)), chr(_BLANK))
-            places = gather(places, positions(gather(foreign, places) & ~blanked))
+            places = gather(places, positions(gather(untrusted, places) & ~blanked))
             return buffer, *spans.at(positions(~forged)), places
 
         def again(buffer: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -194,7 +194,7 @@ class AddedTokens(tf.Module):
             text = rows_of(splits, spans.starts)
             left = Spans(tf.maximum(spans.starts - 4, gather(splits, text)), spans.starts)
             right = Spans(spans.ends, tf.minimum(spans.ends + 4, gather(but_first(splits), text)))
-            word = re2.one_of(named_set("rust_word"))
+            word = re2.character_class(named_set("rust_word"))
             touches = tf.strings.regex_full_match(left.of(buffer), rf"\C*{word}")
             touches |= tf.strings.regex_full_match(right.of(buffer), rf"{word}\C*")
             accepted &= ~(touches & gather(self.single_word, entries))
@@ -210,12 +210,12 @@ def _prefix_size(content: str, added: Added) -> int:
     gained = content.startswith(SPACE_MARK) and not added.token.content.startswith(
         (SPACE_MARK, " ")
     )
-    return len(SPACE_MARK.encode()) * gained
+    return len(SPACE_MARK.encode()) if gained else 0
 
 
 @cache
 def _whitespace() -> str:
-    return re2.one_of(named_set("White_Space")) + "+"
+    return re2.character_class(named_set("White_Space")) + "+"
 
 
 def _without(strings: tf.Tensor, places: tf.Tensor, expression: str) -> tf.Tensor:

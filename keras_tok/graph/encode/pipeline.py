@@ -26,9 +26,18 @@ class Encoding(NamedTuple):
 
     ids: tf.Tensor
     row_splits: tf.Tensor
-    starts: tf.Tensor | None = None
-    ends: tf.Tensor | None = None
-    word_ids: tf.Tensor | None = None
+    columns: dict[str, tf.Tensor]  # by name, each with an entry for each token
+
+    def with_columns(self, **columns: tf.Tensor) -> "Encoding":
+        return self._replace(columns=self.columns | columns)
+
+    @property
+    def starts(self) -> tf.Tensor:
+        return self.columns["starts"]
+
+    @property
+    def ends(self) -> tf.Tensor:
+        return self.columns["ends"]
 
 
 class Encoder(tf.Module):
@@ -43,12 +52,12 @@ class Encoder(tf.Module):
         max_text_bytes: int = 32 << 20,
         guarded: bool = False,
     ) -> None:
-        plain_specials = not special_tokens_in_strings
+        specials_as_text = not special_tokens_in_strings
         self.strict, self.max_text_bytes = errors == "strict", max_text_bytes
-        self.model = compile_model(description, plain_specials=plain_specials or guarded)
+        self.model = compile_model(description, specials_as_text=specials_as_text or guarded)
         self.algorithm = self.model.algorithm  # export finds tables only through attributes
         self.splitter = WordSplitter(
-            description, by_byte=self.model.by_byte, plain_specials=plain_specials
+            description, by_byte=self.model.by_byte, specials_as_text=specials_as_text
         )
         self.map_ids = MapIds(description)
 
@@ -60,27 +69,27 @@ class Encoder(tf.Module):
         offsets: Literal["byte", "char"] | None = None,
         word_ids: bool = False,
         presplit: bool = False,
-        foreign: tf.Tensor | None = None,
+        untrusted: tf.Tensor | None = None,
     ) -> Encoding:
         """The bare ids of a vector of texts.
 
         With `presplit` each text is a word, which byte-level BPE gives a leading space.
-        `foreign` flags bytes of the joined texts, which must then be valid UTF-8. In a guarded
+        `untrusted` flags bytes of the joined texts, which must then be valid UTF-8. In a guarded
         encoder, a special token with such a byte stays text.
         """
         repaired = checked_texts(texts, strict=self.strict, max_text_bytes=self.max_text_bytes)
-        follow_foreign = foreign is not None and self.splitter.has_normalized_specials
-        start = self.splitter.start(repaired, track=offsets is not None or follow_foreign)
+        follow_untrusted = untrusted is not None and self.splitter.has_normalized_specials
+        start = self.splitter.start(repaired, track=offsets is not None or follow_untrusted)
         encode = partial(self._segment_tokens, with_spans=offsets is not None, with_words=word_ids)
-        tokens = self.splitter.tokens(start, encode, presplit=presplit, foreign=foreign)
-        starts, ends = in_units(tokens, repaired, texts, offsets) if offsets else (None, None)
-        numbers = _word_numbers(tokens) if word_ids else None
-        ids, splits = vector(tokens.ids), vector(tokens.splits)
-        return Encoding(ids, splits, starts, ends, numbers)
+        tokens = self.splitter.tokens(start, encode, presplit=presplit, untrusted=untrusted)
+        columns = {"word_ids": _word_numbers(tokens)} if word_ids else {}
+        if offsets:
+            columns["starts"], columns["ends"] = in_units(tokens, repaired, texts, offsets)
+        return Encoding(vector(tokens.ids), vector(tokens.splits), columns)
 
     def _segment_tokens(self, words: Words, *, with_spans: bool, with_words: bool) -> Tokens:
         words = run_steps(self.model.steps, words)
-        tokens, marks = self.algorithm(words.texts.strings, with_spans), self.model.marks
+        tokens, marks = self.model.best_tokens(words.texts.strings, with_spans), self.model.marks
         if with_spans:
             spans = marks.trimmed(tokens) if marks else tokens.spans
             word_starts = gather(words.edges, row_ids(tokens.splits))

@@ -35,14 +35,14 @@ class WordSplitter(tf.Module):
     """With `by_byte`, words stay bytes where the Spec spells them with printable characters."""
 
     def __init__(
-        self, description: Spec, *, by_byte: bool = False, plain_specials: bool = False
+        self, description: Spec, *, by_byte: bool = False, specials_as_text: bool = False
     ) -> None:
         in_text = [added for added in description.added if added.in_text]
         contents = normalized_contents(description)
         raw = ((added.token.content, added) for added in in_text if not added.token.normalized)
         normalized = ((contents[added.id], added) for added in in_text if added.token.normalized)
-        self.raw_tokens = _matcher(raw, description, plain_specials)
-        self.normalized_tokens = _matcher(normalized, description, plain_specials)
+        self.raw_tokens = _matcher(raw, description, specials_as_text)
+        self.normalized_tokens = _matcher(normalized, description, specials_as_text)
         self.steps = _Steps(description, by_byte, self.normalized_tokens is not None)
 
     def start(self, strings: tf.Tensor, *, track: bool) -> Texts:
@@ -63,7 +63,7 @@ class WordSplitter(tf.Module):
 
     @property
     def has_normalized_specials(self) -> bool:
-        """If so, `foreign` bytes can be followed only in tracked texts."""
+        """If so, `untrusted` bytes can be followed only in tracked texts."""
         return self.normalized_tokens is not None and self.normalized_tokens.special is not None
 
     def tokens(
@@ -72,7 +72,7 @@ class WordSplitter(tf.Module):
         encode: Callable[[Words], Tokens],
         *,
         presplit: bool,
-        foreign: tf.Tensor | None = None,
+        untrusted: tf.Tensor | None = None,
     ) -> Tokens:
         """Each text's tokens, where `encode` makes those of each segment."""
 
@@ -83,35 +83,37 @@ class WordSplitter(tf.Module):
             gaps, flags = self.steps.normalize(gaps), None
             if not self.normalized_tokens:
                 return of_segments(gaps)
-            if foreign is not None and self.has_normalized_specials:
+            if untrusted is not None and self.has_normalized_specials:
                 row_starts = gather(byte_splits(texts.strings), row_ids(gap_splits))
-                flags = _from_foreign(gaps, row_starts, foreign)
+                flags = _from_untrusted(gaps, row_starts, untrusted)
             return self.normalized_tokens.around(gaps, of_segments, flags)
 
         if not self.raw_tokens:
             return of_gaps(texts, one_each_splits(texts.strings))
-        return self.raw_tokens.around(texts, of_gaps, foreign)
+        return self.raw_tokens.around(texts, of_gaps, untrusted)
 
 
-def _from_foreign(gaps: Texts, row_starts: tf.Tensor, foreign: tf.Tensor) -> tf.Tensor:
-    """Which bytes of the normalised gaps came from a foreign byte of their rows."""
+def _from_untrusted(gaps: Texts, row_starts: tf.Tensor, untrusted: tf.Tensor) -> tf.Tensor:
+    """Which bytes of the normalised gaps came from an untrusted byte of their rows."""
     sources = gaps.alignments + gather(row_starts, row_ids(byte_splits(gaps.strings)))[:, None]
-    before = gather(splits_of(tf.cast(foreign, tf.int32)), sources)
+    before = gather(splits_of(tf.cast(untrusted, tf.int32)), sources)
     return before[:, 1] > before[:, 0]
 
 
 def _matcher(
-    pairs: Iterable[tuple[str, Added]], description: Spec, plain_specials: bool
+    pairs: Iterable[tuple[str, Added]], description: Spec, specials_as_text: bool
 ) -> AddedTokens | None:
     # Of tokens that normalise alike, `tokenizers` picks one at random; here the lowest id wins.
     contents = dict(sorted(pairs, key=lambda pair: -pair[1].id))
-    if all(plain_specials and added.token.special for added in contents.values()):
+    if all(specials_as_text and added.token.special for added in contents.values()):
         return None
     if "" in contents:
         raise UnsupportedTokenizerError(
             f"The normalizer leaves nothing of the added token {contents[''].token.content!r}."
         )
-    return AddedTokens(contents, plain_specials=plain_specials, trim_spans=description.trim_offsets)
+    return AddedTokens(
+        contents, specials_as_text=specials_as_text, trim_spans=description.trim_offsets
+    )
 
 
 class _Steps:

@@ -10,7 +10,7 @@ from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.character_table import mapping_model
 from keras_tok.graph.ops.generated import unsupported_release
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
-from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.unicode.double_array import code_point_trie
 from keras_tok.unicode.tables import CODE_POINTS
@@ -62,13 +62,13 @@ def _finds_best_paths() -> bool:
     # The map would turn "a" into a space, if the model still had it.
     trie = code_point_trie((np.arange(CODE_POINTS) == ord("a")).astype(np.int32)).tobytes()
     charsmap = len(trie).to_bytes(4, "little") + trie + b"\0 \0"
-    model = text_ops.viterbi_model(plain_proto(pieces, [-2, -3, -1, -1], charsmap=charsmap))
+    model = text_ops.viterbi_model(bare_proto(pieces, [-2, -3, -1, -1], charsmap=charsmap))
     ids, splits = _lists(*text_ops.viterbi([b"aaa  \xff", b""], model))
     return (ids, splits) == ([0, 1, 2, 2, 3], [0, 5, 5])
 
 
 def _merges() -> bool:
-    op = SentencePieceOp(plain_proto([b"a", b"b", b"aa", b"ab"], [0, 0, -2, -1], merging=True))
+    op = SentencePieceOp(bare_proto([b"a", b"b", b"aa", b"ab"], [0, 0, -2, -1], merging=True))
     return _lists(*op.tokenize(["aaaab"])) == [[2, 0, 3], [0, 3]]
 
 

@@ -42,7 +42,7 @@ def _listed(pieces: Sequence[bytes], scores: ArrayLike) -> bytes:
     return listed.tobytes()
 
 
-def plain_proto(
+def bare_proto(
     pieces: Sequence[bytes],
     scores: ArrayLike,
     *,

@@ -52,7 +52,7 @@ def _group_sizes(counts: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:
 
 def _first_positions(chosen: tf.Tensor, capacity: int) -> tuple[tf.Tensor, tf.Tensor]:
     """`F T F T` with capacity 3 gives `[1, 3, 0]` and `T T F`."""
-    seen = tf.cumsum(tf.cast(chosen, tf.int32), axis=1)
+    seen = tf.cumsum(tf.pad(tf.cast(chosen, tf.int32), [[0, 0], [0, 1]]), axis=1)  # never empty
     ordinals = tf.tile(tf.range(1, capacity + 1)[None], [tf.shape(chosen)[0], 1])
     in_use = ordinals <= seen[:, -1:]
     positions = tf.where(in_use, tf.searchsorted(seen, ordinals), 0)

@@ -28,15 +28,16 @@ def padded(
         # Padding on the left is padding on the right, seen in a mirror.
         mirrored_splits = row_splits[-1] - tf.reverse(row_splits, [0])
         return tf.reverse(padded(tf.reverse(values, [0]), mirrored_splits, width, fill), [0, 1])
+    inner = [-1] * (values.shape.rank - 1)
     values = unless_too_large(values, lengths_of(row_splits), width)
     matrix = tf.raw_ops.RaggedTensorToTensor(
-        shape=tf.convert_to_tensor([-1, -1 if width is None else width], tf.int32),
+        shape=tf.convert_to_tensor([-1, -1 if width is None else width, *inner], tf.int32),
         values=values,
-        default_value=tf.constant(fill, values.dtype),
+        default_value=tf.convert_to_tensor(fill, values.dtype),
         row_partition_tensors=[row_splits],
         row_partition_types=["ROW_SPLITS"],
     )
-    matrix.set_shape([None, width if isinstance(width, int) else None])
+    matrix.set_shape([None, width if isinstance(width, int) else None, *values.shape[1:]])
     return matrix
 
 

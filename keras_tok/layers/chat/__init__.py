@@ -2,34 +2,29 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-import keras
 import tensorflow as tf
 
+from keras_tok.datasets.packed_examples import next_token_targets
 from keras_tok.graph.chat.conversations import rendered
 from keras_tok.graph.chat.jinja.template import ChatTemplate, Rendered
 from keras_tok.graph.chat.probes import Layout
 from keras_tok.graph.chat.tokenizing import added_for_chat, encode_chat
-from keras_tok.graph.pack.packing import Packed, Padding
-from keras_tok.graph.pack.truncation import Truncation
 from keras_tok.layers.chat import options as chat_options
-from keras_tok.layers.chat.inputs import ChatInput, chat_batch, symbolic_rows, turns_of
+from keras_tok.layers.chat.inputs import ChatInput, chat_batch, turns_of
 from keras_tok.layers.chat.options import JSON
 from keras_tok.layers.core.types import Features
-from keras_tok.layers.rows.output_names import Output
-from keras_tok.layers.rows.padding import SIDES, PaddingMode, Side, choose_padding, restored
+from keras_tok.layers.rows.base import RowPreprocessor
+from keras_tok.layers.rows.format import PaddingMode, Side
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
-from keras_tok.options import one_of, optional_number, switch
-from keras_tok.spec import Slot
+from keras_tok.layers.tokenizer.wrapper import Signatures
+from keras_tok.options import switch
 
 
-class ChatPreprocessor(TokenizerWrapper):
+class ChatPreprocessor(RowPreprocessor):
     """Renders conversations with a model's chat template, tokenizes them, and cuts and pads.
 
     A conversation is a list of `{"role": ..., "content": ...}`. Pass one, or a list of them. In a
@@ -76,6 +71,8 @@ class ChatPreprocessor(TokenizerWrapper):
         [117, 58, 72, 105, 256]
     """
 
+    _output_keys = ("token_ids", "padding_mask", "assistant_mask", "position_ids")
+
     def __init__(
         self,
         tokenizer: Tokenizer,
@@ -95,31 +92,27 @@ class ChatPreprocessor(TokenizerWrapper):
         **kwargs: Any,
     ) -> None:
         made_at = kwargs.pop("made_at", None) or datetime.now().isoformat()
-        super().__init__(tokenizer, **kwargs)
-        engine, self._made_at = engine_of(tokenizer), made_at
-        length = optional_number("sequence_length", sequence_length, least=1)
+        super().__init__(
+            tokenizer,
+            sequence_length=sequence_length,
+            padding=padding,
+            padding_side=padding_side,
+            truncation_side=truncation_side,
+            pad_to_multiple_of=pad_to_multiple_of,
+            outputs=outputs,
+            names=names,
+            **kwargs,
+        )
+        engine, self._made_at = self._compiled, made_at
         prompts = switch("add_generation_prompt", add_generation_prompt)
         self._guard = not switch("special_tokens_in_messages", special_tokens_in_messages)
-        self._padding = choose_padding(engine, length, padding, padding_side, pad_to_multiple_of)
-        if truncation_side is not None:
-            one_of("truncation_side", truncation_side, SIDES)
-        self._truncation = Truncation(
-            length, side=truncation_side or ("left" if prompts else "right")
-        )
-        self._outputs = chat_options.chat_outputs(
-            outputs, names, tokenizer.output_dtype, padded=not self._padding.ragged
-        )
-        self._options = {
-            "sequence_length": length,
+        if truncation_side is None:
+            truncation_side = "left" if prompts else "right"
+        self._row_format = self._new_format(truncation_side=truncation_side)
+        self._options |= {
             "chat_template": chat_template,
             "add_generation_prompt": prompts,
             "special_tokens_in_messages": not self._guard,
-            "padding": padding,
-            "padding_side": padding_side,
-            "truncation_side": truncation_side,
-            "pad_to_multiple_of": self._padding.multiple,
-            "outputs": outputs and list(outputs),
-            "names": dict(names) if isinstance(names, Mapping) else names,
         }
         self._json = chat_options.as_json(tools, template_variables)
 
@@ -135,28 +128,19 @@ class ChatPreprocessor(TokenizerWrapper):
         )
         self._template = ChatTemplate(source, variables, datetime.fromisoformat(made_at))
         layout = Layout(self._template)
-        has_mask = any(output.key == "assistant_mask" for output in self._outputs)
+        has_mask = self._row_format.wants("assistant_mask")
         self._unmasked_prompt = layout.unmasked_prompt() if has_mask else None
         added = added_for_chat(engine.spec, layout.between_contents() if self._guard else ())
         self._encoder = chat_options.encoder_for(engine, added, guard=self._guard)
 
     @property
     def sequence_length(self) -> int | None:
-        return self._options["sequence_length"]
-
-    @tf.autograph.experimental.do_not_convert
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        inputs = args[0] if args else kwargs.get("conversations")
-        values = inputs.values() if isinstance(inputs, Mapping) else ()
-        if any(isinstance(value, keras.KerasTensor) for value in values):
-            return keras.layers.Layer.__call__(self, inputs)
-        return super().__call__(*args, **kwargs)
+        return self._row_format.length
 
     def call(self, conversations: ChatInput) -> Features:
         batch = chat_batch(conversations)
-        build = partial(self._pack, self._outputs, self._padding, is_padded=batch.is_padded)
-        rows = self._traces.run(("pack", batch.is_padded), build, *batch.vectors)
-        return {output.name: restored(batch.samples, rows[output.name]) for output in self._outputs}
+        build = partial(self._pack, is_padded=batch.is_padded)
+        return self._run_on_rows(("pack", batch.is_padded), build, batch.samples, *batch.vectors)
 
     @tf.autograph.experimental.do_not_convert
     def render(self, conversations: ChatInput) -> tf.Tensor:
@@ -170,7 +154,7 @@ class ChatPreprocessor(TokenizerWrapper):
         return batch.samples.restore(texts)
 
     def _rendered(self, *vectors: tf.Tensor, is_padded: bool) -> Rendered:
-        options = engine_of(self.tokenizer).options
+        options = self._compiled.options
         return rendered(
             self._template,
             turns_of(*vectors, is_padded=is_padded),
@@ -178,43 +162,36 @@ class ChatPreprocessor(TokenizerWrapper):
             max_text_bytes=options.max_text_bytes,
         )
 
-    def _pack(
-        self, outputs: Sequence[Output], padding: Padding, *vectors: tf.Tensor, is_padded: bool
-    ) -> Features:
+    def _pack(self, *vectors: tf.Tensor, is_padded: bool) -> Features:
         encoding, is_reply = encode_chat(
             self._encoder,
-            engine_of(self.tokenizer).spec,
+            self._compiled.spec,
             self._rendered(*vectors, is_padded=is_padded),
             guard=self._guard,
             prompt=self._unmasked_prompt,
         )
-        if is_reply is not None:  # the one column that is laid out as it is, and padded below 1
-            encoding = encoding._replace(word_ids=tf.cast(is_reply, tf.int32))
-        packed = Packed([encoding], [Slot("A")], self._truncation, padding)
-
-        def column(key: str) -> tf.Tensor:
-            return packed.word_ids() > 0 if key == "assistant_mask" else getattr(packed, key)()
-
-        return {output.name: tf.cast(column(output.key), output.dtype) for output in outputs}
+        if is_reply is not None:
+            encoding = encoding.with_columns(assistant_mask=is_reply)
+        return self._row_format.lay_out([encoding]).outputs()
 
     def _signatures(self) -> Signatures:
-        outputs, padding = self._outputs, replace(self._padding, ragged=False)
-        if self._padding.ragged:  # Serving cannot give ragged outputs
-            keys = [*(output.key for output in outputs), "padding_mask"]
-            names, dtype = self._options["names"], self.tokenizer.output_dtype
-            outputs = chat_options.chat_outputs(keys, names, dtype, padded=True)
-
         def serve(role: tf.Tensor, content: tf.Tensor) -> Features:
-            vectors = chat_batch({"role": role, "content": content}).vectors
-            return self._pack(outputs, padding, *vectors, is_padded=True)
+            return self({"role": role, "content": content})
 
-        inputs = [tf.TensorSpec([None, None], tf.string, name) for name in ("role", "content")]
-        return {"serving_default": (serve, inputs)}
+        return {"serving_default": self._served(serve, ["role", "content"], rank=2)}
 
-    def compute_output_spec(self, conversations: ChatInput) -> dict[str, keras.KerasTensor]:
-        rows = symbolic_rows(conversations)
-        shape, ragged = (*rows, self._padding.width), self._padding.ragged and bool(rows)
-        return {o.name: keras.KerasTensor(shape, o.dtype, ragged=ragged) for o in self._outputs}
+    def _for_task(self, x: Any) -> Any:
+        return next_token_targets(super()._for_task(x))
+
+    def _task_prompts(self, x: Any, length: int) -> Features:
+        return self._with_options(
+            sequence_length=length,
+            add_generation_prompt=True,
+            padding="max_length",
+            padding_side="right",
+            outputs=["token_ids", "padding_mask"],
+            names="keras_hub",
+        )(x)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self._json, "made_at": self._made_at}

@@ -10,7 +10,8 @@ import tensorflow as tf
 from keras_tok.graph.chat.conversations import Conversations, refuse_where
 from keras_tok.graph.chat.jinja.values import MESSAGE_KEYS
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions
-from keras_tok.layers.core.inputs import Batch, check_text, text_batch
+from keras_tok.layers.core.inputs import Batch, text_batch
+from keras_tok.layers.core.tracing import is_model_input
 from keras_tok.layers.core.types import TextInput
 
 Conversation: TypeAlias = Sequence[Mapping[str, str | bytes]]
@@ -27,6 +28,11 @@ class ChatBatch(NamedTuple):
 
 
 def chat_batch(conversations: ChatInput) -> ChatBatch:
+    if is_model_input(conversations):
+        raise TypeError(
+            'In a model, pass a dict: {"role": ..., "content": ...}, each a '
+            '`keras.Input((None,), dtype="string")`.'
+        )
     if not isinstance(conversations, Mapping):
         return _from_messages(conversations)
     _check_keys(conversations, "The dict of conversations")
@@ -35,20 +41,6 @@ def chat_batch(conversations: ChatInput) -> ChatBatch:
     (samples, role_splits), (_, content_splits) = roles.last_axis(), contents.last_axis()
     vectors = roles.flat(), role_splits, contents.flat(), content_splits
     return ChatBatch(samples, vectors, not roles.ragged)
-
-
-def symbolic_rows(conversations: object) -> tuple[int | None, ...]:
-    """The axes before the turns, for the inputs of a functional model."""
-    if not isinstance(conversations, Mapping):
-        raise TypeError(
-            'In a model, pass a dict: {"role": ..., "content": ...}, each a '
-            '`keras.Input((None,), dtype="string")`.'
-        )
-    _check_keys(conversations, "The dict of conversations")
-    for key in MESSAGE_KEYS:
-        check_text(conversations[key], key)
-    _check_ranks(*(len(conversations[key].shape) for key in MESSAGE_KEYS))
-    return tuple(conversations["role"].shape[:-1])
 
 
 def turns_of(*vectors: tf.Tensor, is_padded: bool) -> Conversations:

@@ -1,4 +1,4 @@
-"""What a `ChatPreprocessor` makes of its options: the template, its variables, and the outputs."""
+"""What a `ChatPreprocessor` makes of its options: the template, its variables, the encoder."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,15 +9,12 @@ from weakref import WeakKeyDictionary
 import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoder
-from keras_tok.layers.rows.output_names import Output, choose_outputs
 from keras_tok.layers.tokenizer.engine import Engine
-from keras_tok.options import one_of
 from keras_tok.spec import Added, IdMap, Spec
 from keras_tok.spec.roles import ROLE_KEYS
 
 JSON: TypeAlias = str | int | float | bool | None | Sequence["JSON"] | Mapping[str, "JSON"]
 
-_KEYS = ("token_ids", "padding_mask", "assistant_mask", "position_ids")
 _OWN_VARIABLES = ("messages", "tools", "add_generation_prompt")
 # Building an encoder takes seconds, and the layers of one tokenizer mostly need the same one.
 _ENCODERS: "WeakKeyDictionary[Engine, dict[object, Encoder]]" = WeakKeyDictionary()
@@ -94,27 +91,6 @@ def token_variables(spec: Spec) -> dict[str, str]:
         key: token for role, key in ROLE_KEYS.items() if (token := getattr(spec.roles, role))
     }
     return dict(spec.chat_tokens) or of_roles
-
-
-def chat_outputs(
-    outputs: Sequence[str] | None, names: str | Mapping[str, str], id_dtype: str, *, padded: bool
-) -> tuple[Output, ...]:
-    """As `choose_outputs`, with `assistant_mask`, which transformers calls `assistant_masks`."""
-    name = "assistant_masks" if names == "transformers" else "assistant_mask"
-    if isinstance(names, Mapping):
-        names = dict(names)
-        name = names.pop("assistant_mask", name)
-    mask = Output("assistant_mask", name, "int32" if names == "transformers" else "bool")
-    if not isinstance(outputs, list | tuple) or not outputs:
-        return choose_outputs(outputs, names, False, id_dtype, padded=padded)
-    others = choose_outputs([key for key in _KEYS if key != mask.key], names, False, id_dtype)
-    keys = {output.name: output.key for output in (*others, mask)} | {key: key for key in _KEYS}
-    if not isinstance(name, str) or name in {output.name for output in others}:
-        raise ValueError(f"`names` calls assistant_mask {name!r}. Give it a name of its own.")
-    wanted = [keys[one_of("outputs[...]", output, keys)] for output in outputs]
-    usual = [key for key in wanted if key != mask.key]
-    chosen = choose_outputs(usual, names, False, id_dtype, padded=padded) if usual else ()
-    return (*chosen, mask) if mask.key in wanted else chosen
 
 
 def encoder_for(engine: Engine, added: tuple[Added, ...], *, guard: bool) -> Encoder:

@@ -2,14 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
 from keras_tok.layers.core import hints
-from keras_tok.layers.core.tracing import Traces
+from keras_tok.layers.core.tracing import Traces, traced_output_spec
 from keras_tok.registry import PACKAGE
 
 CONFIG_VERSION = 1
@@ -32,6 +32,11 @@ def _tracking_bases() -> tuple[type, ...]:
 def is_ours(cls: type) -> bool:
     """Whether the class is this package's, and not a user's subclass."""
     return cls.__module__.startswith(f"{PACKAGE}.")
+
+
+def our_class(cls: type) -> Any:
+    """The class itself, or for a user's subclass, its nearest ancestor here."""
+    return next(filter(is_ours, cls.__mro__))
 
 
 class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
@@ -77,6 +82,13 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
             return super().__call__(*args, **kwargs)
         # Keras would convert the input for its backend, and only TensorFlow has string tensors.
         return self.call(*args, **kwargs)
+
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        ours = our_class(type(self))
+        # A subclass that describes its own `call` expects the description of ours from `super()`.
+        is_described = type(self).compute_output_spec is not ours.compute_output_spec
+        call = ours.call.__get__(self) if is_described else self.call
+        return traced_output_spec(call, *args, **kwargs)
 
     def _refuse_with_hints(self, arguments: dict[str, Any]) -> None:
         taken = inspect.signature(self.call).parameters  # a user's subclass may take them
@@ -137,5 +149,7 @@ def _is_symbolic(arguments: list[Any]) -> bool:
         if isinstance(argument, keras.KerasTensor):
             return True
         if isinstance(argument, list | tuple) and _is_symbolic(list(argument[:1])):
+            return True
+        if isinstance(argument, Mapping) and _is_symbolic(list(argument.values())):
             return True
     return False

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.tensors.checks import checked
+from keras_tok.layers.core.tracing import is_model_input
 
 _TEXT_KINDS = "Pass str or bytes, or a list, array or string tensor of them."
 _ID_KINDS = "Pass integers, or a list, array or tensor of them."
@@ -38,8 +38,10 @@ class Batch:
     def flat(self) -> tf.Tensor:
         return self._dense if self._dense.shape.rank == 1 else tf.reshape(self._dense, [-1])
 
-    def restore(self, rows: tf.Tensor) -> Any:
+    def restore(self, rows: Any) -> Any:
         """Puts the batch's axes in place of the first axis of `rows`, which has a row an item."""
+        if isinstance(rows, tf.RaggedTensor):
+            return self.restore_ragged(rows.values, rows.row_splits)
         shape = self._dense.shape.concatenate(rows.shape[1:])
         if self.rank == 0:
             return tf.squeeze(rows, 0)
@@ -113,7 +115,7 @@ def check_text(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> None
     if not hasattr(text, "dtype"):
         raise TypeError(f"`{name}` is a {type(text).__name__}, not one string tensor. {advice}")
     if (dtype := tf.as_dtype(text.dtype)) != tf.string:
-        if isinstance(text, keras.KerasTensor):
+        if is_model_input(text):
             advice = 'Make the input with `keras.Input((), dtype="string")`.'
         raise TypeError(f"`{name}` holds {dtype.name}, not strings. {advice}")
 

@@ -3,15 +3,18 @@
 import re
 import threading
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from keras_tok.graph.ops.forks import check_not_forked, threads_are_lost
 
 _FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*?)\]\s*\[(?:\[|Op:)", re.DOTALL)
 
-plain = tf.autograph.experimental.do_not_convert  # for `tf.data`, which would run AutoGraph
+unconverted = tf.autograph.experimental.do_not_convert  # `tf.data` would run AutoGraph on it
+plain = unconverted
 
 
 class InputError(ValueError, tf.errors.InvalidArgumentError):
@@ -45,7 +48,8 @@ class Traces:
             return build(*vectors)
         check_not_forked()
         if not (threads_are_lost() or tf.config.functions_run_eagerly()):
-            build = self._traced((key, *(vector.dtype for vector in vectors)), build, vectors)
+            dtypes = [vector.dtype for vector in vectors]
+            build = self.kept((key, *dtypes), partial(_trace, build, dtypes))
         try:
             return build(*vectors)
         except tf.errors.InvalidArgumentError as error:
@@ -53,11 +57,37 @@ class Traces:
                 raise InputError(_unescaped(failed[1])) from None
             raise
 
-    def _traced(self, key: Hashable, build: Callable[..., Any], vectors: tuple[Any, ...]) -> Any:
+    def kept(self, key: Hashable, make: Callable[[], Any]) -> Any:
         with self._lock:
             if key not in self._functions:
-                self._functions[key] = _trace(build, vectors)
+                self._functions[key] = make()
             return self._functions[key]
+
+
+def traced_output_spec(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """What `call` gives for the symbolic inputs of a Keras model, found by tracing it."""
+
+    def as_spec(value: Any) -> Any:
+        if not isinstance(value, keras.KerasTensor):
+            return value
+        kind = tf.RaggedTensorSpec if getattr(value, "ragged", False) else tf.TensorSpec
+        return kind(value.shape, value.dtype)
+
+    def as_keras(value: Any) -> keras.KerasTensor:
+        ragged = isinstance(value, tf.RaggedTensor)
+        return keras.KerasTensor(tuple(value.shape), value.dtype.name, ragged=ragged)
+
+    def keras_model_inputs(args: Any, kwargs: Any) -> Any:
+        return call(*args, **kwargs)
+
+    specs = tf.nest.map_structure(as_spec, (args, kwargs))
+    traced = tf.function(keras_model_inputs, autograph=False).get_concrete_function(*specs)
+    return tf.nest.map_structure(as_keras, traced.structured_outputs)
+
+
+def is_model_input(value: Any) -> bool:
+    is_traced = tf.is_symbolic_tensor(value) and value.graph.name == "keras_model_inputs"
+    return is_traced or isinstance(value, keras.KerasTensor)
 
 
 def _unescaped(message: str) -> str:
@@ -65,13 +95,13 @@ def _unescaped(message: str) -> str:
     return message.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
 
 
-def _trace(build: Callable[..., Any], examples: tuple[tf.Tensor, ...]) -> Any:
+def _trace(build: Callable[..., Any], dtypes: list[tf.DType]) -> Any:
     def on_cpu(*vectors: tf.Tensor) -> Any:
         # Most text ops have no other kernel, so a GPU would only add copies.
         with tf.device("CPU:0"):
             return build(*vectors)
 
-    signature = [tf.TensorSpec([None], example.dtype) for example in examples]
+    signature = [tf.TensorSpec([None], dtype) for dtype in dtypes]
     traced = tf.function(on_cpu, autograph=False).get_concrete_function(*signature)
     captured, structure = traced.captured_inputs, traced.structured_outputs
     if not all(isinstance(each, tf.Tensor) for each in tf.nest.flatten(structure)):

@@ -5,11 +5,11 @@ import importlib.util
 import keras
 
 from keras_tok import registry
+from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 
 
-def for_keras_hub(layer: Tokenizer | TokenizerWrapper) -> keras.layers.Layer:
+def for_keras_hub(layer: Tokenizer | RowPreprocessor) -> keras.layers.Layer:
     """Wraps a preprocessor for a keras-hub task, or a tokenizer for keras-hub's own preprocessors.
 
     The result is a `keras_hub.models.Preprocessor` or a `keras_hub.tokenizers.Tokenizer`, with
@@ -19,9 +19,7 @@ def for_keras_hub(layer: Tokenizer | TokenizerWrapper) -> keras.layers.Layer:
     Args:
         layer: A tokenizer, or any of the preprocessors.
     """
-    is_preprocessor = isinstance(layer, TokenizerWrapper) and not isinstance(
-        layer, registry.find("Detokenizer")
-    )
+    is_preprocessor = isinstance(layer, RowPreprocessor)
     if not is_preprocessor and not isinstance(layer, Tokenizer):
         raise TypeError(
             f"`for_keras_hub` takes a tokenizer or a preprocessor of keras_tok, but got a "

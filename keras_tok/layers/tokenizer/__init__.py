@@ -35,7 +35,7 @@ from keras_tok.spec.recipes import take_tokens
 from keras_tok.spec.roles import ROLE_OPTIONS, with_fairseq_roles
 from keras_tok.spec.vocabulary import with_ordinary_tokens
 
-Tokens = Iterable[str | AddedToken] | Mapping[str, int] | Mapping[AddedToken, int]
+NewTokens = Iterable[str | AddedToken] | Mapping[str, int] | Mapping[AddedToken, int]
 
 
 def _role(role: str) -> tuple[Any, Any]:
@@ -105,7 +105,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         spec: Spec | None = None,
         *,
         sequence_length: int | None = None,
-        special_tokens: Tokens = (),
+        special_tokens: NewTokens = (),
         special_tokens_in_strings: bool = True,
         start_token: str | None = None,
         end_token: str | None = None,
@@ -300,7 +300,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         templates = dict(self._engine.spec.chat_templates)
         return templates[DEFAULT] if list(templates) == [DEFAULT] else templates or None
 
-    def with_tokens(self, tokens: Tokens) -> Self:
+    def with_tokens(self, tokens: NewTokens) -> Self:
         """A new tokenizer that never splits `tokens`. This one stays as it is.
 
         Args:

@@ -66,7 +66,7 @@ class Trainable:
         size = max_vocabulary_size if is_cap else vocabulary_size
         job = training.Job(
             training.Corpus(data, files, field),
-            whole_number("max_" * is_cap + "vocabulary_size", size, least=1),
+            whole_number("max_vocabulary_size" if is_cap else "vocabulary_size", size, least=1),
             tuple(special),
             is_cap,
         )

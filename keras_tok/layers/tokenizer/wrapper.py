@@ -1,18 +1,35 @@
 """The base of the layers that are built around a tokenizer."""
 
 import inspect
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from keras_tok.layers.core.base import TextLayer
+from keras_tok.layers.core.base import TextLayer, our_class
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 
 # By name: a function that gives a dict of dense tensors, and its named inputs.
 Signatures = dict[str, tuple[Callable[..., dict[str, tf.Tensor]], list[tf.TensorSpec]]]
+
+
+def warn_if_bypassed(
+    layer: TextLayer, user: str, methods: tuple[str, ...] = ("call", "__call__", "tokenize")
+) -> None:
+    """`user` runs the layer's graph directly, so a subclass's method is no part of its result."""
+    cls, ours = type(layer), our_class(type(layer))
+    for name in methods:
+        if hasattr(ours, name) and getattr(cls, name) is not getattr(ours, name):
+            warnings.warn(
+                f"{cls.__name__} overrides `{name}`, which {user} does not run: the result is that "
+                f"of {ours.__name__}. Make the change before or after this step instead.",
+                stacklevel=4,
+            )
+            return
 
 
 class TokenizerWrapper(TextLayer):
@@ -30,9 +47,16 @@ class TokenizerWrapper(TextLayer):
         """What `export_saved_model` serves. A layer without any is exported inside a model."""
         return {}
 
+    def _with_options(self, **changes: Any) -> Self:
+        """A layer like this one. Making and tracing one takes a second, so it is kept."""
+        return self._traces.kept(
+            repr(changes),
+            lambda: self.from_config(self.get_config() | {"tokenizer": self.tokenizer} | changes),
+        )
+
     def get_config(self) -> dict[str, Any]:
         tokenizer = keras.saving.serialize_keras_object(self.tokenizer)
-        options = {name: _plain(value) for name, value in self._options.items()}
+        options = {name: _storable(value) for name, value in self._options.items()}
         return {**super().get_config(), "tokenizer": tokenizer, **options}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,7 +72,7 @@ class TokenizerWrapper(TextLayer):
             return f"<{type(self).__name__}, not yet constructed>"
         defaults = inspect.signature(type(self).__init__).parameters
         changed = "".join(
-            f", {name}={_plain(value)!r}"
+            f", {name}={_storable(value)!r}"
             for name, value in self._options.items()
             if name not in defaults or value != defaults[name].default
         )
@@ -63,8 +87,10 @@ class TokenizerWrapper(TextLayer):
         return cls(tokenizer, **config)
 
 
-def _plain(value: Any) -> Any:
+def _storable(value: Any) -> Any:
     """Keras wraps the lists and dicts on a layer in classes of its own, which do not pickle."""
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, np.integer):
+        return int(value)
     return list(value) if isinstance(value, list | tuple) else value

@@ -23,7 +23,7 @@ def encode(rows, *, normalized=False, normalizers=(), offsets=None):
 
     @tf.function(autograph=False)
     def run(texts, foreign):
-        encoding = encoder.encode(texts, foreign=foreign, offsets=offsets)
+        encoding = encoder.encode(texts, untrusted=foreign, offsets=offsets)
         return tf.RaggedTensor.from_row_splits(encoding.ids, encoding.row_splits)
 
     return run(tf.constant(["".join(row) for row in rows]), tf.constant(flags)).to_list()

@@ -49,17 +49,16 @@ def test_high_scores_are_searched_alike_beside_a_nul(tmp_path):
     assert tokenizer([text]).to_list()[0] == tokenizer([text, "\0"]).to_list()[0]
 
 
-def test_branches_stay_whole_and_the_callers_executor_is_left_alone(like_t5):
-    tokenizer, _ = like_t5
-
-    def both(texts):
-        return tokenizer(texts), tf.cond(tf.size(texts) > 1, lambda: 1, lambda: 2, name="theirs")
-
-    graph = tf.function(both).get_concrete_function(tf.TensorSpec([None], tf.string)).graph
-    branches = [node for node in graph.as_graph_def().node if node.op in ("If", "StatelessIf")]
-    inlined = [node.name for node in branches if "_lower_using_switch_merge" in node.attr]
-    assert len(branches) > 1
-    assert inlined == ["theirs"]
+def test_branches_stay_whole_and_the_callers_executor_is_left_alone():
+    tokenizer, v1 = kt.ByteTokenizer(), tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        texts, ran = v1.placeholder(tf.string, [None]), v1.RunMetadata()
+        ids = tokenizer(texts).values
+        theirs = tf.cond(tf.size(ids) > 1, lambda: ids + 1, lambda: ids - 1, name="theirs")
+        session.run(theirs, {texts: ["a"]}, v1.RunOptions(output_partition_graphs=True), ran)
+    nodes = [node for graph in ran.partition_graphs for node in graph.node]
+    assert {node.name.split("/")[0] for node in nodes if node.op == "Switch"} == {"theirs"}
+    assert any(node.op in ("If", "StatelessIf") for node in nodes)
 
 
 def test_contains_reads_past_nul_and_newlines():

@@ -1,8 +1,10 @@
 """Chooses the algorithm for a Spec's model, and says what it needs of the stages before it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import assert_never
+
+import tensorflow as tf
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
@@ -22,7 +24,7 @@ from keras_tok.graph.encode.offsets import SpaceMarks
 from keras_tok.graph.encode.pre_tokenizers import can_stay_bytes, rewriting
 from keras_tok.graph.encode.pre_tokenizers.characters import split_before
 from keras_tok.graph.ops.character_table import CharacterMap
-from keras_tok.graph.tensors.tokens import Algorithm, once_each
+from keras_tok.graph.tensors.tokens import Algorithm, Tokens, once_each, unless_known
 from keras_tok.graph.tensors.words import WordStep
 from keras_tok.spec import SPACE_MARK, Spec
 
@@ -30,15 +32,25 @@ from keras_tok.spec import SPACE_MARK, Spec
 @dataclass(frozen=True, eq=False)
 class CompiledModel:
     algorithm: Algorithm
-    steps: list[WordStep] = field(default_factory=list)  # to run after the pre-tokenizers
-    by_byte: bool = False  # it reads bytes where the Spec has their printable spelling
-    marks: SpaceMarks | None = None  # to leave out of spans
-    words_at_marks: bool = False  # no pre-tokenizer says where words begin, so the marks do
+    steps: list[WordStep]  # to run after the pre-tokenizers
+    by_byte: bool  # it reads bytes where the Spec has their printable spelling
+    marks: SpaceMarks | None  # to leave out of spans
+    words_at_marks: bool  # no pre-tokenizer says where words begin, so the marks do
+    words_repeat: bool  # and finding the equal ones is quicker than encoding each
+
+    def best_tokens(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        if isinstance(self.algorithm, BPE):
+            return unless_known(
+                self.algorithm.words.lookup(words), self.algorithm, words, with_spans
+            )
+        if self.words_repeat:
+            return once_each(self.algorithm, words, with_spans)
+        return self.algorithm(words, with_spans)
 
 
-def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
+def compile_model(description: Spec, *, specials_as_text: bool) -> CompiledModel:
     model = description.model
-    banned = _special_model_ids(description) if plain_specials else frozenset()
+    banned = _special_model_ids(description) if specials_as_text else frozenset()
     if isinstance(model, spec.SentencePiece):
         return _sentencepiece(model, banned)
     by_byte = (
@@ -59,22 +71,22 @@ def compile_model(description: Spec, *, plain_specials: bool) -> CompiledModel:
     algorithm: Algorithm
     match model:
         case spec.WordPiece():
-            algorithm = WordPiece(model, banned, plain_words=_has_plain_words(description, model))
+            algorithm = WordPiece(model, banned, bert_words=_has_bert_words(description, model))
         case spec.WordLevel():
             algorithm = WordLevel(model, banned)
         case spec.BytePair():
             algorithm = BPE(model, banned, by_byte=by_byte)
         case spec.Unigram():
             algorithm = _unigram(model, banned, description)
-            if description.splitters and not unsplit:
-                algorithm = partial(once_each, algorithm)
         case spec.Bytes():
             algorithm = each_byte
         case spec.Codepoints():
             algorithm = each_code_point
         case _:
             assert_never(model)
-    return CompiledModel(algorithm, steps, by_byte, marks, unsplit)
+    has_words = bool(description.splitters) and not unsplit
+    repeat = isinstance(model, spec.WordPiece) or (isinstance(model, spec.Unigram) and has_words)
+    return CompiledModel(algorithm, steps, by_byte, marks, unsplit, repeat)
 
 
 def _special_model_ids(description: Spec) -> frozenset[int]:
@@ -105,7 +117,7 @@ def _space_mark(description: Spec) -> str:
     return ""
 
 
-def _has_plain_words(description: Spec, model: spec.WordPiece) -> bool:
+def _has_bert_words(description: Spec, model: spec.WordPiece) -> bool:
     """Whether BERT's steps come last, which delete NUL and make each "#" a word."""
     match description.normalizers, description.splitters[-2:]:
         case (*_, spec.BertNormalize(clean_text=True)), (
@@ -157,4 +169,6 @@ def _sentencepiece(model: spec.SentencePiece, banned: frozenset[int]) -> Compile
         len(pieces.mark.encode()),
         ends_words=model.message.trainer_spec.treat_whitespace_as_suffix,
     )
-    return CompiledModel(sentencepiece_algorithm(pieces), steps, False, marks, True)
+    return CompiledModel(
+        sentencepiece_algorithm(pieces), steps, False, marks, True, not pieces.is_unigram
+    )

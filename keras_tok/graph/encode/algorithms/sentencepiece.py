@@ -13,7 +13,7 @@ from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import leave_text_alone
 from keras_tok.graph.tensors.indexing import constant
 from keras_tok.graph.tensors.lean import gather
-from keras_tok.graph.tensors.tokens import Algorithm, Tokens, once_each
+from keras_tok.graph.tensors.tokens import Algorithm, Tokens
 from keras_tok.spec import SPACE_MARK
 from keras_tok.spec import sentencepiece_messages as pb
 
@@ -33,10 +33,10 @@ class Pieces:
         trainer = self.message.trainer_spec
         self.is_unigram = trainer.model_type == pb.TrainerSpec.UNIGRAM
         self.mark = " "  # how normalised text spells a space, if it can: a real one is shorter
-        self.is_plain_bpe = trainer.model_type == pb.TrainerSpec.BPE and self._only_merges()
+        self.is_pure_bpe = trainer.model_type == pb.TrainerSpec.BPE and self._only_merges()
         # A mark that is no piece falls back to bytes, which must be the mark's own.
         falls_to_bytes = trainer.byte_fallback and not self._yields(SPACE_MARK)
-        if self.escapes and (falls_to_bytes or not (self.is_unigram or self.is_plain_bpe)):
+        if self.escapes and (falls_to_bytes or not (self.is_unigram or self.is_pure_bpe)):
             self.mark = SPACE_MARK
 
     def _yields(self, wanted: str) -> bool:
@@ -89,11 +89,11 @@ class Pieces:
 
 
 def sentencepiece_algorithm(pieces: Pieces) -> Algorithm:
-    if not (pieces.is_unigram or pieces.is_plain_bpe):
+    if not (pieces.is_unigram or pieces.is_pure_bpe):
         return RegularOp(pieces)
     spelled = pieces.spelled(*_IN_TEXT)
     scores = np.array([piece.score for piece in pieces.message.pieces], np.float32)
-    if pieces.is_plain_bpe:
+    if pieces.is_pure_bpe:
         tokens = tuple(piece.decode() if piece else None for piece in spelled)
         ranks = np.unique(-scores, return_inverse=True)[1]
         return BPE(
@@ -133,9 +133,6 @@ class RegularOp(tf.Module):
             self.op = SentencePieceOp(message.SerializeToString())
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        return once_each(self._encode, words, with_spans)
-
-    def _encode(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         ids, splits = self.op.tokenize(words)
         spans = spans_from_lengths(gather(self.lengths, ids), splits) if with_spans else None
         return self.unknown.resolve(Tokens(ids, splits, spans), self.first_unknown)

@@ -15,7 +15,7 @@ from keras_tok.graph.encode.algorithms.unigram_long_texts import (
 from keras_tok.graph.encode.algorithms.unknown import Unknown
 from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops import text_ops
-from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.tensors.indexing import (
     constant,
 )
@@ -54,7 +54,7 @@ class Unigram:
             for index, piece in enumerate(self.pieces)
         ]
         self.model = text_ops.viterbi_model(
-            plain_proto([*spelled, BALLAST], [*self.scores, BALLAST_SCORE])
+            bare_proto([*spelled, BALLAST], [*self.scores, BALLAST_SCORE])
         )
         self.shortest_to_rebase = int(REBASE_AT / max(-unknown_score, 1, *scores))
 

@@ -10,7 +10,7 @@ from keras_tok.graph.encode.algorithms.whole import usable_ids
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import constant, positions, row_ids, updated
 from keras_tok.graph.tensors.lean import gather, literal
-from keras_tok.graph.tensors.tokens import Tokens, once_each
+from keras_tok.graph.tensors.tokens import Tokens
 
 # Bytes that no text holds. The op confuses a word that begins with "##" with a continuation, so it
 # gets a prefix of its own. It takes neither NUL nor a gap in the ids.
@@ -19,16 +19,16 @@ _MAX_TOKEN_BYTES = 255
 
 
 class WordPiece:
-    """`plain_words` promises that no word holds NUL, or goes on after the continuing prefix."""
+    """`bert_words` promises that no word holds NUL, or goes on after the continuing prefix."""
 
-    def __init__(self, model: spec.WordPiece, banned: frozenset[int], *, plain_words: bool) -> None:
+    def __init__(self, model: spec.WordPiece, banned: frozenset[int], *, bert_words: bool) -> None:
         ids = usable_ids(model.tokens, banned)
         if model.unknown_token not in ids:
             raise ValueError(
                 f"The WordPiece vocabulary lacks its unknown token, {model.unknown_token!r}."
             )
         self.max_chars = model.max_chars_per_word
-        self.plain_words = plain_words
+        self.bert_words = bert_words
         pieces = [_UNUSED + b"%d" % index for index in range(len(model.tokens))]
         later_ids = []  # a token can both begin and continue a word, and the op wants two ids
         for token, index in ids.items():
@@ -45,7 +45,7 @@ class WordPiece:
     def _forms(self, token: str, model: spec.WordPiece) -> Iterator[bytes]:
         """How the op spells the token at the start of a word, and then after another token."""
         continues = token.startswith(model.continuing_prefix) and token != model.continuing_prefix
-        can_begin = not (continues and self.plain_words) or token == model.unknown_token
+        can_begin = not (continues and self.bert_words) or token == model.unknown_token
         if can_begin and (whole := self._piece(token)):
             yield whole
         if continues and (rest := self._piece(token.removeprefix(model.continuing_prefix))):
@@ -63,9 +63,6 @@ class WordPiece:
         )
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        return once_each(self._encode, words, with_spans)
-
-    def _encode(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         lengths = tf.strings.length(words)
         if self.max_chars is not None:
             # Characters are slow to count, so only those of the words with enough bytes are.
@@ -74,7 +71,7 @@ class WordPiece:
             long = gather(words, places)
             too_long = tf.strings.length(long, unit="UTF8_CHAR") > most
             words = updated(words, places, tf.where(too_long, _TOO_LONG, long))
-        if not self.plain_words:
+        if not self.bert_words:
             words = tf.strings.regex_replace(words, r"\x00", _NUL)
         columns = text_ops.longest_first(words, self.model)
         ids, splits = (tf.cast(column, tf.int32) for column in columns[:2])

@@ -67,7 +67,7 @@ def _steps(normalizer: spec.Normalizer) -> list[Step]:
         case spec.Nmt():
             return [CharacterMap(named_map("nmt"))]
         case spec.Strip(left, right):
-            run = re2.one_of(named_set("White_Space")) + "+"
+            run = re2.character_class(named_set("White_Space")) + "+"
             return [_substitute(edge, "") for edge in [f"^{run}"] * left + [f"{run}$"] * right]
         case spec.Replace(pattern, content):
             return [_replace(pattern, content)]
@@ -107,4 +107,4 @@ def _replace(pattern: spec.Pattern, content: str) -> Step:
         return lambda texts: replaced(texts, finder.in_strings(texts.strings), content)
     if len(pattern.text) == 1 and (step := CharacterMap({ord(pattern.text): content})).fits():
         return step
-    return _substitute(re2.literal(pattern.text), content)
+    return _substitute(re2.escaped(pattern.text), content)

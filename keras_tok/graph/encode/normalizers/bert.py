@@ -8,7 +8,7 @@ from keras_tok.graph.encode.normalizers.normal_forms import OrderMarks
 from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.tensors.lean import any_of
 from keras_tok.graph.tensors.texts import Step, Texts, contains
-from keras_tok.patterns.re2 import one_of
+from keras_tok.patterns.re2 import character_class
 from keras_tok.spec import BertNormalize
 from keras_tok.unicode.normal_forms import combining_classes, decompositions
 from keras_tok.unicode.tables import codes_in, named_map, named_set, set_of
@@ -59,7 +59,7 @@ class StrippedAccents:
         survivors = {chr(code) for code in marks if self.after.mapping.get(code) != ""}
         canonical = decompositions(self.version, compatibility=False)
         holders = [chr(code) for code, text in canonical.items() if not survivors.isdisjoint(text)]
-        return one_of(set_of("".join([*survivors, *holders])))
+        return character_class(set_of("".join([*survivors, *holders])))
 
     def __call__(self, texts: Texts) -> Texts:
         return tf.cond(

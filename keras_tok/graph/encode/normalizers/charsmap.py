@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.character_table import CharacterMap
-from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import positions, tally
 from keras_tok.graph.tensors.lean import gather, literal
@@ -46,13 +46,14 @@ class ApplyCharsmap:
                 f"The user-defined symbol {inside[0]!r} begins with a character that the "
                 "normaliser may join to the one before it."
             )
-        cluster = f"{re2.one_of(rules.leaders & ~set_of(alone))}{re2.one_of(rules.followers)}+"
+        leaders = re2.character_class(rules.leaders & ~set_of(alone))
+        cluster = f"{leaders}{re2.character_class(rules.followers)}+"
         self.protected = re2.longest_of(longer)
         self.cluster = f"{self.protected}|{cluster}" if longer else cluster
-        changed = re2.one_of(set_of("".join(map(chr, self.singles.mapping))))
-        self.anything = f"{changed}|{re2.one_of(rules.followers)}"
+        changed = re2.character_class(set_of("".join(map(chr, self.singles.mapping))))
+        self.anything = f"{changed}|{re2.character_class(rules.followers)}"
         every_byte = [bytes([byte]) for byte in range(1, 256)]
-        proto = plain_proto(every_byte, [0] * 255, charsmap=stored)
+        proto = bare_proto(every_byte, [0] * 255, charsmap=stored)
         self.speller = text_ops.viterbi_model(proto, normalizes=True)
 
     def __call__(self, texts: Texts) -> Texts:

@@ -22,7 +22,7 @@ from keras_tok.graph.tensors.lean import but_last, gather, has_any
 from keras_tok.graph.tensors.parts import Parts
 from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.utf8 import decoded
-from keras_tok.patterns.re2 import one_of
+from keras_tok.patterns.re2 import character_class
 from keras_tok.unicode.normal_forms import combining_classes, compositions, decompositions
 from keras_tok.unicode.tables import CODE_POINTS, CharacterSet, set_of
 
@@ -43,7 +43,7 @@ class OrderMarks:
         table[list(classes)] = list(classes.values())
         self.classes = constant(table)
         self.marks = _set_of_codes(list(classes))
-        self.cluster = one_of(self.marks) + "{2,}"
+        self.cluster = character_class(self.marks) + "{2,}"
 
     def classes_of(self, codes: tf.Tensor) -> tf.Tensor:
         return gather(self.classes, tf.minimum(codes, self.classes.shape[0] - 1))
@@ -92,7 +92,9 @@ class Compose(OrderMarks):
         )
         leaders = _set_of_codes(list(canonical)) | set_of("".join(a for a, _ in pairs.values()))
         never_composed = _set_of_codes([code for code in canonical if code not in pairs])
-        self.cluster = f"{one_of(leaders)}?{one_of(followers)}+|{one_of(never_composed)}"
+        self.cluster = "{}?{}+|{}".format(
+            *map(character_class, (leaders, followers, never_composed))
+        )
 
     def rewritten(self, clusters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         codes, splits = self.ordered(mapped_strings(clusters, self.decompose))

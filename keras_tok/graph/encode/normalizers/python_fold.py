@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.tensors.texts import Step, Texts, where_found
-from keras_tok.patterns.re2 import one_of
+from keras_tok.patterns.re2 import character_class
 from keras_tok.spec import PythonFold
 from keras_tok.unicode.normal_forms import combining_classes, decompositions
 from keras_tok.unicode.tables import named_map, named_set
@@ -29,8 +29,8 @@ def _lower_sigmas(texts: Texts) -> Texts:
 
     Each sigma takes two bytes, so the alignments stay as they are.
     """
-    cased = one_of(named_set("python_cased"))
-    ignorable = one_of(named_set("python_case_ignorable")) + "*"
+    cased = character_class(named_set("python_cased"))
+    ignorable = character_class(named_set("python_case_ignorable")) + "*"
     strings = texts.strings
     for _ in range(2):  # a match takes the next letter with it, and that may be a sigma
         strings = tf.strings.regex_replace(strings, f"Σ({ignorable}{cased})", r"σ\1")

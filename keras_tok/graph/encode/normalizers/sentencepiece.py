@@ -5,7 +5,7 @@ import tensorflow as tf
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.normalizers.charsmap import ApplyCharsmap
 from keras_tok.graph.tensors.texts import Texts, affixed, non_empty, substituted
-from keras_tok.patterns.re2 import one_of
+from keras_tok.patterns.re2 import character_class
 from keras_tok.spec import SPACE_MARK
 from keras_tok.spec import sentencepiece_messages as pb
 from keras_tok.unicode.charsmap import read_charsmap
@@ -30,7 +30,7 @@ class SentencePieceNormalizer:
             ApplyCharsmap(spec.precompiled_charsmap, user_defined) if rules.replacements else None
         )
         spaces = [chr(code) for code, text in ({0x20: " "} | rules.singles).items() if text == " "]
-        self.blank = one_of(set_of("".join(spaces))) + "*"
+        self.blank = character_class(set_of("".join(spaces))) + "*"
         kept_whole = [*user_defined, *rules.replacements]
         self.has_marks = spec.escape_whitespaces and (
             ord(SPACE_MARK) not in rules.singles or any(SPACE_MARK in text for text in kept_whole)

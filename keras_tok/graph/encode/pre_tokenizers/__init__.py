@@ -23,17 +23,15 @@ from keras_tok.graph.tensors.texts import (
     Texts,
     affixed,
     byte_splits,
-    contains,
     joined,
     non_empty,
     parted,
-    run_steps,
     to_bytes,
 )
 from keras_tok.graph.tensors.utf8 import begins_character
 from keras_tok.graph.tensors.words import Words, WordStep
 from keras_tok.patterns import check_pattern
-from keras_tok.patterns.re2 import literal
+from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
 from keras_tok.unicode.tables import CharacterSet, codes_in, named_set, set_of
 
@@ -118,7 +116,7 @@ def _at_pattern(split: spec.Split, by_byte: bool) -> WordStep:
     if pattern.syntax == "literal":
         if len(pattern.text) == 1:
             return _at_characters(set_of(pattern.text), split.behavior, split.invert, by_byte)
-        pattern = spec.Pattern(literal(pattern.text), "oniguruma")
+        pattern = spec.Pattern(escaped(pattern.text), "oniguruma")
     finder = PatternFinder(pattern, by_byte=by_byte)
     return lambda words: split_at(
         words, finder.in_strings(words.texts.strings), split.behavior, split.invert

@@ -27,7 +27,7 @@ from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import constant, flags_at
 from keras_tok.graph.tensors.lean import but_first, but_last, gather, has_any, literal
 from keras_tok.graph.tensors.texts import joined
-from keras_tok.graph.tensors.tokens import Tokens, unless_known
+from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.utf8 import begins_character, decoded
 from keras_tok.spec import BytePair
 from keras_tok.unicode.byte_level import unspell_all
@@ -86,9 +86,7 @@ class BPE(tf.Module):
         )
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        return unless_known(self.words.lookup(words), self._missed, words, with_spans)
-
-    def _missed(self, words: tf.Tensor, with_spans: bool) -> Tokens:
+        """For words that the table `words` lacks."""
         return tf.cond(
             tf.strings.length(joined(words)) < literal(FEW_BYTES),
             lambda: self.merger.at_once(self.symbols(words, with_spans)),

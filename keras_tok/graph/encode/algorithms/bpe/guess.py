@@ -15,7 +15,7 @@ from keras_tok.graph.encode.algorithms.bpe.seams import Seams
 from keras_tok.graph.encode.algorithms.unknown import Unknown
 from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops import text_ops
-from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.tensors.indexing import constant, looked_up, rows_of
 from keras_tok.graph.tensors.lean import gather
 from keras_tok.graph.tensors.tokens import Tokens
@@ -39,12 +39,15 @@ class Guess(tf.Module):
         *,
         by_byte: bool,
     ) -> None:
-        self.before = _BEGINS * bool(model.continuing_prefix)
-        self.after = _ENDS * bool(model.end_of_word_suffix)
+        self.before = _BEGINS if model.continuing_prefix else b""
+        self.after = _ENDS if model.end_of_word_suffix else b""
         ids, pieces = reachable.ids, texts
         if self.before or self.after:
             places = zip(reachable.continues.tolist(), texts, reachable.ends.tolist(), strict=True)
-            pieces = [self.before * (not a) + text + self.after * b for a, text, b in places]
+            pieces = [
+                (b"" if continues else self.before) + text + (self.after if ends else b"")
+                for continues, text, ends in places
+            ]
         lengths = np.fromiter(map(len, texts), np.int32, len(texts))
         usable = _can_be_found(b"".join(texts), lengths)
         ids, lengths, pieces = ids[usable], lengths[usable], list(compress(pieces, usable.tolist()))
@@ -61,12 +64,14 @@ class Guess(tf.Module):
                 ids = np.append(ids, np.maximum(unknown.byte_ids, 0)[spare])
             else:
                 # In byte-level text each byte is a character, and so never a continuation.
-                ids = np.append(ids, self.first_unknown + spare * (not by_byte))
+                ids = np.append(
+                    ids, self.first_unknown + (np.zeros_like(spare) if by_byte else spare)
+                )
                 self.unknown = unknown
             scores = np.append(scores, np.zeros(len(spare)))
             lengths = np.append(lengths, np.ones(len(spare), np.int32))
 
-        self.model = text_ops.viterbi_model(plain_proto([*pieces, b"\xff"], np.append(scores, 0)))
+        self.model = text_ops.viterbi_model(bare_proto([*pieces, b"\xff"], np.append(scores, 0)))
         self.seams = Seams(reachable, self.first_unknown + 257, unsound=unspelled)
         # After the last piece comes the op's own id for text that no piece covers.
         self.ids = constant(np.append(ids, [unspelled] * 2))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from keras_tok.graph.encode.algorithms.bpe.long_words import WINDOW, true_cuts
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
-from keras_tok.graph.ops.sentencepiece_protos import plain_proto
+from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import (
     constant,
@@ -55,7 +55,7 @@ class Merger(tf.Module):
         kept = np.fromiter(pieces.values(), int, len(pieces))
 
         self.ids, self.sizes = constant(ids[kept]), constant(lengths[kept] * self.width)
-        self.op = SentencePieceOp(plain_proto(list(pieces), scores[kept], merging=True))
+        self.op = SentencePieceOp(bare_proto(list(pieces), scores[kept], merging=True))
         self.is_cut = constant(_cut_flags(symbols, reachable.lengths[longer]), tf.bool)
 
     def at_once(self, symbols: Tokens) -> Tokens:
