@@ -8,7 +8,7 @@ from keras_tok.corpus.batches import BATCH_BYTES
 from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
 from keras_tok.graph.tensors.rows import surrounded
 from keras_tok.layers.core.inputs import Batch, text_batch
-from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
 from keras_tok.options import whole_number
@@ -76,18 +76,20 @@ def pack_documents(
 
     return (
         _in_batches(dataset)
-        .map(plain(with_ends), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
-        .scan(tf.constant(0, tf.int64), plain(number))
-        .filter(plain(lambda ids, documents: tf.size(ids) > 0))
+        .map(unconverted(with_ends), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .scan(tf.constant(0, tf.int64), unconverted(number))
+        .filter(unconverted(lambda ids, documents: tf.size(ids) > 0))
         .rebatch(length * max(1, _TOKENS_AT_ONCE // length))
-        .map(plain(as_rows), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .map(unconverted(as_rows), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
         .unbatch()
     )
 
 
 def unbatched(batches: tf.data.Dataset, count: int) -> tf.data.Dataset:
     """The `count` rows of ragged batches. Packing goes back to the batches, which is faster."""
-    rows = batches.unbatch().map(plain(lambda ids: ids))  # a ragged row becomes a plain vector
+    rows = batches.unbatch().map(
+        unconverted(lambda ids: ids)
+    )  # a ragged row becomes a plain vector
     rows = rows.apply(tf.data.experimental.assert_cardinality(count))
     setattr(rows, _BATCHES, batches)
     return rows
@@ -112,7 +114,7 @@ def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
         return dataset
     if hasattr(dataset, _BATCHES):
         return getattr(dataset, _BATCHES)
-    return dataset.map(plain(lambda ids: ids)).ragged_batch(4 * _DOCUMENTS_AT_ONCE)
+    return dataset.map(unconverted(lambda ids: ids)).ragged_batch(4 * _DOCUMENTS_AT_ONCE)
 
 
 def _by_bytes(batches: tf.data.Dataset) -> tf.data.Dataset:
@@ -130,15 +132,15 @@ def _by_bytes(batches: tf.data.Dataset) -> tf.data.Dataset:
         part = tf.cumsum(sizes, exclusive=True) // (2 * BATCH_BYTES)
         starts = positions(tf.not_equal(part, previous(part, -1)))
         spans = tf.data.Dataset.from_tensor_slices((starts, following(starts, tf.size(texts))))
-        return spans.map(plain(lambda start, end: texts[start:end]))
+        return spans.map(unconverted(lambda start, end: texts[start:end]))
 
     nothing = tf.zeros([0], tf.string)
     return (
-        batches.map(plain(lambda texts: (text_batch(texts).flat(), False)))
+        batches.map(unconverted(lambda texts: (text_batch(texts).flat(), False)))
         .concatenate(tf.data.Dataset.from_tensors((nothing, True)))
-        .scan(nothing, plain(gather))
-        .filter(plain(lambda texts: tf.size(texts) > 0))
-        .flat_map(plain(cut))
+        .scan(nothing, unconverted(gather))
+        .filter(unconverted(lambda texts: tf.size(texts) > 0))
+        .flat_map(unconverted(cut))
     )
 
 

@@ -23,6 +23,3 @@ def character_class(members: CharacterSet) -> str:
     edges = np.flatnonzero(np.diff(members, prepend=False, append=False)).reshape(-1, 2).tolist()
     listed = "".join(rf"\x{{{start:x}}}-\x{{{end - 1:x}}}" for start, end in edges)
     return f"[{listed}]" if listed else r"[^\x00-\x{10ffff}]"
-
-
-literal = escaped

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from keras_tok.corpus.batches import Batch
 from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.texts import parted
-from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.tokenizer import Tokenizer
 
 # The service gets the texts inside the dataset's graph, so workers need no shared disk.
@@ -146,7 +146,7 @@ class ServiceEncoder:
         )
         edges = tf.constant(np.cumsum([0, *map(len, batches)]))
 
-        @plain
+        @unconverted
         def encode(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
             ids = self._tokenizer(texts[edges[number] : edges[number + 1]])
             return number, ids.values, ids.row_splits

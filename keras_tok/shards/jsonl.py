@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
-from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.tokenizer.views import json_line
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
@@ -60,4 +60,4 @@ def read(shards: list[list[Path]]) -> tf.data.Dataset:
         return tf.RaggedTensor.from_value_rowids(ids, rows, parts.shape[0], validate=False)
 
     lines = tf.data.TextLineDataset([str(path) for (path,) in shards])
-    return lines.batch(ROWS_AT_ONCE).map(plain(parsed), tf.data.AUTOTUNE)
+    return lines.batch(ROWS_AT_ONCE).map(unconverted(parsed), tf.data.AUTOTUNE)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
@@ -43,11 +43,11 @@ def read(shards: list[list[Path]]) -> tf.data.Dataset:
             return tf.RaggedTensor.from_row_splits(values, edges - edges[0], validate=False)
 
         firsts = tf.data.Dataset.range(0, tf.size(splits, tf.int64) - 1, ROWS_AT_ONCE)
-        return firsts.map(plain(batch))
+        return firsts.map(unconverted(batch))
 
     names = [list(map(str, paths)) for paths in shards]
     header_sizes = [list(map(_header_size, paths)) for paths in shards]
-    return tf.data.Dataset.from_tensor_slices((names, header_sizes)).flat_map(plain(batches))
+    return tf.data.Dataset.from_tensor_slices((names, header_sizes)).flat_map(unconverted(batches))
 
 
 def _header_size(path: Path) -> int:

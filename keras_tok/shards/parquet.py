@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell, import_pyarrow
-from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
@@ -70,4 +70,6 @@ def read(shards: list[list[Path]]) -> tf.data.Dataset:
         return tf.RaggedTensor.from_row_lengths(ids, tf.cast(lengths, tf.int64), validate=False)
 
     signature = (tf.TensorSpec([None], tf.int32),) * 2
-    return tf.data.Dataset.from_generator(batches, output_signature=signature).map(plain(ragged))
+    return tf.data.Dataset.from_generator(batches, output_signature=signature).map(
+        unconverted(ragged)
+    )

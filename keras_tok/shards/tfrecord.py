@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.layers.core.tracing import plain
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
@@ -20,7 +20,7 @@ def read(shards: list[list[Path]]) -> tf.data.Dataset:
         return tf.cast(tf.io.parse_example(records, feature)["token_ids"], tf.int32)
 
     records = tf.data.TFRecordDataset([str(path) for (path,) in shards])
-    return records.batch(ROWS_AT_ONCE).map(plain(parsed), tf.data.AUTOTUNE)
+    return records.batch(ROWS_AT_ONCE).map(unconverted(parsed), tf.data.AUTOTUNE)
 
 
 def write(batches: Iterable[Rows], paths: list[Path], _: Sequence[str]) -> None:

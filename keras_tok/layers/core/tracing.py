@@ -14,7 +14,6 @@ from keras_tok.graph.ops.forks import check_not_forked, threads_are_lost
 _FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*?)\]\s*\[(?:\[|Op:)", re.DOTALL)
 
 unconverted = tf.autograph.experimental.do_not_convert  # `tf.data` would run AutoGraph on it
-plain = unconverted
 
 
 class InputError(ValueError, tf.errors.InvalidArgumentError):

@@ -33,7 +33,7 @@ def length(text: Text) -> Number:
 
 
 def contains(text: Text, part: str) -> Flag:
-    return Flag(tf.strings.regex_full_match(text.data, rf"\C*{re2.literal(part)}\C*"))
+    return Flag(tf.strings.regex_full_match(text.data, rf"\C*{re2.escaped(part)}\C*"))
 
 
 def has_affix(text: Text, affix: tf.Tensor | bytes, *, at_end: bool) -> Flag:
@@ -75,7 +75,7 @@ def strip(text: Text, characters: str | None, *, left: bool = True, right: bool 
 
 
 def split(text: Text, separator: str, most: int = -1, *, from_end: bool = False) -> Series:
-    return _parts(text, _matches(text, re2.literal(separator), most, from_end=from_end))
+    return _parts(text, _matches(text, re2.escaped(separator), most, from_end=from_end))
 
 
 def split_at_whitespace(text: Text) -> Series:
@@ -85,7 +85,7 @@ def split_at_whitespace(text: Text) -> Series:
 
 
 def replace(text: Text, old: str, new: str, most: int = -1) -> Text:
-    spans = _matches(text, re2.literal(old), most)
+    spans = _matches(text, re2.escaped(old), most)
     count = tf.shape(spans.starts)
     growth = max(1, len(new.encode()) / len(old.encode()))
     return _rewritten(text, spans, tf.fill(count, new), tf.fill(count, authors_of(new)), growth)
