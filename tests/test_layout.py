@@ -14,7 +14,7 @@ FLOORS = [
     ["loading", "corpus"],
     ["graph.tensors"],
     ["graph.ops"],
-    ["graph.encode"],
+    ["graph.encode", "graph.json"],
     ["graph.decode", "graph.pack", "graph.chat"],
     ["training"],
     ["layers.core"],

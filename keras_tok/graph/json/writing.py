@@ -1,0 +1,68 @@
+"""Other spellings of the JSON texts that `Document.dumped` gives. An empty text stays empty."""
+
+import tensorflow as tf
+
+from keras_tok.graph.json import strings
+from keras_tok.graph.json.lexemes import Kind, Lexemes, depths_after, is_among, lexemes_of
+from keras_tok.graph.json.reader import MAX_BATCH_BYTES
+from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.functions import traced_once
+from keras_tok.graph.tensors.indexing import following, positions, updated
+from keras_tok.graph.tensors.lean import any_of, gather, vector
+from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, parted, to_bytes
+
+_PYTHON = {Kind.NULL: "None", Kind.TRUE: "True", Kind.FALSE: "False"}
+_PYTHON |= {Kind.COMMA: ", ", Kind.COLON: ": "}
+
+
+def grouped(parts: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+    """["a", "b", "c"] and [0, 2, 3] give ["ab", "c"]."""
+    return parted(joined(parts), gather(byte_splits(parts), splits))
+
+
+def as_string(texts: tf.Tensor) -> tf.Tensor:
+    r"""The JSON string that holds each JSON text: `["a"]` gives `"[\"a\"]"`."""
+    return '"' + tf.strings.regex_replace(texts, r'["\\]', r"\\\0") + '"'
+
+
+@traced_once
+def laid_out(
+    texts: tf.Tensor, comma: tf.Tensor, colon: tf.Tensor, newline: tf.Tensor, indent: tf.Tensor
+) -> tf.Tensor:
+    r"""`[1, []]` with the comma ",", the newline "\n" and the indent " " gives `[\n 1,\n []\n]`."""
+    lexemes = lexemes_of(texts)
+    kinds = lexemes.kinds
+    opens = is_among(kinds, Kind.ARRAY, Kind.OBJECT)
+    is_last = following(is_among(kinds, Kind.ARRAY_END, Kind.OBJECT_END), False)
+    is_comma = is_among(kinds, Kind.COMMA)
+    breaks = is_comma | tf.not_equal(opens, is_last)  # an empty pair of brackets has none
+    depths = depths_after(kinds) - tf.cast(is_last, tf.int32)
+    widths = tf.where(breaks, tf.strings.length(newline) + depths * tf.strings.length(indent), 0)
+    widths = checked(
+        widths,
+        tf.reduce_sum(tf.cast(widths, tf.int64)) <= MAX_BATCH_BYTES,
+        f"Indenting the batch's JSON takes over {MAX_BATCH_BYTES} bytes. Use smaller batches.",
+    )
+    widest = newline + from_bytes(tf.tile(to_bytes(indent), [tf.maximum(tf.reduce_max(depths), 0)]))
+    gaps = tf.strings.substr(widest, tf.zeros_like(widths), widths)
+    parts = tf.where(
+        is_among(kinds, Kind.COLON), colon, tf.where(is_comma, comma, lexemes.spellings)
+    )
+    return grouped(vector(parts + gaps), lexemes.splits)
+
+
+@traced_once
+def as_python(texts: tf.Tensor) -> tf.Tensor:
+    """As Python prints the value: `{"a": null}` gives `{'a': None}`."""
+    return vector(
+        tf.cond(any_of(non_empty(texts)), lambda: _as_python(lexemes_of(texts)), lambda: texts)
+    )
+
+
+def _as_python(lexemes: Lexemes) -> tf.Tensor:
+    words = gather([_PYTHON.get(kind, "") for kind in Kind], lexemes.kinds)
+    parts = tf.where(non_empty(words), words, lexemes.spellings)
+    quoted = positions(is_among(lexemes.kinds, Kind.STRING))
+    texts, _ = strings.unescaped(gather(parts, quoted))
+    return grouped(updated(parts, quoted, strings.python_spellings(texts)), lexemes.splits)
