@@ -152,7 +152,7 @@ class Preprocessor(RowPreprocessor):
         return slots, rule
 
     def call(self, text: TextInput, text_pair: TextInput | None = None) -> Features:
-        samples = batches = text_batches(text, text_pair)
+        samples = batches = text_batches(text, text_pair, self._options["is_split_into_words"])
         vectors = [batch.flat() for batch in batches]
         if self._options["is_split_into_words"]:
             samples, word_splits = map(list, zip(*map(_words_by_sample, batches), strict=True))

@@ -40,10 +40,12 @@ def with_added_tokens(
     return replace(spec, added=tuple(added.values()))
 
 
-def with_ordinary_tokens(spec: Spec, tokens: Iterable[str | AddedToken]) -> Spec:
+def with_ordinary_tokens(
+    spec: Spec, tokens: Iterable[str | AddedToken], normalized: bool = False
+) -> Spec:
     """Strings become ordinary tokens, but one that is already added keeps its flags."""
     known = {added.token.content: added.token for added in spec.added}
-    wanted = as_added_tokens(tokens, special=False, known=known)
+    wanted = as_added_tokens(tokens, special=False, known=known, normalized=normalized)
     if isinstance(tokens, Mapping):
         try:
             if isinstance(tokens, Counter):
@@ -94,6 +96,7 @@ def as_added_tokens(
     *,
     special: bool,
     known: Mapping[str, AddedToken] | None = None,
+    normalized: bool = False,
 ) -> list[AddedToken]:
     if isinstance(tokens, str | bytes | AddedToken) or not isinstance(tokens, Iterable):
         raise TypeError(
@@ -101,12 +104,14 @@ def as_added_tokens(
             f"Pass [{tokens!r}]."
         )
     known = known or {}
-    return [_as_added_token(known.get(t, t) if isinstance(t, str) else t, special) for t in tokens]
+    flags = {"special": special, "normalized": normalized}
+    return [
+        _checked(known.get(t) or AddedToken(str(t), **flags) if isinstance(t, str) else t)
+        for t in tokens
+    ]
 
 
-def _as_added_token(token: str | AddedToken, special: bool) -> AddedToken:
-    if isinstance(token, str):
-        token = AddedToken(str(token), special=special)
+def _checked(token: AddedToken) -> AddedToken:
     if not isinstance(token, AddedToken) or not isinstance(token.content, str):
         raise TypeError(f"A token to add is a str or a keras_tok.AddedToken of one, not {token!r}.")
     if not token.content:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok import spec as s
-from keras_tok.graph.decode import steps
+from keras_tok.graph.decode import steps, whisper
 from keras_tok.graph.decode.spellings import Spellings, later_steps, spellings_of
 from keras_tok.graph.decode.steps import TokenTexts, row_edges
 from keras_tok.graph.decode.stream import Table
@@ -29,7 +29,7 @@ class Decoder:
     """
 
     def __init__(self, spec: s.Spec) -> None:
-        self._spec = spec
+        self._spec, self.prompt_edges = spec, whisper.prompt_edges(spec)
         if spec.decoders != (s.DecodeSentencePiece(),):
             for decoder in spec.decoders or ():
                 steps.steps_of(decoder)  # now, so that an unsupported one is refused at load
@@ -58,7 +58,10 @@ class Decoder:
                 'the model can emit more, pass out_of_range="skip".',
             )
         ids = tf.cast(tf.maximum(ids, -1), tf.int32)
-        kept = positions(tf.gather(self._kinds, ids + 1) >= _least_kind(skip_special_tokens))
+        is_kept = tf.gather(self._kinds, ids + 1) >= _least_kind(skip_special_tokens)
+        if skip_special_tokens and self.prompt_edges:
+            is_kept &= ~whisper.in_prompt(ids, row_splits, self.prompt_edges)
+        kept = positions(is_kept)
         ids, row_splits = tf.gather(ids, kept), count_below(kept, row_splits)
         if isinstance(self._spec.model, s.Codepoints):
             return joined_rows(self._characters(ids), row_splits)
@@ -89,7 +92,7 @@ class Decoder:
         if isinstance(spec.model, s.Codepoints):
             used[1:] = True  # a surrogate decodes to U+FFFD
         kinds = np.where(used, _ORDINARY, _UNUSED).astype(np.int8)
-        kinds[[index + 1 for index in spec.special_ids]] = _SPECIAL
+        kinds[[index + 1 for index in (*spec.special_ids, *whisper.timestamp_ids(spec))]] = _SPECIAL
         return constant(kinds, tf.int8)
 
     @cached_property

@@ -1,6 +1,10 @@
 """Our spelling of what people are used to typing in transformers and `TextVectorization`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, cast
+
+from keras_tok.layers.core.types import T
 
 MEMBERS = {
     "encode": (
@@ -33,6 +37,12 @@ ARGUMENTS = {
     "max_length": _LENGTH,
     "output_sequence_length": _LENGTH,
     "truncation": f"A preprocessor with a length cuts what is longer. {_LENGTH}",
+    "add_special_tokens": (
+        "A tokenizer gives bare ids, and `keras_tok.Preprocessor(tokenizer)` adds the special "
+        "tokens unless it is made with `add_special_tokens=False`."
+    ),
+    "return_offsets_mapping": 'Use `tokenize_with_offsets`, or `outputs=["offsets"]`.',
+    "clean_up_tokenization_spaces": "Leave it out: the tokenizer's own decoder decides that.",
     "return_tensors": (
         "Leave it out: the results are TensorFlow tensors. Use `.numpy()` or `.to_list()` on them, "
         "or `keras.ops.convert_to_tensor` for another backend."
@@ -44,3 +54,15 @@ def refuse_arguments(owner: str, names: Iterable[str]) -> None:
     for name in names:
         if name in ARGUMENTS:
             raise TypeError(f"{owner} takes no `{name}` here. {ARGUMENTS[name]}")
+
+
+def hinted(method: T) -> T:
+    """Gives a method the hints that a call gives. It must take none of `ARGUMENTS` itself."""
+    function = cast(Callable[..., Any], method)
+
+    @wraps(function)
+    def with_hints(*args: Any, **kwargs: Any) -> Any:
+        refuse_arguments(f"`{function.__name__}`", kwargs)
+        return function(*args, **kwargs)
+
+    return cast(T, with_hints)

@@ -1,5 +1,6 @@
 """Reads the `text` and `text_pair` arguments of a preprocessor, and checks that they match."""
 
+import warnings
 from typing import Any
 
 import tensorflow as tf
@@ -13,10 +14,17 @@ _LABEL_ADVICE = (
 )
 
 
-def text_batches(text: Any, text_pair: Any, name: str = "text_pair") -> list[Batch]:
+def text_batches(text: Any, text_pair: Any, are_words: bool = False) -> list[Batch]:
     if text_pair is None:
+        is_list = isinstance(text, list | tuple) and len(text) > 0 and not are_words
+        if is_list and all(isinstance(item, tuple) and len(item) == 2 for item in text):
+            warnings.warn(
+                "These tuples are a batch with two axes, so each text gets a row of its own. For "
+                "pairs, pass the first texts and the second apart: `layer(*zip(*pairs))`.",
+                stacklevel=4,
+            )
         return [text_batch(text)]
-    return [text_batch(text), text_batch(text_pair, name, _LABEL_ADVICE)]
+    return [text_batch(text), text_batch(text_pair, "text_pair", _LABEL_ADVICE)]
 
 
 def flat_texts(batches: list[Batch], name: str = "text_pair") -> list[tf.Tensor]:

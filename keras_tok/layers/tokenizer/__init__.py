@@ -152,11 +152,13 @@ class Tokenizer(Loading, Trainable, TextLayer):
     def call(self, text: TextInput) -> Tensor:
         return self._engine.tokenize(text, None)[0]
 
+    @hints.hinted
     def tokenize(self, text: TextInput) -> Tensor:
         """Bare ids, with one axis more than `text`: ragged unless there is a `sequence_length`."""
         return self(text)
 
     @tf.autograph.experimental.do_not_convert
+    @hints.hinted
     def tokenize_with_offsets(
         self, text: TextInput, *, unit: Unit = "byte"
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -177,6 +179,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
     # Ids to text
 
     @tf.autograph.experimental.do_not_convert
+    @hints.hinted
     def detokenize(
         self, ids: IdInput, *, skip_special_tokens: bool = False, out_of_range: OutOfRange = "raise"
     ) -> Tensor:
@@ -300,18 +303,21 @@ class Tokenizer(Loading, Trainable, TextLayer):
         templates = dict(self._engine.spec.chat_templates)
         return templates[DEFAULT] if list(templates) == [DEFAULT] else templates or None
 
-    def with_tokens(self, tokens: NewTokens) -> Self:
+    def with_tokens(self, tokens: NewTokens, *, normalized: bool = False) -> Self:
         """A new tokenizer that never splits `tokens`. This one stays as it is.
 
         Args:
             tokens: A string becomes an ordinary token, which decoding keeps, and an `AddedToken`
                 has its own flags. A dict gives each its id; otherwise it gets the next free one.
+            normalized: Match strings in the normalised text, as transformers' `add_tokens` does,
+                so that an uncased tokenizer finds "COVID" in "covid". By default they match only
+                as they are written.
 
         Examples:
             >>> kt.ByteTokenizer().with_tokens({"<x>": 300})("a<x>").numpy().tolist()
             [97, 300]
         """
-        spec = with_ordinary_tokens(self._engine.spec, tokens)
+        spec = with_ordinary_tokens(self._engine.spec, tokens, switch("normalized", normalized))
         if is_ours(type(self)):
             return self._from_spec(spec, **asdict(self._engine.options))
         config = self.get_config() | {"spec": pack_spec(spec), "name": None}

@@ -1,4 +1,4 @@
-"""A tokenizer's Spec and options, compiled. Other modules know a tokenizer only through this."""
+"""A tokenizer's Spec and options, compiled: the graph that it and the other layers run."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

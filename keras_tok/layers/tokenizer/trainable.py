@@ -1,7 +1,9 @@
 """`Tokenizer.train`: checks the options, has the class learn its files, and constructs it."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import astuple
+from functools import wraps
 from typing import Any, Self
 
 import tensorflow as tf
@@ -17,15 +19,33 @@ from keras_tok.spec.roles import named_tokens
 from keras_tok.spec.vocabulary import as_added_tokens
 
 
+class _ForClasses(classmethod):  # type: ignore[type-arg]
+    """`train` on a tokenizer reads as if it kept that tokenizer's rules, so that warns."""
+
+    def __get__(self, tokenizer: Any, cls: type | None = None) -> Any:
+        train = super().__get__(tokenizer, cls)
+
+        @wraps(train)
+        def warning(*args: Any, **kwargs: Any) -> Any:
+            warnings.warn(
+                f"`train` makes a new {type(tokenizer).__name__} from the options given, and "
+                "keeps none of this tokenizer's rules or special tokens. `retrain` keeps them.",
+                stacklevel=2,
+            )
+            return train(*args, **kwargs)
+
+        return train if tokenizer is None else warning
+
+
 class Trainable:
     """The part of `Tokenizer` that learns a vocabulary. A class that can has `_learn`."""
 
     _family: Family | None
     _trainer_options: tuple[str, ...] = ()  # those that only `_learn` takes
 
-    @classmethod
+    @_ForClasses
     def train(
-        cls,
+        cls: Any,
         data: Iterable[str | bytes] | tf.data.Dataset | None = None,
         *,
         files: PathLike | Iterable[PathLike] | None = None,
@@ -70,8 +90,8 @@ class Trainable:
             tuple(special),
             is_cap,
         )
-        learned = cls._learn(job, **rules)  # type: ignore[attr-defined]
-        return cls(*learned, special_tokens=special, **layer_options)  # type: ignore[call-arg]
+        learned = cls._learn(job, **rules)
+        return cls(*learned, special_tokens=special, **layer_options)
 
     @classmethod
     def _sorted_options(cls, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

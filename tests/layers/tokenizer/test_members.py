@@ -7,6 +7,8 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
+from benchmarks.pins import pinned_address
+from tests.data import shared_path
 from tests.formats import samples
 from tests.layers import small
 from tests.layers.small import bert, new_bert, plain, untraced
@@ -112,6 +114,9 @@ def test_another_librarys_member_is_absent_and_names_ours(name, ours):
 def test_another_librarys_argument_is_met_with_ours(habit, ours):
     uses = [
         lambda: bert()("a", **habit),
+        lambda: bert().tokenize("a", **habit),
+        lambda: bert().tokenize_with_offsets("a", **habit),
+        lambda: bert().decode([5], **habit),
         lambda: kt.Preprocessor(bert())("a", **habit),
         lambda: kt.Preprocessor(bert(), **habit),
         lambda: new_bert(**habit),
@@ -119,3 +124,41 @@ def test_another_librarys_argument_is_met_with_ours(habit, ours):
     for use in uses:
         with pytest.raises((TypeError, ValueError), match=ours):
             use()
+
+
+@untraced()
+def test_added_strings_match_as_written_unless_they_are_normalized():
+    assert plain(bert().with_tokens(["COVID"])(["COVID", "covid"])) == [[20], [1]]
+    assert plain(bert().with_tokens(["COVID"], normalized=True)(["COVID", "covid"])) == [[20], [20]]
+
+
+@untraced()
+def test_a_normalized_token_takes_the_space_before_it_as_after_add_tokens():
+    phi3 = kt.Tokenizer.from_preset(shared_path("public/vocab/phi3"))
+    larger = phi3.with_tokens(["Zorblat"], normalized=True)
+    assert plain(larger("met Zorblat today")) == [1539, 32011, 9826]
+
+
+def test_train_on_a_tokenizer_points_to_retrain():
+    with pytest.warns(UserWarning, match="`retrain` keeps them"):
+        trained = small.of_kind("word").train(["b a b"], max_vocabulary_size=9)
+    assert trained.get_vocabulary() == ["<unk>", "b", "a"]
+
+
+@untraced()
+def test_a_list_of_tuples_is_two_axes_and_says_how_to_pass_pairs():
+    layer, pairs = kt.Preprocessor(bert(), 5), [("a", "b"), ("c", "a")]
+    with pytest.warns(UserWarning, match=r"layer\(\*zip\(\*pairs\)\)"):
+        assert layer(pairs)["token_ids"].shape == (2, 2, 5)
+    assert plain(layer(*zip(*pairs, strict=True))["token_ids"])[1] == [2, 19, 3, 17, 3]
+
+
+@pytest.mark.network
+@untraced()
+def test_whispers_timestamps_and_prompt_are_skipped_with_its_special_tokens():
+    whisper = kt.Tokenizer.from_preset(pinned_address("openai/whisper-tiny"))
+    spoken = [50258, 50259, 50359, 50364, 2425, 50414, 50257]
+    rows = [[50361, *spoken], [50361, 1002, *spoken], [50361, 1002], [1002, *spoken]]
+    texts = [" Hello", " Hello", "", " world Hello"]
+    assert whisper.decode(rows, skip_special_tokens=True) == texts
+    assert "<|0.00|> Hello<|1.00|>" in whisper.decode(spoken)
