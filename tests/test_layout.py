@@ -4,6 +4,7 @@ import ast
 
 import pytest
 
+from keras_tok import registry
 from tests.data import ROOT
 
 FLOORS = [
@@ -32,6 +33,13 @@ ONLY_IN = {"tensorflow_text": ("graph.ops", "cli.quiet"), "keras_hub": ("layers.
 SLOW = {"tensorflow", "tensorflow_text", "keras", "huggingface_hub", "sentencepiece", "tokenizers"}
 SLOW |= {"pyarrow", "jinja2"}
 
+# The modules that may reach a higher floor through `registry.find`, and why.
+CLIMBERS = {
+    "loading.family": "it finds the class of a family",
+    "layers.tokenizer.loading": "`from_preset` gives the class that the files name",
+    "layers.tokenizer.trainable": "`train` tries its options on the cheapest tokenizer first",
+}
+
 
 def within(module, folders):
     return next((name for name in folders if f"{module}.".startswith(f"{name}.")), None)
@@ -47,11 +55,24 @@ def imports(tree):
             yield from ((prefix + alias.name, id(node) in hidden) for alias in node.names)
 
 
+def found_modules(tree):
+    """The module of each name that `registry.find` is given, or all where it is not spelled."""
+    calls = {id(node.func): node for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and ast.unparse(node).endswith("registry.find"):
+            parts = ast.walk(calls[id(node)].args[0]) if id(node) in calls else ()
+            names = [part.value for part in parts if isinstance(part, ast.Constant)]
+            yield from [registry._MODULES[name] for name in names] or registry.TOKENIZERS.values()
+
+
 def faults(module, source):
     folder = within(module, FLOOR_OF)
     if folder is None:
         yield "is on no floor"
         return
+    floors = [FLOOR_OF[within(found, FLOOR_OF)] for found in found_modules(ast.parse(source))]
+    if max(floors, default=0) > FLOOR_OF[folder] and module not in CLIMBERS:
+        yield "finds a name on a higher floor"
     for name, is_hidden in imports(ast.parse(source)):
         package, _, inner = name.partition(".")
         target = within(inner, FLOOR_OF) if package == "keras_tok" else None
@@ -88,6 +109,8 @@ def test_every_module_keeps_the_import_rule():
         ("formats.a", "import tensorflow as tf"),
         ("layers.a", "import tensorflow_text"),
         ("layers.a", "def f():\n    from keras_tok.spec import Spec"),
+        ("layers.rows.a", 'registry.find("Preprocessor")'),
+        ("loading.a", "map(registry.find, names)"),
         ("new.a", ""),
     ],
 )
