@@ -11,7 +11,8 @@ if _typing.TYPE_CHECKING:
     from keras_tok import models
     from keras_tok.datasets.documents import pack_documents
     from keras_tok.datasets.labels import align_labels
-    from keras_tok.datasets.packed_examples import next_token_targets, pack_examples
+    from keras_tok.datasets.packed_examples import pack_examples
+    from keras_tok.datasets.targets import next_token_targets
     from keras_tok.layers.causal_lm import CausalLMPreprocessor
     from keras_tok.layers.chat import ChatPreprocessor
     from keras_tok.layers.constructors import (

@@ -54,7 +54,7 @@ _MODULES = _LAYERS | {
     "pack_documents": "datasets.documents",
     "read_shards": "shards.reading",
     "pack_examples": "datasets.packed_examples",
-    "next_token_targets": "datasets.packed_examples",
+    "next_token_targets": "datasets.targets",
 }
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
+# A released pickle of that function names this module.
+from keras_tok.datasets.targets import next_token_targets as next_token_targets
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of, positions, ranges, splits_of
 from keras_tok.graph.tensors.rows import padded
@@ -166,48 +168,3 @@ def _best_fit(lengths: tf.Tensor, length: int) -> tf.Tensor:
 
 
 @unconverted
-def next_token_targets(features: Mapping[str, IdInput]) -> Example:
-    """Gives `(x, y, sample_weight)` for a causal language model, each one shorter than the row.
-
-    Args:
-        features: Padded rows, batched or not, from a preprocessor, `pack_examples` or
-            `pack_documents`. It reads `token_ids` and, where they are present, `padding_mask`,
-            `document_ids` and `assistant_mask`.
-
-    Returns:
-        `x` has `token_ids` and `padding_mask`, and `y` is the token after each. `sample_weight` is
-        False where that token is padding, begins a document, or is outside the `assistant_mask`.
-
-    Examples:
-        >>> row = {"token_ids": [5, 6, 7, 8], "document_ids": [0, 0, 1, 1]}
-        >>> x, y, sample_weight = kt.next_token_targets(row)
-        >>> y.numpy().tolist(), sample_weight.numpy().tolist()
-        ([6, 7, 8], [True, False, True])
-    """
-    if not isinstance(features, Mapping) or "token_ids" not in features:
-        found = list(features) if isinstance(features, Mapping) else type(features).__name__
-        raise ValueError(
-            f"`features` is a dict with `token_ids`, but got {found}. Pass the result of a "
-            'preprocessor with names="keras_hub", or a row of `pack_examples`.'
-        )
-    keys = ("token_ids", "padding_mask", "document_ids", "assistant_mask")
-    if any(isinstance(features.get(key), tf.RaggedTensor) for key in keys):
-        raise TypeError(
-            "`features` has ragged rows. Pack them with `pack_examples`, or give the preprocessor "
-            'padding="longest".'
-        )
-    columns = {key: tf.convert_to_tensor(features[key]) for key in keys if key in features}
-    ids = columns["token_ids"]
-    for key, column in columns.items():
-        if column.shape.rank == 0 or not column.shape.is_compatible_with(ids.shape):
-            raise ValueError(
-                f"`{key}` has the shape {column.shape}, and `token_ids` has {ids.shape}. Give each "
-                "key a row with an entry for each token."
-            )
-    mask = tf.cast(columns.get("padding_mask", tf.ones_like(ids)), tf.bool)
-    weights = mask[..., 1:] & mask[..., :-1]  # after padding on the left, a document begins
-    if (documents := columns.get("document_ids")) is not None:
-        weights &= tf.equal(documents[..., 1:], documents[..., :-1])
-    if "assistant_mask" in columns:
-        weights &= tf.cast(columns["assistant_mask"][..., 1:], tf.bool)
-    return {"token_ids": ids[..., :-1], "padding_mask": mask[..., :-1]}, ids[..., 1:], weights

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import tensorflow as tf
 
-from keras_tok.datasets.packed_examples import next_token_targets
+from keras_tok.datasets.targets import next_token_targets
 from keras_tok.graph.chat.conversations import rendered
 from keras_tok.graph.chat.jinja.template import ChatTemplate, Rendered
 from keras_tok.graph.chat.probes import Layout
