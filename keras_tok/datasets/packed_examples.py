@@ -12,7 +12,7 @@ from keras_tok.graph.tensors.indexing import lengths_of, positions, ranges, spli
 from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.core.inputs import Batch
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.layers.core.types import Example, Features, IdInput
+from keras_tok.layers.core.types import Features
 from keras_tok.options import whole_number
 
 _EXAMPLES_AT_ONCE = 1024
@@ -165,6 +165,3 @@ def _best_fit(lengths: tf.Tensor, length: int) -> tf.Tensor:
 
     first = (0, tf.fill(tf.shape(lengths), length), rows)
     return tf.while_loop(lambda step, *_: step < tf.size(lengths), place, first)[2]
-
-
-@unconverted

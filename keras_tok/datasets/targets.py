@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.core.types import Example, IdInput
 from keras_tok.layers.rows.outputs import OUTPUTS
 
@@ -12,6 +13,7 @@ _READ = ("token_ids", "padding_mask", "document_ids", "assistant_mask")
 _IN_TRANSFORMERS = {key: kind.in_transformers or key for key, kind in OUTPUTS.items()}
 
 
+@unconverted
 def next_token_targets(
     features: Mapping[str, IdInput], *, keep: Sequence[str] = (), mask: str | None = None
 ) -> Example:
