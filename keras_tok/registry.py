@@ -7,7 +7,6 @@ at once or as soon as Keras itself is imported, and the real class replaces it w
 
 import importlib
 import sys
-from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -86,18 +85,12 @@ def _add_stand_ins(keras: Any) -> None:
 class _KerasWatcher:
     """Lets the usual finders import Keras, adds the stand-ins, and then removes itself."""
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != "keras":
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec is not None:
-                if spec.loader is not None:
-                    self._watch(spec.loader)
-                return spec
-        return None
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :] if name == "keras" else []
+        specs = (finder.find_spec(name, None) for finder in later if hasattr(finder, "find_spec"))
+        if (spec := next(filter(None, specs), None)) and spec.loader:
+            self._watch(spec.loader)
+        return spec
 
     def _watch(self, loader: Any) -> None:
         execute = loader.exec_module

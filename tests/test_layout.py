@@ -35,7 +35,6 @@ SLOW |= {"pyarrow", "jinja2"}
 
 # The modules that may reach a higher floor through `registry.find`, and why.
 CLIMBERS = {
-    "loading.family": "it finds the class of a family",
     "layers.tokenizer.loading": "`from_preset` gives the class that the files name",
     "layers.tokenizer.trainable": "`train` tries its options on the cheapest tokenizer first",
 }

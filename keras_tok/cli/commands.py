@@ -14,7 +14,7 @@ from keras_tok import registry
 from keras_tok.cli.arguments import TRAINABLE
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
-from keras_tok.corpus.batches import Batch, joined
+from keras_tok.corpus.batches import Records, enlarged
 from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
 from keras_tok.corpus.progress import progress_bar
@@ -22,8 +22,8 @@ from keras_tok.corpus.reading import read_batches
 from keras_tok.formats.preset_folder import SAVED_FILE
 from keras_tok.formats.writing import output_folder
 from keras_tok.layers.tokenizer.views import json_line, readable
+from keras_tok.loading.file_kinds import kind_of
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
-from keras_tok.loading.sources import is_tiktoken
 from keras_tok.shards.manifest import is_part_of
 
 # A length saved with a tokenizer is for a model's input. Here it would drop text.
@@ -60,16 +60,16 @@ def encode(arguments: Namespace) -> None:
     typed = paths == [STANDARD_INPUT] and sys.stdin.isatty()
     if typed and not output and not columns:
         for line in sys.stdin.buffer:
-            for rows in encoder([Batch([line.rstrip(b"\r\n")], [])]):
+            for rows in encoder([Records([line.rstrip(b"\r\n")], [])]):
                 print(json_lines(rows).decode(), end="", flush=True)
         return
 
     shown = bool(paths) and not typed and (bool(output) or not sys.stdout.isatty())
     with progress_bar("Encoding", _total_bytes(paths), shown=shown) as bar:
-        given = [Batch(list(map(os.fsencode, arguments.texts)), [])]
+        given = [Records(list(map(os.fsencode, arguments.texts)), [])]
         batches = _batches(arguments, paths, bar.update, columns) if paths else given
         if not output:
-            for rows in encoder(joined(batches)):
+            for rows in encoder(enlarged(batches)):
                 sys.stdout.buffer.write(json_lines(rows, columns))
             return
         kind, shard_bytes = arguments.format or "jsonl", max(1, round(arguments.shard_size * 1e6))
@@ -102,7 +102,7 @@ def show(arguments: Namespace) -> None:
 
 def count(arguments: Namespace) -> None:
     names, paths = arguments.tokenizer, _paths(arguments, _is_output)
-    are_ranks = [_is_file(name) and is_tiktoken(name) for name in names]
+    are_ranks = [_is_file(name) and kind_of(name).takes_pattern for name in names]
     tokenizers = [
         # Where no file takes the pattern, each is given it, and says so.
         _load(name, arguments.pattern if ranks or not any(are_ranks) else None, **_FOR_CORPORA)
@@ -117,12 +117,12 @@ def count(arguments: Namespace) -> None:
         Counts(name, each.unknown_token_id) for name, each in zip(names, tokenizers, strict=True)
     ]
 
-    def by_each(batch: Batch) -> tuple[int, list[Any]]:
+    def by_each(batch: Records) -> tuple[int, list[Any]]:
         return sum(map(len, batch.texts)), [encoder.encode(batch) for encoder in encoders]
 
     text_bytes = 0
     with progress_bar("Counting", _total_bytes(paths)) as bar:
-        for size, results in in_threads(by_each, joined(_batches(arguments, paths, bar.update))):
+        for size, results in in_threads(by_each, enlarged(_batches(arguments, paths, bar.update))):
             text_bytes += size
             for each, rows in zip(counts, results, strict=True):
                 each.add(rows)
@@ -198,7 +198,7 @@ def _batches(
     paths: list[str],
     on_bytes: Callable[[int], object] | None = None,
     keep: Sequence[str] = (),
-) -> Iterator[Batch]:
+) -> Iterator[Records]:
     for path in paths:
         yield from read_batches(
             path,

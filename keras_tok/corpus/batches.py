@@ -1,15 +1,18 @@
 """Texts in batches, each with the values that are kept beside it."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 # A call has a fixed cost, so a batch is sized by its bytes. Larger ones outgrow the CPU's cache.
 BATCH_BYTES = 512 * 2**10
 
+T = TypeVar("T")
 
-class Batch(NamedTuple):
+
+class Records(NamedTuple):
     texts: list[bytes]
     kept: list[tuple[Any, ...]]  # for each text, a value of each kept column; empty if none is kept
 
@@ -18,56 +21,56 @@ class Batch(NamedTuple):
         """Its bytes, and one for each text, so that empty texts count too."""
         return sum(map(len, self.texts)) + len(self.texts)
 
-    def part(self, rows: slice) -> "Batch":
-        return Batch(self.texts[rows], self.kept[rows])
 
+def batched(
+    items: Iterable[T], size_of: Callable[[T], int], most_bytes: int = BATCH_BYTES
+) -> Iterator[list[T]]:
+    """Lists that end with the item that reaches `most_bytes`.
 
-def batched(texts: Iterable[bytes], most_bytes: int = BATCH_BYTES) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
+    The items before a bad one are given first, so that their shards are written.
+    """
+    batch: list[T] = []
     size = 0
-    for text in texts:
-        batch.append(text)
-        size += len(text) + 1
-        if size >= most_bytes:
+    try:
+        for item in items:
+            batch.append(item)
+            if (size := size + size_of(item) + 1) >= most_bytes:
+                yield batch
+                batch, size = [], 0
+    except ValueError:
+        if batch:
             yield batch
-            batch, size = [], 0
+        raise
     if batch:
         yield batch
 
 
-def joined(batches: Iterable[Batch], most_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
+def enlarged(batches: Iterable[Records]) -> Iterator[Records]:
     """Joins small batches into those of the size that is best to encode."""
-    whole, size = Batch([], []), 0
-    for batch in batches:
-        whole.texts.extend(batch.texts)
-        whole.kept.extend(batch.kept)
-        size += batch.size
-        if size >= most_bytes:
-            yield whole
-            whole, size = Batch([], []), 0
-    if whole.texts:
-        yield whole
+    for parts in batched((batch for batch in batches if batch.texts), lambda batch: batch.size):
+        texts, kept = (list(chain(*column)) for column in zip(*parts, strict=True))
+        yield Records(texts, kept)
 
 
 class Cursor:
     """Hands out a stream of batches in portions, which can end inside one."""
 
-    def __init__(self, batches: Iterable[Batch]) -> None:
+    def __init__(self, batches: Iterable[Records]) -> None:
         self._batches = (batch for batch in batches if batch.texts)
-        self._rest = Batch([], [])
+        self._rest = Records([], [])
 
     def has_more(self) -> bool:
         if not self._rest.texts:
             self._rest = next(self._batches, self._rest)
         return bool(self._rest.texts)
 
-    def texts(self, count: int) -> Iterator[Batch]:
+    def texts(self, count: int) -> Iterator[Records]:
         while count > 0 and self.has_more():
             batch = self._take(count)
             count -= len(batch.texts)
             yield batch
 
-    def bytes(self, size: int) -> Iterator[Batch]:
+    def bytes(self, size: int) -> Iterator[Records]:
         """Up to the text that reaches `size`."""
         while size > 0 and self.has_more():
             count, available = len(self._rest.texts), self._rest.size
@@ -77,6 +80,7 @@ class Cursor:
             size -= available
             yield self._take(count)
 
-    def _take(self, count: int) -> Batch:
-        taken, self._rest = self._rest.part(slice(count)), self._rest.part(slice(count, None))
-        return taken
+    def _take(self, count: int) -> Records:
+        texts, kept = self._rest
+        self._rest = Records(texts[count:], kept[count:])
+        return Records(texts[:count], kept[:count])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from keras_tok.corpus.batches import BATCH_BYTES, Batch
+from keras_tok.corpus.batches import BATCH_BYTES, Records
 from keras_tok.corpus.columns import Columns
 from keras_tok.corpus.paths import STANDARD_INPUT
 
@@ -49,7 +49,7 @@ def import_pyarrow(purpose: str) -> Any:
 
 def parquet_batches(
     path: str, columns: Columns, on_bytes: Callable[[int], object] | None
-) -> Iterator[Batch]:
+) -> Iterator[Records]:
     if path == STANDARD_INPUT:
         raise ValueError("Parquet is read from its end, so it cannot be piped. Pass the file.")
     arrow = import_pyarrow("Parquet")
@@ -70,7 +70,7 @@ def parquet_batches(
             size = sum(group.total_byte_size for group in groups)
             at_once = max(1, min(_MOST_ROWS, BATCH_BYTES * rows // max(size, 1)))
             for table in file.iter_batches(at_once, columns=list({*names}), use_threads=False):
-                texts, *kept = (_plain(arrow, table[name]) for name in names)
+                texts, *kept = (_without_dictionary(arrow, table[name]) for name in names)
                 texts.validate(full=True)
                 if texts.null_count:
                     row = done + texts.to_pylist().index(None) + 1
@@ -78,7 +78,7 @@ def parquet_batches(
                 done += len(texts)
                 cells = ([Cell(array, row) for row in range(len(texts))] for array in kept)
                 as_bytes = texts.cast(arrow.large_binary()).to_pylist()
-                yield Batch(as_bytes, list(zip(*cells, strict=True)))
+                yield Records(as_bytes, list(zip(*cells, strict=True)))
                 if on_bytes:
                     on_bytes(os.path.getsize(path) * len(texts) // rows)
         except (arrow.ArrowException, OSError, UnicodeError) as cause:
@@ -96,5 +96,5 @@ def _check_is_text(arrow: Any, column: Any, error: Callable[[str], ValueError]) 
         )
 
 
-def _plain(arrow: Any, values: Any) -> Any:
+def _without_dictionary(arrow: Any, values: Any) -> Any:
     return values.dictionary_decode() if arrow.types.is_dictionary(values.type) else values

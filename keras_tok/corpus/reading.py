@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from keras_tok.corpus.batches import Batch
+from keras_tok.corpus.batches import Records, batched
 from keras_tok.corpus.columns import Columns
 from keras_tok.corpus.lines import DECOMPRESSORS, Lines, open_lines
 from keras_tok.corpus.parquet import parquet_batches
@@ -21,7 +21,8 @@ MAX_TEXT_BYTES = 32 * 2**20
 _BY_SUFFIX = {".ndjson": "jsonl", ".json": "jsonl", ".tab": "tsv", ".pq": "parquet"}
 _BY_SUFFIX |= {f".{kind}": kind for kind in ("jsonl", "csv", "tsv", "parquet")}
 _BYTE_ORDER_MARK = "\ufeff"  # files that were joined end to end have one in front of each part
-_Record = tuple[str, tuple[Any, ...]]  # a text, and its kept values
+_parse_json = json.JSONDecoder().raw_decode  # a line's first value, and where it ends
+_Row = tuple[str, tuple[Any, ...]]  # a text, and its kept values
 
 
 def read_texts(path: str, field: str | None = None, **options: Any) -> Iterator[bytes]:
@@ -36,13 +37,13 @@ def read_batches(
     input_format: str | None = None,
     encoding: str | None = None,
     on_bytes: Callable[[int], object] | None = None,
-) -> Iterator[Batch]:
+) -> Iterator[Records]:
     """Each text as valid UTF-8. Blank lines and empty rows are not texts."""
     name = Path(path.lower())
     suffix = (name.with_suffix("") if name.suffix in (".gz", *DECOMPRESSORS) else name).suffix
     kind, columns = input_format or _BY_SUFFIX.get(suffix), Columns(field or "text", tuple(keep))
 
-    def from_lines() -> Iterator[Batch]:
+    def from_lines() -> Iterator[Records]:
         with open_lines(path, encoding, on_bytes) as lines:
             chosen = kind or _kind_of(lines, field, is_txt=suffix == ".txt")
             if chosen == "text" and keep:
@@ -87,31 +88,26 @@ def _kind_of(lines: Lines, field: str | None, *, is_txt: bool) -> str:
     return kind
 
 
-def _line_batches(lines: Lines, columns: Columns | None) -> Iterator[Batch]:
+def _line_batches(lines: Lines, columns: Columns | None) -> Iterator[Records]:
     """A block at a time, since Python is slow to visit each line."""
     for first, block in lines.blocks():
         if columns is None:
             texts = (line.lstrip(_BYTE_ORDER_MARK).rstrip("\r") for line in block)
-            yield Batch([text.encode() for text in texts if text.strip()], [])
+            yield Records([text.encode() for text in texts if text.strip()], [])
             continue
-        try:
-            # The line break that stays between two objects can be part of no string.
-            records = json.loads("[" + ",\n".join(block) + "]")
-            kept = (
-                [tuple([r[key] for key in columns.keep]) for r in records] if columns.keep else []
-            )
-            batch = Batch([record[columns.field].encode() for record in records], kept)
+        try:  # the usual block: each line is one object, with these very keys
+            records, ends = zip(*map(_parse_json, block), strict=True)
+            kept = [tuple([r[key] for key in columns.keep]) for r in records if columns.keep]
+            batch = Records([record[columns.field].encode() for record in records], kept)
         except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            batch = Batch([], [])
-        if len(batch.texts) == len(block):
+            ends = ()
+        if ends and ends == tuple(map(len, block)):
             yield batch
         else:
             yield from _batches(_json_records(lines, first, block, columns), lines)
 
 
-def _json_records(
-    lines: Lines, first: int, block: list[str], columns: Columns
-) -> Iterator[_Record]:
+def _json_records(lines: Lines, first: int, block: list[str], columns: Columns) -> Iterator[_Row]:
     for lines.number, line in enumerate(block, first):
         if not (line := line.lstrip(_BYTE_ORDER_MARK).strip()):
             continue
@@ -134,23 +130,15 @@ def _json_records(
         yield text, tuple(record[name] for name in kept)
 
 
-def _batches(records: Iterable[_Record], lines: Lines) -> Iterator[Batch]:
-    """The records before a bad one are given first, so that their shards are written."""
-    batch, size = Batch([], []), 0
-    try:
-        for text, kept in records:
-            batch.texts.append(text.encode())
-            if kept:
-                batch.kept.append(kept)
-            if (size := size + len(text) + 1) >= 2**16:
-                yield batch
-                batch, size = Batch([], []), 0
-    except UnicodeEncodeError as error:
-        raise lines.error(
-            f"the text holds {error.object[error.start]!a}, half of a surrogate pair, which is not "
-            "a character. Was it cut in the middle of an emoji?"
-        ) from None
-    except ValueError:
-        yield batch
-        raise
-    yield batch
+def _batches(rows: Iterable[_Row], lines: Lines) -> Iterator[Records]:
+    def encoded(row: _Row) -> tuple[bytes, tuple[Any, ...]]:
+        try:
+            return row[0].encode(), row[1]
+        except UnicodeEncodeError as error:
+            raise lines.error(
+                f"the text holds {error.object[error.start]!a}, half of a surrogate pair, which is "
+                "not a character. Was it cut in the middle of an emoji?"
+            ) from None
+
+    for batch in batched(map(encoded, rows), lambda row: len(row[0]), 2**16):
+        yield Records([text for text, _ in batch], [kept for _, kept in batch if kept])

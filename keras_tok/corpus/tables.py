@@ -140,10 +140,10 @@ def _dialect(
         "strict": True,
         "skipinitialspace": spaced,
     }
-    plain = quoted | {"quoting": csv.QUOTE_NONE}
+    unquoted = quoted | {"quoting": csv.QUOTE_NONE}
     rows = [line + "\n" for line in lines.head[header.index :] if line.strip()]
     if kind == "plain-tsv" or not has_tabs or len({row.count("\t") for row in rows}) > 1:
-        return plain if kind == "plain-tsv" else quoted
+        return unquoted if kind == "plain-tsv" else quoted
     try:
         joins_lines = len(list(csv.reader(rows, **quoted))) < len(rows)
         is_indented = any(row[0] == "\t" for row in rows)  # as code inside a cell is
@@ -157,7 +157,7 @@ def _dialect(
         "text. Say so with `--input-format plain-tsv`.",
         stacklevel=2,
     )
-    return plain
+    return unquoted
 
 
 class _Layout:

@@ -16,7 +16,6 @@ from keras_tok.options import whole_number
 _DOCUMENTS_AT_ONCE = 128
 _MOST_DOCUMENTS = 4096  # that wait for a batch to fill up
 _TOKENS_AT_ONCE = 2**15
-_BATCHES = "_keras_tok_batches"
 
 
 def pack_documents(
@@ -85,16 +84,6 @@ def pack_documents(
     )
 
 
-def unbatched(batches: tf.data.Dataset, count: int) -> tf.data.Dataset:
-    """The `count` rows of ragged batches. Packing goes back to the batches, which is faster."""
-    rows = batches.unbatch().map(
-        unconverted(lambda ids: ids)
-    )  # a ragged row becomes a plain vector
-    rows = rows.apply(tf.data.experimental.assert_cardinality(count))
-    setattr(rows, _BATCHES, batches)
-    return rows
-
-
 def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
     if not isinstance(dataset, tf.data.Dataset):
         raise TypeError(
@@ -112,9 +101,14 @@ def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
         )
     if element.shape.rank == 2:
         return dataset
-    if hasattr(dataset, _BATCHES):
-        return getattr(dataset, _BATCHES)
-    return dataset.map(unconverted(lambda ids: ids)).ragged_batch(4 * _DOCUMENTS_AT_ONCE)
+    # `ragged_batch` runs a function for each row, which takes ten times as long as this op.
+    vectors = dataset.map(unconverted(lambda ids: ids))  # a ragged row becomes a dense vector
+    return vectors.sparse_batch(4 * _DOCUMENTS_AT_ONCE, [None]).map(unconverted(_as_ragged))
+
+
+def _as_ragged(rows: tf.SparseTensor) -> tf.RaggedTensor:
+    places, count = rows.indices[:, 0], rows.dense_shape[0]
+    return tf.RaggedTensor.from_value_rowids(rows.values, places, count, validate=False)
 
 
 def _by_bytes(batches: tf.data.Dataset) -> tf.data.Dataset:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.spec.vocabulary import check_encodable
 
 PathLike = str | os.PathLike[str]
 
@@ -19,48 +19,46 @@ PathLike = str | os.PathLike[str]
 MAX_FILE_BYTES = 256 * 2**20
 MAX_JSON_DEPTH = 64
 
-_OTHER_KINDS = (
-    (b"version https://git-lfs", "a Git LFS pointer, not the file itself. Run `git lfs pull`"),
-    (b"<!doctype html", "a web page. Download the raw file instead"),
-    (b"pk\x03\x04", "a zip archive. Unpack it, and pass the tokenizer file inside"),
-    (b"\x1f\x8b\x08", "compressed with gzip. Unpack it first"),
-    (b"\x80\x02", "a pickle, which is never loaded. Pass the tokenizer's own files"),
-    (b"\x80\x03", "a pickle, which is never loaded. Pass the tokenizer's own files"),
-    (b"\x80\x04", "a pickle, which is never loaded. Pass the tokenizer's own files"),
-    (b"\x80\x05", "a pickle, which is never loaded. Pass the tokenizer's own files"),
-)
-# `<html>` can be a token, but not one followed by an attribute or a whole element on a line.
-_WEB_PAGE = re.compile(rb"<html(?: [\w:]+=|(?s:.*?)<(\w+)[^>\n]*>[^\r\n]+</\1>)", re.IGNORECASE)
+_OTHER_KINDS = {
+    rb"version https://git-lfs": "a Git LFS pointer, not the file itself. Run `git lfs pull`",
+    # `<html>` can be a token, but not one followed by an attribute or a whole element on a line.
+    rb"(?i)<!doctype html|<html(?: [\w:]+=|(?s:.*?)<(\w+)[^>\n]*>[^\r\n]+</\1>)": (
+        "a web page. Download the raw file instead"
+    ),
+    rb"PK\x03\x04": "a zip archive. Unpack it, and pass the tokenizer file inside",
+    rb"\x1f\x8b\x08": "compressed with gzip. Unpack it first",
+    rb"\x80[\x02-\x05]": "a pickle, which is never loaded. Pass the tokenizer's own files",
+}
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 def read_bytes(path: PathLike) -> bytes:
-    """The content of a file that exists, is not empty and is not plainly of another kind."""
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(
-            f"{path} does not exist. Check the path (looked from {Path.cwd()})."
-        )
-    status = path.stat()
-    if stat.S_ISDIR(status.st_mode):
-        raise IsADirectoryError(f"{path} is a folder. Pass a file in it, or use from_preset.")
-    with open(path, "rb") as file:
-        # A pipe or a device has no size to check first.
-        raw = file.read(MAX_FILE_BYTES + 1) if status.st_size <= MAX_FILE_BYTES else None
-    if raw is None or len(raw) > MAX_FILE_BYTES:
+    # A pipe or a device has no size to check first.
+    is_huge = os.path.isfile(path) and os.path.getsize(path) > MAX_FILE_BYTES
+    if is_huge or len(raw := first_bytes(path, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
         raise ValueError(
             f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB for a tokenizer file. "
             "Is it a model's weights, or a corpus?"
         )
+    return raw
+
+
+def first_bytes(path: PathLike, count: int = 4096) -> bytes:
+    """Of a file that exists, is not empty and is not plainly of another kind."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist (looked from {Path.cwd()}).")
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Pass a file in it, or use from_preset.")
+    with open(path, "rb") as file:
+        raw = file.read(count)
     if not raw:
         raise ValueError(f"{path} is empty. Download or copy it again.")
-    for start, kind in _OTHER_KINDS:
-        if raw[: len(start)].lower() == start:
+    for start, kind in _OTHER_KINDS.items():
+        if re.match(start, raw[:4096]):
             raise ValueError(f"{path} is {kind}.")
-    if _WEB_PAGE.match(raw[:4096]):
-        raise ValueError(f"{path} is a web page. Download the raw file instead.")
     return raw
 
 
@@ -106,13 +104,7 @@ def parse_json(raw: bytes, where: object) -> Any:
     except ValueError as error:
         raise ValueError(f"{where} holds a number that cannot be read: {error}") from None
     if _ESCAPED_SURROGATE.search(text):
-        try:
-            json.dumps(document, ensure_ascii=False).encode()
-        except UnicodeEncodeError as error:
-            raise ValueError(
-                f"{where} holds the lone surrogate {error.object[error.start]!a}, which no UTF-8 "
-                "text contains. Write the file again from its source."
-            ) from None
+        check_encodable(json.dumps(document, ensure_ascii=False), where)
     return document
 
 

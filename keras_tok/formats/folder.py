@@ -29,6 +29,12 @@ class Folder:
     def find(self, name: str) -> Path | None:
         return self.fetch(name) if name in self.names else None
 
+    def required(self, name: str) -> Path:
+        if name not in self.names:
+            present = ", ".join(self.top_names[:12]) or "nothing"
+            raise FileNotFoundError(f"{self.name} has no {name}. It has {present}. Is it whole?")
+        return self.fetch(name)
+
     def optional(self, name: str) -> Path | None:
         """A file that changes no id, so loading goes on if it cannot be downloaded."""
         try:

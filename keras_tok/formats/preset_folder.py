@@ -1,14 +1,13 @@
 """The folder that `save_to_preset` writes: one JSON file with the class, options and Spec."""
 
 import json
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from keras_tok.formats.files import PathLike, errors_in
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.saved import spec_document, spec_from_document
 from keras_tok.formats.writing import output_folder, write_atomically
+from keras_tok.registry import TOKENIZERS
 from keras_tok.spec import Spec
 
 SAVED_FILE = "keras_tok.json"
@@ -22,15 +21,8 @@ _OPTIONS: dict[str, type] = {
 }
 
 
-@dataclass(frozen=True)
-class Saved:
-    class_name: str
-    options: dict[str, Any]
-    spec: Spec
-
-
-def write_saved(folder: PathLike, saved: Saved) -> None:
-    document = {"class": saved.class_name, "options": saved.options, **spec_document(saved.spec)}
+def write_saved(folder: PathLike, spec: Spec, class_name: str, options: dict[str, Any]) -> None:
+    document = {"class": class_name, "options": options, **spec_document(spec)}
     document = {"format_version": document["format_version"], **document}
     content = json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n"
     write_atomically(output_folder(folder) / SAVED_FILE, content.encode())
@@ -40,7 +32,7 @@ def is_saved(document: Any) -> bool:
     return isinstance(document, dict) and isinstance(document.get("spec"), dict)
 
 
-def read_saved(document: Any, path: Path) -> Saved:
+def read_saved(document: Any, path: PathLike) -> tuple[Spec, str, dict[str, Any]]:
     spec = spec_from_document(document, str(path))
     with errors_in(path):
         node = Node(document)["options"]
@@ -49,4 +41,6 @@ def read_saved(document: Any, path: Path) -> Saved:
         options: dict[str, Any] = {
             key: node[key].of(_OPTIONS[key]) for key in node.value if not node[key].is_null
         }
-        return Saved(Node(document)["class"].of(str), options, spec)
+        if (name := Node(document)["class"].of(str)) not in TOKENIZERS:
+            raise ValueError(f"{name!r} is not a tokenizer of this release. Upgrade keras-tok.")
+        return spec, name, options

@@ -29,9 +29,9 @@ def read_tiktoken(path: PathLike, pattern: str | None) -> Spec:
             )
         if pattern is None:
             raise ValueError(
-                "a .tiktoken file does not say how text is split into words. "
-                f"Pass a pattern (`pattern=`, or `--pattern` on the command line): {_NAMES} or a "
-                "regular expression."
+                "tiktoken's ranks do not say how text is split into words. Pass this file to "
+                f"Tokenizer.from_file with `pattern=` (`--pattern` on the command line): {_NAMES} "
+                "or the regular expression in the model's own code."
             )
     return Spec(
         BytePair(tokens, None, ignore_merges=True),

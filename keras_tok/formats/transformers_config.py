@@ -51,10 +51,6 @@ class TransformersConfig:
         with errors_in(self.settings_file):
             return Node(self.settings)[key].of(kind, default)
 
-    def with_default_flags(self, tokens: tuple[AddedToken, ...]) -> "TransformersConfig":
-        """A token that the files give as a bare string keeps its family's flags."""
-        return replace(self, flags={token.content: token for token in tokens} | self.flags)
-
     def token(self, content: str) -> AddedToken:
         special = content in self.special
         return self.flags.get(content) or AddedToken(
@@ -145,7 +141,7 @@ def _read_settings(document: Node, config: TransformersConfig) -> None:
     for key in decoder.of(dict, {}):
         if not (key.isascii() and key.isdigit() and len(key) < 10):
             raise Node(key, f"a key of {decoder.place}").damaged("an id")
-        token = _token(decoder[key], special=decoder[key]["special"].of(bool, False))
+        token = read_token(decoder[key], special=decoder[key]["special"].of(bool, False))
         if token.content:
             config.ids[token.content] = int(key)
             config.flags[token.content] = token
@@ -177,7 +173,7 @@ def _read_special(document: Node, config: TransformersConfig) -> None:
         if key in roles:
             config.roles[roles[key]] = content
         if is_object:
-            config.flags[content] = _token(node, special=True)
+            config.flags[content] = read_token(node, special=True)
 
 
 def _read_stale_special(document: Node, config: TransformersConfig) -> None:
@@ -193,7 +189,7 @@ def _is_token(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, dict) and "content" in value)
 
 
-def _token(node: Node, *, special: bool) -> AddedToken:
+def read_token(node: Node, *, special: bool) -> AddedToken:
     return AddedToken(
         node["content"].of(str),
         lstrip=node["lstrip"].of(bool, False),

@@ -1,6 +1,6 @@
 """Which token plays which part, where a file does not say."""
 
-from keras_tok.spec import BytePair, Roles, Spec, Unigram, WordLevel, WordPiece
+from keras_tok.spec import Roles, Spec, Unigram
 
 # In order of preference. GPT-2's one special token both starts and ends a document.
 _USUAL_NAMES = {
@@ -33,8 +33,6 @@ def conventional_roles(spec: Spec) -> Roles:
 
 def _unknown_token(spec: Spec) -> str | None:
     model = spec.model
-    if isinstance(model, WordPiece | WordLevel | BytePair):
-        return model.unknown_token
     if isinstance(model, Unigram) and model.unknown_id in range(len(model.tokens)):
         return model.tokens[model.unknown_id or 0]
-    return None
+    return getattr(model, "unknown_token", None)

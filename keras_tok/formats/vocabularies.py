@@ -10,7 +10,7 @@ from typing import Any
 
 from keras_tok.formats.files import PathLike, decode, errors_in, parse_json, read_bytes, split_lines
 from keras_tok.spec import Vocabulary
-from keras_tok.spec.vocabulary import MAX_UNUSED_IDS
+from keras_tok.spec.vocabulary import MAX_UNUSED_IDS, check_encodable
 
 VocabularySource = PathLike | Iterable[str] | Mapping[str, int]
 
@@ -61,13 +61,7 @@ def _from_list(source: Iterable[Any]) -> Vocabulary:
         raise ValueError("there are no tokens in it.")
     if set(map(type, tokens)) != {str}:
         tokens = tuple(_as_text(token, index) for index, token in enumerate(tokens))
-    try:
-        "".join(tokens).encode()
-    except UnicodeEncodeError as error:
-        raise ValueError(
-            f"a token holds the lone surrogate {error.object[error.start]!a}, which no UTF-8 text "
-            "contains. Leave that token out."
-        ) from None
+    check_encodable("".join(tokens), "a token")
     return tokens
 
 

@@ -11,8 +11,11 @@ from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sente
 from keras_tok.formats.tiktoken_ranks import read_pattern
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary, source_name
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.loading.families import BERT
 from keras_tok.options import one_of, optional_number, switch
 from keras_tok.spec import recipes
+
+_WORD_SPLITS = ("whitespace_and_punctuation", "whitespace")
 
 
 class WordPieceTokenizer(Tokenizer):
@@ -32,6 +35,8 @@ class WordPieceTokenizer(Tokenizer):
         >>> kt.WordPieceTokenizer(["[UNK]", "play", "##ing"])("playing chess").numpy().tolist()
         [1, 2, 0]
     """
+
+    _spec_model_class = s.WordPiece
 
     def __init__(
         self,
@@ -58,10 +63,6 @@ class WordPieceTokenizer(Tokenizer):
         super().__init__(spec, **options)
 
     @classmethod
-    def _runs(cls, spec: s.Spec) -> bool:
-        return isinstance(spec.model, s.WordPiece)
-
-    @classmethod
     def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
         first = dict.fromkeys(["[PAD]", _token("oov_token", rules.get("oov_token", "[UNK]"))])
         return (training.word_pieces(job, _describe_word_pieces(list(first), **rules)),)
@@ -82,6 +83,8 @@ class BytePairTokenizer(Tokenizer):
         [3, 2, 0]
     """
 
+    _spec_model_class = s.BytePair
+
     def __init__(
         self,
         vocabulary: VocabularySource | s.Spec,
@@ -101,12 +104,12 @@ class BytePairTokenizer(Tokenizer):
         super().__init__(spec, **options)
 
     @classmethod
-    def _runs(cls, spec: s.Spec) -> bool:
-        return isinstance(spec.model, s.BytePair)
-
-    @classmethod
     def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
-        return training.byte_pairs(job, _byte_pair_spec(s.BytePair((), ()), **rules))
+        if family := cls._family:
+            symbols = [token.content for token in family.tokens]
+            return training.byte_pairs(job, family.spec(symbols, [], **rules))
+        blank = replace(_describe_byte_pairs(["a"], [], **rules), model=s.BytePair((), ()))
+        return training.byte_pairs(job, blank)
 
 
 class SentencePieceTokenizer(Tokenizer):
@@ -162,6 +165,8 @@ class WordTokenizer(Tokenizer):
         [1, 0, 2]
     """
 
+    _spec_model_class = s.WordLevel
+
     def __init__(
         self,
         vocabulary: VocabularySource,
@@ -173,7 +178,7 @@ class WordTokenizer(Tokenizer):
         **options: Any,
     ) -> None:
         tokens = read_vocabulary(vocabulary)
-        spec = _word_spec(tokens, lowercase, split, (oov_token, end_token), oov_token, end_token)
+        spec = _word_spec(tokens, (oov_token,), lowercase, split, oov_token, end_token)
         for token in spec.model.tokens[len(tokens) :]:
             warnings.warn(
                 f"{source_name(vocabulary)} lacks {token!r}, so it gets the id "
@@ -183,20 +188,9 @@ class WordTokenizer(Tokenizer):
         super().__init__(spec, **options)
 
     @classmethod
-    def _runs(cls, spec: s.Spec) -> bool:
-        return isinstance(spec.model, s.WordLevel)
-
-    @classmethod
-    def _learn(
-        cls,
-        job: training.Job,
-        lowercase: bool = False,
-        split: str = "whitespace_and_punctuation",
-        oov_token: str = "<unk>",
-        end_token: str | None = None,
-    ) -> tuple[Any, ...]:
-        first = (*(token.content for token in job.special_tokens), end_token, oov_token)
-        return (training.words(job, _word_spec((), lowercase, split, first, oov_token, end_token)),)
+    def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
+        first = tuple(token.content for token in job.special_tokens)
+        return (training.words(job, _word_spec((), first, **rules)),)
 
 
 class ByteTokenizer(Tokenizer):
@@ -207,13 +201,11 @@ class ByteTokenizer(Tokenizer):
         [97, 195, 169]
     """
 
+    _spec_model_class = s.Bytes
+
     def __init__(self, **options: Any) -> None:
         decoders = (s.DecodeByteFallback(), s.DecodeFuse())
         super().__init__(s.Spec(s.Bytes(), decoders=decoders), **options)
-
-    @classmethod
-    def _runs(cls, spec: s.Spec) -> bool:
-        return isinstance(spec.model, s.Bytes)
 
 
 class UnicodeCodepointTokenizer(Tokenizer):
@@ -224,12 +216,10 @@ class UnicodeCodepointTokenizer(Tokenizer):
         [97, 233]
     """
 
+    _spec_model_class = s.Codepoints
+
     def __init__(self, **options: Any) -> None:
         super().__init__(s.Spec(s.Codepoints(), decoders=(s.DecodeFuse(),)), **options)
-
-    @classmethod
-    def _runs(cls, spec: s.Spec) -> bool:
-        return isinstance(spec.model, s.Codepoints)
 
 
 def _describe_word_pieces(
@@ -245,11 +235,10 @@ def _describe_word_pieces(
     if not isinstance(suffix_indicator, str):
         raise TypeError(f"`suffix_indicator` is a string, not {suffix_indicator!r}.")
     limit = optional_number("max_chars_per_word", max_chars_per_word, least=1)
-    tokens = read_vocabulary(vocabulary)
-    spec = recipes.word_piece_spec(
-        s.WordPiece(tokens, _token("oov_token", oov_token), suffix_indicator, limit),
-        recipes.bert_normalizer(lowercase, strip_accents, split_on_cjk),
-    )
+    rules = {"lowercase": lowercase, "strip_accents": strip_accents, "split_on_cjk": split_on_cjk}
+    spec = BERT.describe(vocabulary, **BERT.take_options(rules))
+    model = s.WordPiece(spec.model.tokens, _token("oov_token", oov_token), suffix_indicator, limit)
+    spec = replace(spec, model=model, decoders=(s.DecodeWordPiece(suffix_indicator),))
     if oov_token not in spec.token_ids:
         raise ValueError(
             f"{source_name(vocabulary)} lacks {oov_token!r}, the token for unknown words. Add "
@@ -268,33 +257,26 @@ def _describe_byte_pairs(
     add_prefix_space: bool = False,
     pattern: str | None = None,
 ) -> s.Spec:
-    return _byte_pair_spec(byte_pair_model(vocabulary, merges), add_prefix_space, pattern)
-
-
-def _byte_pair_spec(
-    model: s.BytePair, add_prefix_space: bool = False, pattern: str | None = None
-) -> s.Spec:
     # Unlike tiktoken, this keeps the text between the matches of a pattern.
     split = None if pattern in (None, "gpt2") else s.Split(read_pattern(pattern))
-    spec = recipes.byte_level_spec(model, split)
+    spec = recipes.byte_level_spec(byte_pair_model(vocabulary, merges), split)
     return recipes.with_prefix_space(spec, switch("add_prefix_space", add_prefix_space))
 
 
 def _word_spec(
     tokens: s.Vocabulary,
-    lowercase: bool,
-    split: str,
-    needed: tuple[str | None, ...],
-    oov_token: str,
-    end_token: str | None,
+    needed: tuple[str, ...],
+    lowercase: bool = False,
+    split: str = _WORD_SPLITS[0],
+    oov_token: str = "<unk>",
+    end_token: str | None = None,
 ) -> s.Spec:
-    at_punctuation = one_of("split", split, ("whitespace_and_punctuation", "whitespace")) != (
-        "whitespace"
-    )
+    at_punctuation = one_of("split", split, _WORD_SPLITS) != "whitespace"
     splitters = [s.SplitCharacters("python_whitespace", "removed")]
     if at_punctuation:
         splitters.append(s.SplitCharacters("any_punctuation", "isolated"))
-    tokens += tuple(name for name in dict.fromkeys(needed) if name and name not in tokens)
+    names = dict.fromkeys([*needed, end_token, oov_token])
+    tokens += tuple(name for name in names if name and name not in tokens)
     spec = s.Spec(
         s.WordLevel(tokens, _token("oov_token", oov_token)),
         normalizers=(s.PythonFold(strip_accents=False),) if switch("lowercase", lowercase) else (),

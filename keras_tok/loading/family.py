@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from keras_tok import registry
+from keras_tok.options import switch
 from keras_tok.spec import AddedToken, Roles, Spec, WordPiece
 from keras_tok.spec.templates import parse_template
 from keras_tok.spec.vocabulary import with_added_tokens
@@ -21,43 +21,53 @@ class Family:
         name: For messages.
         describe: Takes the constructor's arguments, and gives the Spec without special tokens.
         roles: The special tokens, which text can spell.
-        class_name: The public class. One that has the family as `_family` sets this itself.
         files: The usual names of the files that `describe` takes.
-        known_as: The model types and tokenizer classes of transformers that follow these rules.
+        class_name: Its public class, if it has one. Otherwise it loads as its `algorithm_class`.
+        in_transformers: The model types and tokenizer classes there that follow these rules, in
+            lower case and without punctuation or "Tokenizer".
+        in_keras_hub: The classes there that follow them, without "Tokenizer".
         shown_by: The tokens that give the family away in a folder that names none. The family with
             the most of them wins, and None means that nothing does.
         settings: For each key of `tokenizer_config.json`, the option of `describe` that it sets.
         inferred: For an option that a folder may leave unsaid, how to read it from the first file.
             It is also told whether transformers, given the folder, would assume this family.
         tokens: Flags for the special tokens; and more of them, for a vocabulary that has them.
-        template: The texts and the roles or tokens around them, each
+        templates: For one text and for a pair: the texts, and the roles or tokens around them, each
             with `:segment` unless that is 0.
         roles_from_proto: Its relatives name their ends otherwise, and a folder's proto says how.
         ends_from_config: `add_bos_token` and `add_eos_token` can change the templates.
         segments_on_request: The model has no input for the segments that the templates number.
         decoder_start: The role of the token that the family's seq2seq decoders are given first.
+        appended: Special tokens that follow the file's own in a keras-hub folder, if it lacks them.
+        has_markers: In such a folder, every token of the form `<|name|>` is special.
+        told_by: keras-hub also puts models with other rules in the class. They lack this token.
     """
 
     name: str
     describe: Callable[..., Spec]
     roles: Roles
-    class_name: str = "Tokenizer"
-    files: tuple[str, ...] = ()
-    known_as: tuple[str, ...] = ()
+    files: tuple[str, ...]
+    class_name: str | None = None
+    in_transformers: tuple[str, ...] = ()
+    in_keras_hub: tuple[str, ...] = ()
     shown_by: tuple[str, ...] | None = None
     settings: dict[str, str] = field(default_factory=dict)
     inferred: dict[str, Callable[[Path, bool], bool]] = field(default_factory=dict)
     tokens: tuple[AddedToken, ...] = ()
-    template: str = "$A"
-    pair_template: str = "$A $B:1"
+    templates: tuple[str, str] = ("$A", "$A $B:1")
     roles_from_proto: bool = False
     ends_from_config: bool = False
     segments_on_request: bool = False
     padding_side: Literal["left", "right"] = "right"
     decoder_start: str | None = None
+    appended: tuple[str, ...] = ()
+    has_markers: bool = False
+    told_by: str | None = None
 
-    def __set_name__(self, owner: type, _: str) -> None:
-        object.__setattr__(self, "class_name", owner.__name__)
+    def relative(self, name: str, **changes: Any) -> "Family":
+        """Another family with these rules, but for `changes`, and none of this one's names."""
+        unnamed: dict[str, Any] = {"in_transformers": (), "in_keras_hub": (), "shown_by": None}
+        return replace(self, name=name, **unnamed | changes)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -66,15 +76,24 @@ class Family:
         return {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
 
     @property
+    def algorithm_class(self) -> str:
+        by_suffix = {".txt": "WordPieceTokenizer", ".json": "BytePairTokenizer"}
+        return by_suffix.get(Path(self.files[0]).suffix, "SentencePieceTokenizer")
+
+    @property
     def reads_proto(self) -> bool:
-        return any(name.endswith(".model") for name in self.files)
+        return self.algorithm_class == "SentencePieceTokenizer"
 
     def take_options(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Moves the family's own options out of `options`."""
-        return {name: options.pop(name) for name in self.options if name in options}
+        """Moves the family's own options out of `options`, and checks those that are switches."""
+        taken = {name: options.pop(name) for name in self.options if name in options}
+        for name, value in taken.items():
+            if type(default := self.options[name]) is not int and value is not default:
+                taken[name] = switch(name, value)
+        return taken
 
     def spec(self, *files: Any, **options: Any) -> Spec:
-        return self.finish(self.describe(*files, **options))
+        return self.finish(self.describe(*files, **self.take_options(options), **options))
 
     def finish(self, spec: Spec, roles: Mapping[str, str] | None = None) -> Spec:
         """Adds the special tokens and templates. `roles` replaces tokens of the family's own."""
@@ -88,8 +107,8 @@ class Family:
         return replace(
             spec,
             roles=Roles(**parts),
-            template=parse_template("template", self.template, ids),
-            pair_template=parse_template("pair_template", self.pair_template, ids),
+            template=parse_template("template", self.templates[0], ids),
+            pair_template=parse_template("pair_template", self.templates[1], ids),
             segments_on_request=self.segments_on_request,
             padding_side=self.padding_side,
         )
@@ -103,14 +122,6 @@ class Family:
             _warn_of_new_ids(self.name, missing, len(spec.vocabulary))
         names = [name for name in dict.fromkeys([*needed, *present]) if not found.get(name)]
         return with_added_tokens(spec, [flags.get(name, name) for name in names])
-
-
-def family_of(class_name: str) -> Family:
-    return registry.find(class_name)._family
-
-
-def public_families() -> list[Family]:
-    return [family_of(name) for name in registry.FAMILIES]
 
 
 def _with_unknown(spec: Spec, parts: dict[str, str]) -> Spec:

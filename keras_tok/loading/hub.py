@@ -66,16 +66,13 @@ def repository_folder(address: str, subfolder: str = ".") -> Folder:
 
 
 def _download(repository: str, commit: str, name: str, *, again: bool = False) -> Path:
-    import huggingface_hub
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if not again:
-        cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=commit)
-        if isinstance(cached, str):
-            return Path(cached)
+    cached = try_to_load_from_cache(repository, name, revision=commit)
+    if isinstance(cached, str) and not again:
+        return Path(cached)
     try:
-        return Path(
-            huggingface_hub.hf_hub_download(repository, name, revision=commit, force_download=again)
-        )
+        return Path(hf_hub_download(repository, name, revision=commit, force_download=again))
     # The client's errors have no common base, and vary with its version and its HTTP library.
     except Exception as error:
         raise _failure(f"download {name} from hf://{repository}", error) from error
@@ -99,11 +96,7 @@ def _listing(repository: str, revision: str, prefix: str) -> _Listing:
             warnings.warn(f"{failure} Using the cached commit {listing.commit}.", stacklevel=2)
         return listing
     listing = _Listing(str(info.sha), [file.rfilename for file in info.siblings or []])
-    document = {
-        "format_version": _LISTING_VERSION,
-        "commit": listing.commit,
-        "files": listing.names,
-    }
+    document = {"format_version": _LISTING_VERSION, "commit": info.sha, "files": listing.names}
     with contextlib.suppress(OSError):  # a read-only cache still serves
         for name in (revision, listing.commit):
             path = _listing_path(repository, name)
@@ -119,9 +112,8 @@ def _cache() -> Path:
 
 
 def _listing_path(repository: str, revision: str) -> Path:
-    return (
-        _cache() / ".keras_tok" / repository.replace("/", "--") / f"{quote(revision, safe='')}.json"
-    )
+    name = f"{quote(revision, safe='')}.json"
+    return _cache() / ".keras_tok" / repository.replace("/", "--") / name
 
 
 def _kept_listing(repository: str, revision: str, prefix: str) -> _Listing | None:
@@ -145,10 +137,9 @@ def _offline_listing(repository: str, revision: str, prefix: str) -> _Listing | 
     commit = reference.read_text().strip() if reference.is_file() else revision
     if kept and (
         not reference.is_file()
+        or kept.commit == commit
         or reference.stat().st_mtime <= _listing_path(repository, revision).stat().st_mtime
     ):
-        return kept
-    if kept and kept.commit == commit:
         return kept
     snapshot = root / "snapshots" / commit
     names = [
@@ -195,5 +186,4 @@ def _failure(action: str, error: BaseException) -> OSError:
 
 
 def _sha256(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(path.read_bytes()).hexdigest()

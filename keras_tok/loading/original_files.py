@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import errors_in, read_bytes
+from keras_tok.formats.files import errors_in
 from keras_tok.formats.folder import Folder
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
-from keras_tok.formats.tiktoken_ranks import looks_like_tiktoken
 from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import read_vocabulary
-from keras_tok.loading.family import Family, public_families
+from keras_tok.loading.families import FAMILIES, IN_TRANSFORMERS
+from keras_tok.loading.family import Family
+from keras_tok.loading.file_kinds import kind_of, load_file
 from keras_tok.loading.loaded import Loaded, Request
-from keras_tok.loading.plain_families import LLAMA
 
 # Settings that change the ids, with the only value that the families here follow.
 _FIXED_SETTINGS = {
@@ -28,12 +28,9 @@ _SAVE_IT = "Save it with transformers, which writes a tokenizer.json, and load t
 _CONTROL_PIECES = 16  # a proto lists its own symbols first
 
 
-def family_named(name: str | None) -> Family | None:
-    return next((family for family in public_families() if name in family.known_as), None)
-
-
 def read_original_files(folder: Folder, config: TransformersConfig, request: Request) -> Loaded:
-    _refuse_ranks(folder)
+    if (path := _whole_file(folder)) and kind_of(path).takes_pattern:
+        return load_file(path, request)
     family = _family_of(folder, config, request)
     _check_settings(folder, config)
     if family is None:
@@ -44,7 +41,7 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
         return Loaded(spec, "SentencePieceTokenizer")
 
     files = [_file(folder, name) for name in family.files]
-    options = _stated_options(family, config) | family.take_options(request.options)
+    options = request.options_for(family, _stated_options(family, config))
     for name, infer in family.inferred.items():
         if name not in options:
             options[name] = infer(files[0], config.family is not None)
@@ -52,10 +49,12 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
     if family.roles_from_proto:
         family = replace(family, roles=spec.roles)
     with errors_in(folder.name):
-        spec = with_config_tokens(spec, config.with_default_flags(family.tokens))
+        # A token that the files give as a bare string keeps its family's flags.
+        flags = {token.content: token for token in family.tokens} | config.flags
+        spec = with_config_tokens(spec, replace(config, flags=flags))
     if family.ends_from_config:
         family = _with_stated_ends(family, config)
-    return Loaded(family.finish(spec, config.roles), family.class_name)
+    return Loaded(family.finish(spec, config.roles), family.class_name or family.algorithm_class)
 
 
 def _stated_options(family: Family, config: TransformersConfig) -> dict[str, Any]:
@@ -78,18 +77,11 @@ def _check_settings(folder: Folder, config: TransformersConfig) -> None:
             )
 
 
-def _refuse_ranks(folder: Folder) -> None:
-    if {"vocab.txt", "vocab.json"} & set(folder.names):
-        return
-    protos = _protos(folder)
-    ranks = [name for name in folder.top_names if name.endswith(".tiktoken") and not protos]
-    ranks += [name for name in protos[:1] if looks_like_tiktoken(read_bytes(folder.fetch(name)))]
-    if ranks:
-        raise ValueError(
-            f"{folder.name} has only {ranks[0]}, with tiktoken's ranks, which do not say how text "
-            f"is split into words. Load it with Tokenizer.from_file({str(folder.fetch(ranks[0]))!r}"
-            ', pattern=...): "llama3" for Llama 3, or else the pattern in the model\'s own code.'
-        )
+def _whole_file(folder: Folder) -> Path | None:
+    """The file that may hold a whole tokenizer, in a folder without a vocabulary."""
+    names = _protos(folder) + [name for name in folder.top_names if name.endswith(".tiktoken")]
+    has_vocabulary = {"vocab.txt", "vocab.json"} & set(folder.names)
+    return folder.fetch(names[0]) if names and not has_vocabulary else None
 
 
 def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> Family | None:
@@ -98,7 +90,7 @@ def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> 
     None is a SentencePiece model as it is.
     """
     if config.family:
-        if family := LLAMA if config.family in LLAMA.known_as else family_named(config.family):
+        if family := IN_TRANSFORMERS.get(config.family):
             return family
         raise UnsupportedTokenizerError(
             f"{folder.name} has no tokenizer.json, and its family, {config.family!r}, may have "
@@ -108,7 +100,7 @@ def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> 
         return request.family
     for name in ("vocab.txt", "vocab.json"):
         if name in folder.names:
-            candidates = [family for family in public_families() if family.files[0] == name]
+            candidates = [family for family in FAMILIES if family.files[0] == name]
             return _shown_family(candidates, read_vocabulary(_file(folder, name)))
     if protos := _protos(folder):
         return _family_of_proto(folder, protos[0])
@@ -136,7 +128,7 @@ def _shown_family(candidates: list[Family], tokens: tuple[str | None, ...]) -> F
 
 
 def _family_of_proto(folder: Folder, name: str) -> Family | None:
-    candidates = [family for family in public_families() if family.reads_proto]
+    candidates = [family for family in FAMILIES if family.reads_proto and family.class_name]
     if not any(name in family.files for family in candidates):
         return None
     if family := _shown_family(
@@ -145,7 +137,7 @@ def _family_of_proto(folder: Folder, name: str) -> Family | None:
         return family
     raise ValueError(
         f"{folder.name} has only {name}, which families use with different ids. Load it with its "
-        f"class: {', '.join(family.class_name for family in candidates)} or SentencePieceTokenizer."
+        f"class: {', '.join(str(f.class_name) for f in candidates)} or SentencePieceTokenizer."
     )
 
 
@@ -166,18 +158,15 @@ def _protos(folder: Folder) -> list[str]:
 def _file(folder: Folder, name: str) -> Path:
     if name.endswith(".model") and name not in folder.names and len(_protos(folder)) == 1:
         name = _protos(folder)[0]
-    if path := folder.find(name):
-        return path
-    present = ", ".join(folder.top_names[:12]) or "nothing"
-    raise FileNotFoundError(f"{folder.name} has no tokenizer.json and no {name}. It has {present}.")
+    return folder.required(name)
 
 
 def _with_stated_ends(family: Family, config: TransformersConfig) -> Family:
     roles = replace(family.roles, **config.roles)
-    add_bos = config.setting("add_bos_token", bool, family.template.startswith("start"))
+    add_bos = config.setting("add_bos_token", bool, family.templates[0].startswith("start"))
     add_eos = config.setting("add_eos_token", bool, False)
     parts = (
         ["start"] * bool(add_bos and roles.start) + ["$A"] + ["end"] * bool(add_eos and roles.end)
     )
     second = [f"{part.replace('$A', '$B')}:1" for part in parts]
-    return replace(family, template=" ".join(parts), pair_template=" ".join(parts + second))
+    return replace(family, templates=(" ".join(parts), " ".join(parts + second)))

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.errors import UnknownPresetError
-from keras_tok.spec import Roles
+from keras_tok.loading import families
+from keras_tok.loading.family import Family
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
-    family: str
+    family: Family
     description: str
     repository: str
     commit: str
@@ -21,14 +22,13 @@ class Preset:
     options: dict[str, Any] = field(default_factory=dict)
     max_length: int = 512
     aliases: tuple[str, ...] = ()  # keras-hub's names for other models with the same vocabulary
-    changes: dict[str, Any] = field(default_factory=dict)  # to the family
 
 
 _GPT2_MERGES = "1ce1664773c50f3e0cc8842619a93edc4624525b728b188a9e0be33b7726adc5"
 
 PRESETS = {
     "bert_base_en_uncased": Preset(
-        family="BertTokenizer",
+        family=families.BERT,
         description="BERT for English, lowercased and without accents; 30,522 tokens.",
         repository="google-bert/bert-base-uncased",
         commit="86b5e0934494bd15c9632b12f734a8a67f723594",
@@ -51,7 +51,7 @@ PRESETS = {
         ),
     ),
     "bert_base_en": Preset(
-        family="BertTokenizer",
+        family=families.BERT,
         description="BERT for English, with case; 28,996 tokens.",
         repository="google-bert/bert-base-cased",
         commit="cd5ef92a9fb2f889e972770a36d4ed042daf221e",
@@ -59,14 +59,14 @@ PRESETS = {
         aliases=("bert_large_en",),
     ),
     "bert_base_multi": Preset(
-        family="BertTokenizer",
+        family=families.BERT,
         description="BERT for 104 languages, with case; 119,547 tokens.",
         repository="google-bert/bert-base-multilingual-cased",
         commit="3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
         files={"vocab.txt": "fe0fda7c425b48c516fc8f160d594c8022a0808447475c1a7c6d6479763f310c"},
     ),
     "gpt2_base_en": Preset(
-        family="GPT2Tokenizer",
+        family=families.GPT2,
         description="GPT-2's byte-level BPE; 50,257 tokens.",
         repository="openai-community/gpt2",
         commit="607a30d783dfa663caf39e06633721c8d4cfcd7e",
@@ -83,7 +83,7 @@ PRESETS = {
         ),
     ),
     "roberta_base_en": Preset(
-        family="RobertaTokenizer",
+        family=families.ROBERTA,
         description="RoBERTa: GPT-2's merges with ids of its own; 50,265 tokens.",
         repository="FacebookAI/roberta-base",
         commit="e2da8e2f811d1448a5b465c236feacd80ffbac7b",
@@ -94,7 +94,7 @@ PRESETS = {
         aliases=("roberta_large_en",),
     ),
     "xlm_roberta_base_multi": Preset(
-        family="XLMRobertaTokenizer",
+        family=families.XLM_ROBERTA,
         description="XLM-R for 100 languages, SentencePiece; 250,002 tokens.",
         repository="FacebookAI/xlm-roberta-base",
         commit="e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
@@ -106,7 +106,7 @@ PRESETS = {
         aliases=("xlm_roberta_large_multi",),
     ),
     "albert_base_en_uncased": Preset(
-        family="AlbertTokenizer",
+        family=families.ALBERT,
         description="ALBERT for English, lowercased, SentencePiece; 30,000 tokens.",
         repository="albert/albert-base-v2",
         commit="8e2f239c5f8a2c0f253781ca60135db913e5c80c",
@@ -118,7 +118,7 @@ PRESETS = {
         ),
     ),
     "t5_small_multi": Preset(
-        family="T5Tokenizer",
+        family=families.T5,
         description="T5 and Flan-T5, SentencePiece with 100 sentinels; 32,100 tokens.",
         repository="google-t5/t5-small",
         commit="df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
@@ -134,18 +134,11 @@ PRESETS = {
     ),
 }
 
-_NO_SEGMENTS = {"changes": {"segments_on_request": True}}
-_OPT = {
-    "max_length": 2048,
-    "changes": {
-        "roles": Roles(start="</s>", end="</s>", pad="<pad>"),
-        "tokens": (),
-        "template": "start $A",
-        "pair_template": "start $A start:1 $B:1",
-        "segments_on_request": True,
-        "decoder_start": None,
-    },
-}
+_NO_SEGMENTS = {"family": families.DISTILBERT}
+_OPT_AS_ROBERTA = replace(
+    families.OPT, class_name="RobertaTokenizer", describe=families.ROBERTA.describe
+)
+_OPT = {"max_length": 2048, "family": _OPT_AS_ROBERTA}
 # keras-hub's names for models that have a preset's files, and differ from it in these fields.
 RELATIVES: dict[str, tuple[str, dict[str, Any]]] = {
     "distil_bert_base_en_uncased": ("bert_base_en_uncased", _NO_SEGMENTS),

@@ -15,8 +15,11 @@ from keras_tok.formats.transformers_config import (
     read_transformers_config,
     with_missing_config_tokens,
 )
-from keras_tok.loading.loaded import Loaded, Request
-from keras_tok.loading.original_files import family_named, read_original_files
+from keras_tok.loading.families import BERT, GPT2, IN_TRANSFORMERS
+from keras_tok.loading.loaded import Loaded, Request, rules_in
+from keras_tok.loading.original_files import read_original_files
+
+_RULES = BERT.settings | GPT2.settings
 
 
 def read_transformers_folder(folder: Folder, document: Any, request: Request) -> Loaded:
@@ -52,39 +55,23 @@ def _from_tokenizer_json(folder: Folder, document: Any, config: TransformersConf
     with errors_in(folder.name):
         spec = with_missing_config_tokens(spec, config)
     spec = replace(spec, roles=replace(spec.roles, **config.roles))
-    if (family := family_named(config.family)) is None:
+    if (family := IN_TRANSFORMERS.get(config.family or "")) is None:
         return Loaded(spec)
     if family.padding_side == "left":
         spec = replace(spec, padding_side="left")
-    return Loaded(spec, family.class_name)
+    return Loaded(spec, family.class_name or "Tokenizer")
 
 
 def _warn_of_contradictions(
     folder: Folder, spec: s.Spec, config: TransformersConfig, chosen: set[str]
 ) -> None:
-    for key, in_file in _settings_in(spec).items():
+    rules = rules_in(spec)
+    for key, rule in _RULES.items():
         stated = config.settings.get(key)
-        if isinstance(stated, bool) and stated != in_file and key not in chosen:
+        if isinstance(stated, bool) and stated != rules.get(rule, stated) and rule not in chosen:
             warnings.warn(
                 f"{folder.name}: tokenizer_config.json has {key}={stated}, and tokenizer.json says "
                 "otherwise. That file decides here, and transformers may give other ids. To follow "
                 "the config, load and save the folder with transformers.",
                 stacklevel=2,
             )
-
-
-def _settings_in(spec: s.Spec) -> dict[str, bool]:
-    """What the keys of `tokenizer_config.json` would be for these steps."""
-    settings = {"do_lower_case": False, "add_prefix_space": False}
-    for step in (*spec.normalizers, *spec.splitters):
-        if isinstance(step, s.BertNormalize):
-            settings["do_lower_case"] |= step.lowercase
-            settings["strip_accents"] = step.strip_accents
-            settings["tokenize_chinese_chars"] = step.split_on_cjk
-        settings["do_lower_case"] |= isinstance(step, s.Lowercase)
-        settings["add_prefix_space"] |= isinstance(step, s.PrefixSpace | s.Prepend) or (
-            isinstance(step, s.Metaspace) and step.prepend != "never"
-        )
-    if isinstance(spec.model, s.WordPiece | s.WordLevel):  # whitespace only parts their words
-        del settings["add_prefix_space"]
-    return settings

@@ -1,24 +1,11 @@
 """RoBERTa."""
 
-from dataclasses import replace
 from typing import Any
 
-from keras_tok import training
 from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.constructors import BytePairTokenizer
-from keras_tok.loading.family import Family
-from keras_tok.models import gpt2
-from keras_tok.spec import AddedToken, Roles, Spec
-
-_SYMBOLS = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
-
-
-def _describe(
-    vocabulary: VocabularySource, merges: MergesSource, *, add_prefix_space: bool = False
-) -> Spec:
-    spec = gpt2.describe(vocabulary, merges, add_prefix_space=add_prefix_space)
-    return replace(spec, trim_offsets=True)
+from keras_tok.loading import families
 
 
 class RobertaTokenizer(BytePairTokenizer):
@@ -36,22 +23,7 @@ class RobertaTokenizer(BytePairTokenizer):
         [31414, 50264]
     """
 
-    _family: Family = Family(
-        name="RoBERTa",
-        describe=_describe,
-        files=("vocab.json", "merges.txt"),
-        known_as=("roberta", "bart", "longformer", "led"),
-        shown_by=("<s>", "</s>", "<pad>", "<mask>"),
-        settings={"add_prefix_space": "add_prefix_space"},
-        roles=Roles(start="<s>", end="</s>", pad="<pad>", mask="<mask>", unknown="<unk>"),
-        # A word's token includes the space before it, so the mask that hides one takes it too.
-        tokens=tuple(
-            AddedToken(name, lstrip=name == "<mask>", normalized=True) for name in _SYMBOLS
-        ),
-        template="start $A end",
-        pair_template="start $A end end $B end",
-        decoder_start="end",  # BART's
-    )
+    _family = families.ROBERTA
 
     def __init__(
         self,
@@ -63,7 +35,3 @@ class RobertaTokenizer(BytePairTokenizer):
     ) -> None:
         spec = self._family.spec(vocabulary, merges, add_prefix_space=add_prefix_space)
         super().__init__(spec, merges, **options)
-
-    @classmethod
-    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:
-        return training.byte_pairs(job, cls._family.spec(_SYMBOLS, [], **options))

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from keras_tok.corpus.batches import Batch
+from keras_tok.corpus.batches import Records, batched
 from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.texts import parted
 from keras_tok.layers.core.tracing import unconverted
@@ -36,7 +36,7 @@ class Rows(NamedTuple):
     kept: Sequence[tuple[Any, ...]] = ()
 
 
-Encoder = Callable[[Iterable[Batch]], Iterator[Rows]]
+RecordsToRows = Callable[[Iterable[Records]], Iterator[Rows]]
 
 
 class LocalEncoder:
@@ -49,16 +49,16 @@ class LocalEncoder:
         signature = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int32)
         self._function = tf.function(encode, autograph=False).get_concrete_function(*signature)
 
-    def __call__(self, batches: Iterable[Batch]) -> Iterator[Rows]:
+    def __call__(self, batches: Iterable[Records]) -> Iterator[Rows]:
         return in_threads(self.encode, batches)
 
-    def encode(self, batch: Batch) -> Rows:
+    def encode(self, batch: Records) -> Rows:
         lengths = np.fromiter(map(len, batch.texts), np.int32, len(batch.texts))
         ids, splits = self._function(tf.constant(b"".join(batch.texts)), tf.constant(lengths))
         return Rows(ids.numpy(), splits.numpy(), batch.kept)
 
 
-def in_threads(work: Callable[[Batch], T], batches: Iterable[Batch]) -> Iterator[T]:
+def in_threads(work: Callable[[Records], T], batches: Iterable[Records]) -> Iterator[T]:
     """A few batches run ahead, since the graph does not hold Python's lock."""
     threads = min(os.cpu_count() or 1, 16) + 1
     running: deque[Future[T]] = deque()
@@ -83,18 +83,11 @@ class ServiceEncoder:
         self._address = address if "://" in address else f"grpc://{address}"
         _check_reachable(self._address, timeout)
 
-    def __call__(self, batches: Iterable[Batch]) -> Iterator[Rows]:
-        group: list[Batch] = []
-        size = 0
-        for batch in batches:
-            group.append(batch)
-            size += batch.size + 8 * len(batch.texts)
-            if size >= _JOB_BYTES:
-                yield from self._encode(group)
-                group, size = [], 0
-        yield from self._encode(group)
+    def __call__(self, batches: Iterable[Records]) -> Iterator[Rows]:
+        for job in batched(batches, lambda batch: batch.size + 8 * len(batch.texts), _JOB_BYTES):
+            yield from self._encode(job)
 
-    def _encode(self, batches: list[Batch]) -> list[Rows]:
+    def _encode(self, batches: list[Records]) -> list[Rows]:
         done: dict[int, Rows] = {}
         fruitless = 0
         while missing := [number for number in range(len(batches)) if number not in done]:

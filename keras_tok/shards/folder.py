@@ -12,12 +12,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from keras_tok.corpus.batches import Batch, Cursor, joined
+from keras_tok.corpus.batches import Cursor, Records, enlarged
 from keras_tok.formats.saved import fingerprint
 from keras_tok.formats.writing import output_folder
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.shards.encoders import Encoder, Rows
+from keras_tok.shards.encoders import RecordsToRows, Rows
 from keras_tok.shards.files import FORMATS
 from keras_tok.shards.jsonl import kept_bytes
 from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, hash_of, read_manifest, size_of
@@ -27,9 +27,9 @@ _WAY_OUT = "Choose another --output, or empty this one to start again."
 
 def write_shards(
     output: str,
-    batches: Iterable[Batch],
+    batches: Iterable[Records],
     tokenizer: Tokenizer,
-    encode: Encoder,
+    encode: RecordsToRows,
     kind: str,
     shard_bytes: int,
     columns: Sequence[str] = (),
@@ -62,7 +62,7 @@ def _fingerprint(tokenizer: Tokenizer) -> str:
     return hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
 
 
-def _resumed(folder: Path, wanted: Manifest, source: Cursor, encode: Encoder) -> Manifest:
+def _resumed(folder: Path, wanted: Manifest, source: Cursor, encode: RecordsToRows) -> Manifest:
     """The folder's manifest, with each shard that it lists in place. Their texts are used up.
 
     A shard is replaced only once its own texts have shown that the input is the same.
@@ -89,10 +89,8 @@ def _resumed(folder: Path, wanted: Manifest, source: Cursor, encode: Encoder) ->
         if found.tokenizer_fingerprint is None or not is_whole:
             with _written(folder, found, index, batches, encode, keep=not is_whole) as again:
                 was = hash_of(paths) if is_whole else again.sha256
-                if found.tokenizer_fingerprint is None and (was, shard.bytes) != (
-                    again.sha256,
-                    again.bytes,
-                ):
+                is_same = (was, shard.bytes) == (again.sha256, again.bytes)
+                if found.tokenizer_fingerprint is None and not is_same:
                     raise ValueError(f"{folder} has shards from another tokenizer. {_WAY_OUT}")
                 found.shards[index] = again
     found.tokenizer_fingerprint = wanted.tokenizer_fingerprint
@@ -119,7 +117,7 @@ class _InputHash:
     def __init__(self) -> None:
         self._texts, self._kept, self._has_kept = hashlib.sha256(), hashlib.sha256(), False
 
-    def add(self, batch: Batch) -> Batch:
+    def add(self, batch: Records) -> Records:
         self._texts.update(b"\xff".join([*batch.texts, b""]))  # that byte is in no UTF-8 text
         self._kept.update(kept_bytes(batch.kept))
         self._has_kept |= bool(batch.kept)
@@ -136,8 +134,8 @@ def _written(
     folder: Path,
     manifest: Manifest,
     index: int,
-    batches: Iterable[Batch],
-    encode: Encoder,
+    batches: Iterable[Records],
+    encode: RecordsToRows,
     *,
     keep: bool = True,
 ) -> Iterator[Shard]:
@@ -147,7 +145,7 @@ def _written(
 
     def counted() -> Iterator[Rows]:
         nonlocal texts, tokens
-        for rows in encode(map(digest.add, joined(batches))):
+        for rows in encode(map(digest.add, enlarged(batches))):
             texts, tokens = texts + len(rows.splits) - 1, tokens + len(rows.ids)
             yield rows
 

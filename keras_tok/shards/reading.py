@@ -4,8 +4,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from keras_tok.datasets.documents import unbatched
 from keras_tok.formats.files import PathLike
+from keras_tok.layers.core.tracing import unconverted
 from keras_tok.options import switch
 from keras_tok.shards.files import FORMATS
 from keras_tok.shards.manifest import MANIFEST, read_manifest
@@ -39,4 +39,19 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
             raise fault
     if not shards:
         return tf.data.Dataset.range(0).map(lambda size: tf.zeros([size], tf.int32))
-    return unbatched(kind.read(shards), manifest.texts)
+    rows = kind.read(shards).flat_map(unconverted(_rows))
+    return rows.apply(tf.data.experimental.assert_cardinality(manifest.texts))
+
+
+def _rows(batch: tf.RaggedTensor) -> tf.data.Dataset:
+    """`unbatch` would give ragged rows, and a function to make each a vector is ten times as slow.
+
+    This op gives vectors, and `tf.data` does not call a function that only picks an argument.
+    """
+    sparse = batch.to_sparse()
+    slices = tf.raw_ops.SparseTensorSliceDataset(
+        indices=sparse.indices, values=sparse.values, dense_shape=sparse.dense_shape
+    )
+    parts = ([None, 1], tf.int64), ([None], tf.int32), ([1], tf.int64)
+    rows = tf.data.experimental.from_variant(slices, tuple(tf.TensorSpec(*part) for part in parts))
+    return rows.map(unconverted(lambda places, ids, length: ids))

@@ -4,22 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.options import switch
 from keras_tok.spec.known_patterns import GPT2_PATTERN
 from keras_tok.spec.roles import ROLE_OPTIONS, named_tokens, with_roles
 from keras_tok.spec.vocabulary import with_added_tokens
-
-
-def word_piece_spec(model: s.WordPiece, normalizer: s.BertNormalize) -> s.Spec:
-    return s.Spec(
-        model,
-        normalizers=(normalizer,),
-        splitters=(
-            s.SplitCharacters("whitespace", "removed"),
-            s.SplitCharacters("punctuation", "isolated"),
-        ),
-        decoders=(s.DecodeWordPiece(model.continuing_prefix),),
-    )
 
 
 def byte_level_spec(model: s.BytePair, split: s.Split | None = None) -> s.Spec:
@@ -41,21 +28,20 @@ def with_prefix_space(spec: s.Spec, wanted: bool) -> s.Spec:
 
 def with_ends(spec: s.Spec, add_bos: bool | None, add_eos: bool | None) -> s.Spec:
     """Whether a direct call puts the start and end tokens around a text. None changes nothing."""
-
-    def ids(wanted: bool, option: str, role: str) -> tuple[int, ...]:
-        if not wanted:
-            return ()
-        if (token := getattr(spec.roles, role)) is None:
+    ends = (
+        ("add_bos", add_bos, "start", "leading_ids"),
+        ("add_eos", add_eos, "end", "trailing_ids"),
+    )
+    for option, wanted, role, field in ends:
+        if wanted is None or wanted == bool(getattr(spec, field)):
+            continue
+        if (token := getattr(spec.roles, role)) is None and wanted:
             raise ValueError(
                 f"`{option}` is True, but this model has no {role} token. Leave it out, or "
                 f"pass `{role}_token`."
             )
-        return (spec.token_ids[token],)
-
-    if add_bos is not None and bool(spec.leading_ids) != add_bos:
-        spec = replace(spec, leading_ids=ids(add_bos, "add_bos", "start"))
-    if add_eos is not None and bool(spec.trailing_ids) != add_eos:
-        spec = replace(spec, trailing_ids=ids(add_eos, "add_eos", "end"))
+        ids: Any = {field: (spec.token_ids[token],) if wanted else ()}
+        spec = replace(spec, **ids)
     return spec
 
 
@@ -63,13 +49,3 @@ def take_tokens(spec: s.Spec, options: dict[str, Any]) -> s.Spec:
     """Moves `special_tokens`, and `pad_token` and its like, out of `options` and into the Spec."""
     spec = with_added_tokens(spec, options.pop("special_tokens", ()), aliases=True)
     return with_roles(spec, named_tokens({name: options.pop(name, None) for name in ROLE_OPTIONS}))
-
-
-def bert_normalizer(
-    lowercase: bool, strip_accents: bool | None, split_on_cjk: bool
-) -> s.BertNormalize:
-    lowercase = switch("lowercase", lowercase)
-    strip = lowercase if strip_accents is None else switch("strip_accents", strip_accents)
-    return s.BertNormalize(
-        split_on_cjk=switch("split_on_cjk", split_on_cjk), strip_accents=strip, lowercase=lowercase
-    )

@@ -116,11 +116,15 @@ def _checked(token: AddedToken) -> AddedToken:
         raise TypeError(f"A token to add is a str or a keras_tok.AddedToken of one, not {token!r}.")
     if not token.content:
         raise ValueError("A token to add is empty, so it would match everywhere. Leave it out.")
-    try:
-        token.content.encode()
-    except UnicodeEncodeError:
-        raise ValueError(
-            f"The token {token.content!r} holds a lone surrogate, which no UTF-8 text contains. "
-            "Leave it out, or decode it from its source again."
-        ) from None
+    check_encodable(token.content, f"The token {token.content!r}")
     return token
+
+
+def check_encodable(text: str, owner: object) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"{owner} holds the lone surrogate {text[error.start]!a}, which no UTF-8 text "
+            "contains. Leave it out, or decode it from its source again."
+        ) from None

@@ -40,7 +40,7 @@ class Corpus:
             return distinct, counts
 
         with progress_bar("Reading") as bar:
-            for batch in batched(self._texts()):
+            for batch in batched(self._texts(), len):
                 distinct, counts = count(tf.constant(np.array(batch, object), tf.string))
                 yield distinct.numpy().tolist(), counts.numpy().tolist()
                 bar.update(sum(map(len, batch)))

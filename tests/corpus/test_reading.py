@@ -11,7 +11,7 @@ import pyarrow
 import pytest
 
 from keras_tok.corpus import lines
-from keras_tok.corpus.batches import joined
+from keras_tok.corpus.batches import enlarged
 from keras_tok.corpus.paths import expand_paths
 from keras_tok.corpus.reading import read_batches, read_texts
 from tests.data import ROOT
@@ -282,7 +282,7 @@ def test_other_columns_are_kept_beside_each_text(name, tmp_path):
         "a.csv": "ID,text\n1,a\n\ufefftext,id\nb,2",
     }
     path = str(file_with(tmp_path, name, content[name]))
-    assert list(joined(read_batches(path, keep=["id", "text"]))) == [
+    assert list(enlarged(read_batches(path, keep=["id", "text"]))) == [
         ([b"a", b"b"], [("1", "a"), ("2", "b")])
     ]
     with pytest.raises(ValueError, match="line 1: .* no .* 'label'.*--keep"):
@@ -322,3 +322,9 @@ def test_the_output_is_left_out_where_a_shell_expanded_the_glob(tmp_path):
     assert expand_paths([corpus, shard, tmp_path / "ids"], shard.__eq__) == [corpus]
     with pytest.raises(FileNotFoundError, match="own output"):
         expand_paths(shard, shard.__eq__)
+
+
+def test_an_object_over_two_lines_is_refused_whatever_stands_beside_it(tmp_path):
+    content = '{"n": 1\n"text": "a"}\n{"text": "b"}, {"text": "c"}\n'
+    with pytest.raises(ValueError, match="line 1: .* is not valid JSON"):
+        read(tmp_path, "a.jsonl", content)

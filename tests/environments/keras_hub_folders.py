@@ -9,7 +9,7 @@ import tokenizers
 
 import keras_tok as kt
 from benchmarks.pins import pinned_file
-from keras_tok.loading.keras_hub_folder import CLASSES
+from keras_tok.loading.families import IN_KERAS_HUB
 from keras_tok.spec.known_patterns import NAMED_PATTERNS
 from tests.data import HARD_TEXTS
 from tests.layers import small
@@ -176,7 +176,7 @@ def test_a_plain_proto_gives_sentencepieces_ids(name, options, template, tmp_pat
 
 
 def test_every_class_of_the_table_exists_in_keras_hub():
-    assert [name for name in CLASSES if not hasattr(models, name)] == []
+    assert [name for name in IN_KERAS_HUB if not hasattr(models, name)] == []
 
 
 def test_a_class_whose_rules_are_not_known_is_refused_by_name(tmp_path):

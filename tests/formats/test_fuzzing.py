@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import os
 import random
 
 import pytest
@@ -104,7 +105,7 @@ FOLDERS = {
 def test_a_damaged_tokenizer_loads_or_is_refused_with_a_cause(kind, tmp_path, monkeypatch):
     rng, files = random.Random(kind), FOLDERS[kind]()
     compile_layer = kt.Tokenizer._from_spec
-    monkeypatch.setattr(kt.Tokenizer, "_from_spec", lambda spec, **options: (spec, options))
+    monkeypatch.setattr(kt.Tokenizer, "_from_spec", lambda spec, _, **options: (spec, options))
     read, refusals = [], []
     for _ in range(ROUNDS):
         name = rng.choice(list(files))
@@ -120,38 +121,48 @@ def test_a_damaged_tokenizer_loads_or_is_refused_with_a_cause(kind, tmp_path, mo
                 read.append(kt.Tokenizer.from_preset(tmp_path))
         except ValueError as error:
             refusals.append(str(error))
-    assert refusals
+    assert min(len(read), len(refusals)) >= ROUNDS // 30
     assert [message for message in refusals if str(tmp_path) not in message] == []
 
-    for spec, options in read[:COMPILED]:
+    compiled = 0
+    for spec, options in read:
         try:
             tokenizer = compile_layer(spec, **options | {"sequence_length": None})
         except kt.UnsupportedTokenizerError:
             continue
         ids = tokenizer(samples.TEXTS)
         assert ids.values.numpy().max() < tokenizer.vocabulary_size()
+        if (compiled := compiled + 1) == COMPILED:
+            break
+    assert compiled == COMPILED
 
 
 CORPORA = {
-    "a.txt": b"one\ntwo \xc3\xa9\n" * 9,
-    "a.jsonl": b'{"text": "one", "n": [1]}\n{"text": "\\u00e9"}\n' * 9,
-    "a.csv": b"id,text\n" + b'1,one\n2,"two, ""three""\nfour"\n' * 9,
-    "a.tsv": ("id\ttext\n" + "1\tone\n" * 9).encode("utf-16"),
-    "a.jsonl.gz": gzip.compress(b'{"text": "one"}\n' * 9, mtime=0),
+    "a.txt": (b"one\ntwo \xc3\xa9\n" * 9, ["one", "two é"] * 9),
+    "a.jsonl": (b'{"text": "one", "n": [1]}\n{"text": "\\u00e9"}\n' * 9, ["one", "é"] * 9),
+    "a.csv": (b"id,text\n" + b'1,a\n2,"b, ""c""\nd"\n' * 9, ["a", 'b, "c"\nd'] * 9),
+    "a.tsv": (("id\ttext\n" + "1\tone\n" * 9).encode("utf-16"), ["one"] * 9),
+    "a.jsonl.gz": (gzip.compress(b'{"text": "one"}\n' * 9, mtime=0), ["one"] * 9),
 }
 
 
 @pytest.mark.parametrize("name", CORPORA)
-def test_a_damaged_corpus_gives_valid_text_or_names_its_line(name, tmp_path):
+def test_a_damaged_corpus_keeps_its_other_texts_or_names_its_line(name, tmp_path):
     rng, path = random.Random(name), tmp_path / name
-    refusals = []
+    content, whole = CORPORA[name]
+    read, refusals = [], []
     for _ in range(ROUNDS * 3):
-        path.write_bytes(damaged_bytes(rng, CORPORA[name]))
+        path.write_bytes(damaged := damaged_bytes(rng, content))
         try:
-            texts = list(read_texts(str(path)))
+            texts = [text.decode() for text in read_texts(str(path))]
         except ValueError as error:
             refusals.append(str(error))
-        else:
-            assert texts == [text.decode(errors="replace").encode() for text in texts]
-    assert refusals
+            continue
+        read.append(texts)
+        # The texts well before the first damaged byte are those of the whole file.
+        same = len(os.path.commonprefix([damaged, content]))
+        before = max(0, len(whole) * same // len(content) - 3)
+        assert texts[:before] == whole[:before]
+    assert len(refusals) >= ROUNDS // 4
+    assert sum(len(texts) >= len(whole) // 2 for texts in read) >= ROUNDS // 10
     assert [message for message in refusals if not message.startswith(f"{path}, line ")] == []

@@ -78,7 +78,7 @@ def test_a_preset_folder_keeps_the_class_and_options_and_wins_over_other_files(t
 
 def test_a_preset_folder_can_name_only_a_tokenizer_class(tmp_path):
     document = json.loads(SMALL_JSON) | {"class": "export_saved_model", "options": {}}
-    with pytest.raises(ValueError, match="'export_saved_model', which is not a tokenizer"):
+    with pytest.raises(ValueError, match="'export_saved_model' is not a tokenizer"):
         kt.Tokenizer.from_preset(samples.write(tmp_path, {"keras_tok.json": document}))
 
 

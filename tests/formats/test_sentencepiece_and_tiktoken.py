@@ -68,7 +68,7 @@ def test_a_tiktoken_file_gives_the_ids_of_tiktoken_whatever_its_name(tmp_path):
 @pytest.mark.parametrize(
     ("edit", "pattern", "cause"),
     [
-        (str, None, "does not say how text is split"),
+        (str, None, "do not say how text is split"),
         (str, "cl100k_base", "'cl100k_base' is no known pattern"),
         (str, r"(?<=a)b", "pattern: .*cannot run exactly"),
         (lambda text: text[:-5], "gpt2", "line 262: .*cut off"),

@@ -1,13 +1,17 @@
 import json
+import sys
 
 import pytest
 import sentencepiece
 import tokenizers
+import transformers
 
 import keras_tok as kt
+from keras_tok import registry
+from keras_tok.loading.families import FAMILIES
 from tests.formats import samples
 from tests.formats.samples import write
-from tests.layers.small import plain
+from tests.layers.small import plain, untraced
 
 VOCAB_TXT = "\n".join(samples.BERT_TOKENS)
 
@@ -127,7 +131,7 @@ def test_a_llama_folder_with_only_its_model_starts_each_input_with_bos(tmp_path)
                 "config.json": {"model_type": "llama"},
             },
             ValueError,
-            r"from_file\(.*tokenizer.model', pattern=",
+            r"tokenizer.model: .*from_file with `pattern=`",
         ),
         (
             lambda: {"vocab.json": {"A": 0}, "config.json": {"model_type": "wav2vec2"}},
@@ -136,9 +140,9 @@ def test_a_llama_folder_with_only_its_model_starts_each_input_with_bos(tmp_path)
         ),
         (lambda: {"a.tiktoken": samples.tiktoken_file()}, ValueError, "pattern="),
         (
-            lambda: gpt2_files() | {"config.json": {"model_type": "qwen2"}},
+            lambda: gpt2_files() | {"config.json": {"model_type": "bloom"}},
             kt.UnsupportedTokenizerError,
-            "its family, 'qwen2'",
+            "its family, 'bloom'",
         ),
         (
             lambda: {"vocab.txt": VOCAB_TXT, "tokenizer_config.json": {"never_split": ["a.b"]}},
@@ -191,3 +195,60 @@ def test_keras_hubs_names_for_our_vocabularies_suit_their_models():
     opt = kt.Tokenizer.from_preset("opt_125m_en")
     assert plain(kt.Preprocessor(opt)("Hello world")["token_ids"]) == [2, 31414, 232]
     assert (distil.max_length, opt.max_length) == (512, 2048)
+
+
+def test_a_qwen2_folder_of_original_files_has_transformers_ids(tmp_path):
+    config = {"tokenizer_class": "Qwen2Tokenizer", "additional_special_tokens": ["<|im_end|>"]}
+    write(tmp_path, gpt2_files() | {"tokenizer_config.json": config})
+    text = "In 2009, THEY'RE e\u0301\n\n the<|im_end|><|endoftext|>"
+    expected = transformers.AutoTokenizer.from_pretrained(tmp_path)(text)["input_ids"]
+    assert ids(kt.Tokenizer.from_preset(tmp_path), text) == expected
+
+
+def test_the_table_of_families_has_each_class_and_each_name_once():
+    assert {family.class_name for family in FAMILIES} == {*registry.FAMILIES, None}
+    assert all(registry.find(name)._family.class_name == name for name in registry.FAMILIES)
+    for library in ("in_transformers", "in_keras_hub"):
+        names = [name for family in FAMILIES for name in getattr(family, library)]
+        assert len(names) == len(set(names))
+
+
+@pytest.mark.network
+def test_a_preset_becomes_a_spec_in_ten_files_or_fewer():
+    load, files = kt.Tokenizer.from_preset, set()
+
+    def note(frame, event, _):
+        if frame.f_code.co_filename.startswith(kt.__path__[0]):
+            files.add(frame.f_code.co_filename)
+        if (event, frame.f_code.co_name) == ("return", "load_preset"):
+            sys.setprofile(None)
+
+    sys.setprofile(note)
+    try:
+        load("bert_base_en_uncased")
+    finally:
+        sys.setprofile(None)
+    assert 5 < len(files) <= 10, files
+
+
+class Uncased(kt.models.BertTokenizer):
+    def __init__(self, vocabulary, **options):
+        super().__init__(vocabulary, lowercase=True, **options)
+
+
+class HandsItOn(kt.WordPieceTokenizer):
+    def __init__(self, vocabulary, lowercase=False, **options):
+        super().__init__(vocabulary, lowercase=lowercase, **options)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_rules_of_a_subclass_hold_where_the_files_state_none(tmp_path):
+    cased = write(tmp_path / "cased", {"vocab.txt": VOCAB_TXT + "\nThe"})
+    uncased = write(tmp_path / "uncased", {"vocab.txt": VOCAB_TXT})
+    with untraced():
+        assert ids(Uncased.from_preset(cased), "The") == [5]
+        assert ids(Uncased.from_preset(cased, lowercase=False), "The") == [11]
+        assert ids(HandsItOn.from_preset(uncased), "The") == [5]
+        write(cased, {"tokenizer_config.json": {"do_lower_case": False}})
+        with pytest.warns(UserWarning, match="Uncased passes lowercase=True to its parent"):
+            assert ids(Uncased.from_preset(cased), "The") == [11]

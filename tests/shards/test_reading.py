@@ -30,7 +30,7 @@ def test_ids_pack_as_their_texts_do_however_they_come(tokenizer, write):
     assert (len(shards), shards.element_spec) == (4, tf.TensorSpec([None], tf.int32))
     texts = tf.data.Dataset.from_tensor_slices(TEXTS)
     bare = tf.data.Dataset.from_tensor_slices(tf.ragged.constant([[2, 3], [], [3, 3, 3, 2], [0]]))
-    for dataset in (texts, shards, shards.take(4), shards.ragged_batch(3), bare):
+    for dataset in (texts, shards, shards.skip(0), shards.ragged_batch(3), bare):
         rows = plain(list(kt.pack_documents(dataset, tokenizer, 6)))
         assert [row["token_ids"] for row in rows] == [[2, 3, 1, 1, 3, 3], [3, 2, 1, 0, 1, 1]]
         assert [row["position_ids"] for row in rows] == [[0, 1, 2, 0, 0, 1], [0, 1, 2, 0, 1, 0]]
@@ -73,3 +73,15 @@ def test_a_folder_without_texts_is_empty_and_one_without_a_manifest_is_refused(t
     assert list(kt.read_shards(tmp_path / "shards")) == []
     with pytest.raises(FileNotFoundError, match="has no manifest.json"):
         kt.read_shards(tmp_path)
+
+
+def test_texts_without_ids_are_read_and_an_iterator_resumes_from_a_checkpoint(tmp_path):
+    kt.ByteTokenizer().save_to_preset(tmp_path)
+    options = ["--output", tmp_path / "shards", "--shard-size", "0.000002"]
+    keras_tok("encode", tmp_path, "", "", "", "ab", "c", "", *options)
+    shards = kt.read_shards(tmp_path / "shards")
+    first, second = iter(shards), iter(shards)
+    assert plain([next(first) for _ in range(3)]) == [[], [], []]
+    saved = tf.train.Checkpoint(rows=first).write(str(tmp_path / "state"))
+    tf.train.Checkpoint(rows=second).read(saved)
+    assert plain(list(second)) == [[97, 98], [99], []]

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import keras_tok as kt
 from examples import data_service
-from keras_tok.corpus.batches import Batch
+from keras_tok.corpus.batches import Records
 from keras_tok.shards import encoders
 from tests.cli.harness import (
     as_lines,
@@ -37,7 +37,7 @@ def test_a_cluster_gives_the_local_ids_even_as_its_workers_die(tmp_path, monkeyp
         tokenizer = kt.Tokenizer.from_preset(folder)
         shutil.rmtree(folder)
         (remote,) = encoders.ServiceEncoder(tokenizer, address, 60)(
-            [Batch(list(map(str.encode, samples.TEXTS)), [])]
+            [Records(list(map(str.encode, samples.TEXTS)), [])]
         )
         local = tokenizer(samples.TEXTS)
         assert remote.ids.tolist() == local.values.numpy().tolist()

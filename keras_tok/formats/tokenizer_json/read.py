@@ -15,8 +15,9 @@ from keras_tok.formats.tokenizer_json.read_steps import (
 )
 from keras_tok.formats.tokenizer_json.read_templates import with_post_processor
 from keras_tok.formats.tokenizer_json.read_version_2 import with_version_2_rules
+from keras_tok.formats.transformers_config import read_token
 from keras_tok.formats.usual_roles import conventional_roles
-from keras_tok.spec import Added, AddedToken, DecodeReplace, DecodeSuffix, Model, Pattern, Spec
+from keras_tok.spec import Added, DecodeReplace, DecodeSuffix, Model, Pattern, Spec
 from keras_tok.spec.roles import ROLE_KEYS
 
 
@@ -66,15 +67,7 @@ def _read_added(node: Node, model: Model, where: object) -> tuple[Added, ...]:
     for entry in [] if node.is_null else node.items():
         if not (content := entry["content"].of(str)):
             continue
-        special = entry["special"].of(bool, False)
-        token = AddedToken(
-            content,
-            lstrip=entry["lstrip"].of(bool, False),
-            rstrip=entry["rstrip"].of(bool, False),
-            single_word=entry["single_word"].of(bool, False),
-            normalized=entry["normalized"].of(bool, not special),
-            special=special,
-        )
+        token = read_token(entry, special=entry["special"].of(bool, False))
         token_id = ids.setdefault(content, next_id)
         next_id = max(next_id, token_id + 1)
         added[content] = Added(token_id, token)

@@ -5,17 +5,14 @@ from collections.abc import Callable
 from keras_tok.formats.files import errors_in
 from keras_tok.formats.merges import merge_ids
 from keras_tok.formats.nodes import Node
+from keras_tok.formats.tokenizer_json.read_steps import reader_of
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.spec import BytePair, Model, Unigram, Vocabulary, WordLevel, WordPiece
 
 
 def read_model(node: Node) -> Model:
     kind = node["type"].optional(str) or _kind_from_fields(node)
-    if kind not in _MODELS:
-        raise node.unsupported(
-            f"The model {kind!r}", f"These can be reproduced exactly: {', '.join(_MODELS)}."
-        )
-    return _MODELS[kind](node)
+    return reader_of(node, "model", kind, _MODELS)(node)
 
 
 def _kind_from_fields(node: Node) -> str:

@@ -60,12 +60,14 @@ def read_sequence(node: Node, noun: str, members: str, table: Table) -> list[Any
             if len(steps) > MAX_STEPS:
                 raise node.unsupported("The Sequence", f"It has over {MAX_STEPS} steps.")
         return steps
+    return reader_of(node, noun, kind, table)(node)
+
+
+def reader_of(node: Node, noun: str, kind: str, table: Mapping[str, Any]) -> Any:
     if kind not in table:
-        raise node.unsupported(
-            f"The {noun} {kind!r}",
-            f"These can be reproduced exactly: {', '.join(table)}, Sequence.",
-        )
-    return table[kind](node)
+        known = f"These can be reproduced exactly: {', '.join(table)}."
+        raise node.unsupported(f"The {noun} {kind!r}", known)
+    return table[kind]
 
 
 def _pattern(step: Node, *, for_replace: bool) -> s.Pattern:
@@ -120,10 +122,9 @@ def _byte_level(node: Node) -> list[s.Splitter]:
 
 _NORMALIZERS: Table = {
     "BertNormalizer": _bert_normalizer,
-    "NFC": lambda _: [s.UnicodeNormalize("NFC")],
-    "NFD": lambda _: [s.UnicodeNormalize("NFD")],
-    "NFKC": lambda _: [s.UnicodeNormalize("NFKC")],
-    "NFKD": lambda _: [s.UnicodeNormalize("NFKD")],
+    **dict.fromkeys(
+        ("NFC", "NFD", "NFKC", "NFKD"), lambda n: [s.UnicodeNormalize(n["type"].value)]
+    ),
     "Lowercase": lambda _: [s.Lowercase()],
     "Strip": lambda node: [s.Strip(node["strip_left"].of(bool), node["strip_right"].of(bool))],
     "StripAccents": lambda _: [s.StripAccents()],

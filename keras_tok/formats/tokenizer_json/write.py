@@ -32,11 +32,7 @@ def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: b
             "with `tokenizers`, set `encode_special_tokens = True`."
         )
     named = [added for added in spec.added if added.token.content == spec.vocabulary[added.id]]
-    if aliases := [
-        added.token.content
-        for added in spec.added
-        if added.token.content != spec.vocabulary[added.id]
-    ]:
+    if aliases := [added.token.content for added in sorted(set(spec.added) - set(named), key=repr)]:
         differences.append(f"{', '.join(aliases[:8])} shares its id with another, and is left out.")
         spec = replace(spec, added=tuple(named))
     path = output_folder(folder)

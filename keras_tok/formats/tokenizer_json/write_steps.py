@@ -42,11 +42,8 @@ def pre_tokenizer_json(steps: tuple[s.Splitter, ...]) -> Json | None:
 
 
 def decoder_json(steps: tuple[s.Decoder, ...] | None) -> Json | None:
-    return (
-        None
-        if steps is None
-        else _sequence("decoders", list(map(_decoder, steps or (s.DecodeFuse(),))))
-    )
+    parts = list(map(_decoder, steps or (s.DecodeFuse(),)))
+    return None if steps is None else _sequence("decoders", parts)
 
 
 def step_differences(spec: s.Spec) -> list[str]:
@@ -200,20 +197,11 @@ def _one_pre_tokenizer(step: s.Splitter) -> Json:
         case s.Split(pattern, "removed", True) if pattern == WORDS_PATTERN:
             return {"type": "Whitespace"}
         case s.Split(pattern, behavior, invert):
-            behavior_name = _BEHAVIOR_NAMES[behavior]
-            return {
-                "type": "Split",
-                "pattern": _pattern(pattern),
-                "behavior": behavior_name,
-                "invert": invert,
-            }
+            rule = {"behavior": _BEHAVIOR_NAMES[behavior], "invert": invert}
+            return {"type": "Split", "pattern": _pattern(pattern), **rule}
         case s.Metaspace(replacement, prepend, split):
-            return {
-                "type": "Metaspace",
-                "replacement": replacement,
-                "prepend_scheme": prepend,
-                "split": split,
-            }
+            rule = {"prepend_scheme": prepend, "split": split}
+            return {"type": "Metaspace", "replacement": replacement, **rule}
         case s.PrefixSpace():  # a Metaspace that writes a space for a space
             return _one_pre_tokenizer(s.Metaspace(" ", "always", split=False))
         case s.ByteLevel():

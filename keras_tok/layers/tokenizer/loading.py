@@ -1,21 +1,23 @@
 """The ways in and out of a tokenizer that go through files: loading and saving."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, Self
 
 from keras_tok import registry
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.files import PathLike
-from keras_tok.formats.preset_folder import Saved, write_saved
+from keras_tok.formats.preset_folder import write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
 from keras_tok.layers.core.base import is_ours
 from keras_tok.layers.tokenizer.engine import Engine
-from keras_tok.layers.tokenizer.subclasses import common_options, rebuilt
+from keras_tok.layers.tokenizer.subclasses import WithRules, common_options, rebuilt
 from keras_tok.loading.family import Family
-from keras_tok.loading.loaded import Loaded, Request
+from keras_tok.loading.file_kinds import load_file
+from keras_tok.loading.loaded import Loaded, Request, rules_in
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, other_names
-from keras_tok.loading.sources import load_file, load_preset
+from keras_tok.loading.sources import load_preset
 from keras_tok.options import switch
 from keras_tok.spec import Spec, recipes
 
@@ -34,7 +36,7 @@ class _Presets:
                 "metadata": {"description": preset.description},  # where keras-hub has it
             }
             for name, preset in PRESETS.items()
-            if _are_related(cls, registry.find(preset.family))
+            if _suits(cls, preset.family)
         }
 
 
@@ -42,9 +44,16 @@ class Loading:
     """The part of `Tokenizer` that reads and writes files."""
 
     _engine: Engine
+    _spec_model_class: type = object  # of the models that the class's name is true of
     _family: Family | None = None
+    _our_classes: tuple[str, ...] = ()  # among its ancestors, nearest first
 
     presets = _Presets()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if is_ours(cls):
+            cls._our_classes = (cls.__name__, *cls._our_classes)
 
     @classmethod
     def from_preset(
@@ -52,9 +61,8 @@ class Loading:
     ) -> Self:
         """Loads a built-in preset, a hub repository, or a folder.
 
-        A folder is read from this package's own saved file if it has one, else from its
-        `tokenizer.json` or what keras-hub saved, else from a family's original files. Only where
-        those name no family does the class that loads them decide the rules.
+        A folder is read from the first that it has of `keras_tok.json`, `tokenizer.json` and a
+        family's original files.
 
         Args:
             name: A preset's name, `"hf://owner/repo"` (optionally `@revision`), or a folder.
@@ -66,14 +74,14 @@ class Loading:
             >>> type(kt.Tokenizer.from_preset("gpt2_base_en")).__name__
             'GPT2Tokenizer'
         """
-        if isinstance(name, str) and name in BY_ANY_NAME:
-            family = BY_ANY_NAME[name].family
-            if not _are_related(cls, registry.find(family)):
-                raise ValueError(
-                    f"The preset {name!r} is for {family}, not {cls.__name__}. Load it with "
-                    f"{family}.from_preset, or with Tokenizer.from_preset, which picks the class."
-                )
-        return cls._from_loaded(load_preset(name, subfolder, cls._request(options)), options, name)
+        preset = BY_ANY_NAME.get(name) if isinstance(name, str) else None
+        if preset and not _suits(cls, preset.family):
+            right = preset.family.class_name
+            raise ValueError(
+                f"The preset {name!r} is for {right}, not {cls.__name__}. Load it with "
+                f"{right}.from_preset, or with Tokenizer.from_preset, which picks the class."
+            )
+        return cls._load(lambda request: load_preset(name, subfolder, request), options, name)
 
     @classmethod
     def from_file(cls, path: PathLike, *, pattern: str | None = None, **options: Any) -> Self:
@@ -85,43 +93,47 @@ class Loading:
                 `"o200k"` or a regular expression.
             **options: As for `from_preset`. `special_tokens` can be a dict from token to id.
         """
-        return cls._from_loaded(load_file(path, pattern, cls._request(options)), options, path)
+        return cls._load(lambda request: load_file(path, request), options, path, pattern)
 
     @classmethod
-    def _request(cls, options: dict[str, Any]) -> Request:
-        return Request(
-            options, cls._family, issubclass(cls, registry.find("SentencePieceTokenizer"))
-        )
+    def _load(
+        cls,
+        load: Callable[[Request], Loaded],
+        given: dict[str, Any],
+        source: PathLike,
+        pattern: str | None = None,
+    ) -> Any:
+        def read(rules: dict[str, Any]) -> Loaded:
+            wants_proto = "SentencePieceTokenizer" in cls._our_classes
+            request = Request(dict(given), cls._family, wants_proto, pattern, rules)
+            return _with_options(load(request), request)
 
-    @classmethod
-    def _from_loaded(cls, loaded: Loaded, given: dict[str, Any], source: PathLike) -> Any:
-        options = loaded.options | given
-        if unusable := [name for name in _FAMILY_OPTIONS if name in options]:
-            raise TypeError(
-                f"`{unusable[0]}` cannot be set here: this tokenizer's own files decide its rules. "
-                "Leave it out, or pass the vocabulary to a constructor that takes it."
-            )
-        spec = recipes.take_tokens(loaded.spec, options)
-        if (space := _pop_switch(options, "add_prefix_space")) is not None:
-            spec = recipes.with_prefix_space(spec, space)
-        spec = recipes.with_ends(
-            spec, _pop_switch(options, "add_bos"), _pop_switch(options, "add_eos")
-        )
+        def with_rules_of_subclass(rules: dict[str, Any]) -> Spec:
+            spec = read(rules).spec if _unmet(rules, loaded.spec, given) else loaded.spec
+            if unmet := _unmet(rules, spec, given):
+                warnings.warn(
+                    f"{cls.__name__} passes {unmet} to its parent, but {source} has other rules, "
+                    "which are followed. For the class's own, pass the vocabulary to it directly.",
+                    stacklevel=2,
+                )
+            return spec
+
+        loaded = read({})
         try:
-            return cls._class_for(loaded, source)._from_spec(spec, **options)
+            chosen = cls._class_for(loaded, source)
+            return chosen._from_spec(loaded.spec, with_rules_of_subclass, **loaded.options)
         except UnsupportedTokenizerError as error:
             raise UnsupportedTokenizerError(f"{source}: {error}") from None
 
     @classmethod
-    def _from_spec(cls, spec: Spec, **options: Any) -> Self:
+    def _from_spec(cls, spec: Spec, with_rules: WithRules | None = None, /, **options: Any) -> Self:
         common = common_options()
         own = {name: options.pop(name) for name in list(options) if name not in common}
-        return rebuilt(cls, spec, options, own, strict=bool(own))
+        return rebuilt(cls, spec, options, own, strict=bool(own), with_rules=with_rules)
 
     @classmethod
     def _runs(cls, spec: Spec) -> bool:
-        """Whether the class's name is true of the Spec's algorithm."""
-        return True
+        return isinstance(spec.model, cls._spec_model_class)
 
     @classmethod
     def _class_for(cls, loaded: Loaded, source: PathLike) -> Any:
@@ -131,8 +143,7 @@ class Loading:
             return named
         if cls._runs(loaded.spec):
             return cls
-        kinds = [named] * (named._runs(loaded.spec) and loaded.class_name != "Tokenizer")
-        kinds += map(registry.find, registry.KINDS)
+        kinds = [named] * (loaded.class_name != "Tokenizer") + [*map(registry.find, registry.KINDS)]
         fitting = next(kind for kind in kinds if kind._runs(loaded.spec))
         if is_ours(cls):
             return fitting
@@ -146,8 +157,8 @@ class Loading:
     def save_to_preset(self, folder: PathLike) -> None:
         """Writes `keras_tok.json`, from which `from_preset(folder)` makes this tokenizer again."""
         # A user's subclass is saved as its nearest ancestor here, so loading imports nothing else.
-        name = next(filter(is_ours, type(self).__mro__)).__name__
-        write_saved(folder, Saved(name, asdict(self._engine.options), self._engine.spec))
+        name = self._our_classes[0]
+        write_saved(folder, self._engine.spec, name, asdict(self._engine.options))
 
     def export_to_transformers(self, folder: PathLike) -> None:
         """Writes `tokenizer.json` and `tokenizer_config.json` for `tokenizers` and transformers.
@@ -160,8 +171,33 @@ class Loading:
             warnings.warn(f"The exported tokenizer can give other ids. {difference}", stacklevel=2)
 
 
-def _are_related(first: type, second: type) -> bool:
-    return issubclass(first, second) or issubclass(second, first)
+def _suits(cls: Any, family: Family) -> bool:
+    """Whether the class is the family's, or above or below that one."""
+    is_above = cls.__name__ in ("Tokenizer", family.algorithm_class)
+    return is_above or family.class_name in cls._our_classes
+
+
+def _with_options(loaded: Loaded, request: Request) -> Loaded:
+    """Builds into the Spec those options that any source can take. The layer takes the rest."""
+    ends = {name: True for name in ("add_bos", "add_eos") if request.unless_stated.get(name)}
+    options = ends | loaded.options | request.options
+    if unusable := [name for name in _FAMILY_OPTIONS if name in options]:
+        raise TypeError(
+            f"`{unusable[0]}` cannot be set here: this tokenizer's own files decide its rules. "
+            "Leave it out, or pass the vocabulary to a constructor that takes it."
+        )
+    spec = recipes.take_tokens(loaded.spec, options)
+    if (space := _pop_switch(options, "add_prefix_space")) is not None:
+        spec = recipes.with_prefix_space(spec, space)
+    spec = recipes.with_ends(spec, _pop_switch(options, "add_bos"), _pop_switch(options, "add_eos"))
+    return Loaded(spec, loaded.class_name, options)
+
+
+def _unmet(rules: dict[str, Any], spec: Spec, given: dict[str, Any]) -> str:
+    """The rules that the Spec does not have, but for those that the caller has overruled."""
+    found = rules_in(spec)
+    unmet = [name for name in found if rules.get(name) not in (None, found[name])]
+    return ", ".join(f"{name}={rules[name]!r}" for name in unmet if name not in given)
 
 
 def _pop_switch(options: dict[str, Any], name: str) -> bool | None:

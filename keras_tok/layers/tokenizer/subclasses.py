@@ -1,14 +1,14 @@
-"""Makes a tokenizer of any class around a finished Spec, as loading and copying have to.
+"""Compatibility code, for the subclasses that users wrote against a release. Add nothing here.
 
-A user's `__init__` is run, so that it sets its attributes. Whatever it then passes to our
-constructor, that takes the finished Spec instead of describing a new one.
+Loading and copying run a user's `__init__`, so that it sets its attributes. Our constructor then
+takes the finished Spec instead of describing a new one.
 """
 
 import functools
 import inspect
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from keras_tok import registry
@@ -16,7 +16,7 @@ from keras_tok.layers.core.base import is_ours
 from keras_tok.spec import BytePair, SentencePiece, Spec
 from keras_tok.spec.roles import ROLE_OPTIONS
 
-T = TypeVar("T")
+WithRules = Callable[[dict[str, Any]], Spec]  # the Spec for the rules that an `__init__` passes on
 Init = TypeVar("Init", bound=Callable[..., None])
 
 SETTLED = {"special_tokens": (), **dict.fromkeys(ROLE_OPTIONS)}  # a saved Spec has these already
@@ -26,7 +26,8 @@ SETTLED = {"special_tokens": (), **dict.fromkeys(ROLE_OPTIONS)}  # a saved Spec 
 class _Finished:
     spec: Spec
     options: dict[str, Any]
-    received: list[Any] = field(default_factory=list)  # what the user's `__init__` passed on
+    with_rules: WithRules | None
+    received: tuple[Any, ...] = ()  # what the user's `__init__` passed on
 
 
 def common_options() -> set[str]:
@@ -46,24 +47,33 @@ def takes_finished_spec(init: Init) -> Init:
     def constructor(self: Any, *args: Any, **kwargs: Any) -> None:
         if (finished := vars(self).pop("_finished", None)) is None:
             return init(self, *args, **kwargs)
-        finished.received = [*args, *kwargs.values()]
-        rules = self._fixed_names - common_options()  # the Spec has settled these
-        options = {name: value for name, value in kwargs.items() if name not in rules}
-        registry.find("Tokenizer").__init__(self, finished.spec, **options | finished.options)
+        finished.received = (*args, *kwargs.values())
+        fixed = self._fixed_names - common_options()
+        rules = {name: kwargs.pop(name) for name in fixed & set(kwargs)}
+        for name in inspect.signature(type(self).__init__).parameters.keys() & rules.keys():
+            if rules[name] is (init.__kwdefaults__ or {}).get(name):  # it only hands a default on
+                del rules[name]
+        spec = finished.with_rules(rules) if finished.with_rules else finished.spec
+        registry.find("Tokenizer").__init__(self, spec, **kwargs | finished.options)
 
     constructor.__signature__ = inspect.signature(init)  # type: ignore[attr-defined]
     return constructor  # type: ignore[return-value]
 
 
 def rebuilt(
-    cls: type[T], spec: Spec, options: dict[str, Any], own: dict[str, Any], *, strict: bool
-) -> T:
+    cls: Any,
+    spec: Spec,
+    options: dict[str, Any],
+    own: dict[str, Any],
+    *,
+    strict: bool,
+    with_rules: WithRules | None = None,
+) -> Any:
     """`own` are the arguments for a user's `__init__`. With `strict`, a failure of it is raised."""
-    has_own_init = not cls.__init__.__module__.startswith(f"{registry.PACKAGE}.")
-    if is_ours(cls) or not (own or has_own_init):
+    if is_ours(cls) or (not own and is_ours(cls.__init__)):
         return _without_init(cls, spec, options | own)
     try:
-        return _through_init(cls, _Finished(spec, options), own)
+        return _through_init(cls, _Finished(spec, options, with_rules), own)
     except Exception as error:  # a user's code may raise anything, as when a file of its is gone
         if strict:
             raise
@@ -115,12 +125,10 @@ def _is_required(parameter: inspect.Parameter) -> bool:
 
 def _files_of(spec: Spec) -> dict[str, Any]:
     """The leading arguments of the constructor for the Spec's kind of model."""
-    model = spec.model
-    if isinstance(model, SentencePiece):
+    if isinstance(model := spec.model, SentencePiece):
         return {"proto": model.proto}
-    vocabulary: Any = list(model.tokens)
-    if None in model.tokens:
-        vocabulary = {token: id_ for id_, token in enumerate(model.tokens) if token is not None}
+    ids = {token: id_ for id_, token in enumerate(model.tokens) if token is not None}
+    vocabulary = ids if None in model.tokens else list(model.tokens)
     if not isinstance(model, BytePair):
         return {"vocabulary": vocabulary}
     parts = [model.tokens[part] for part in model.merges or ()]

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_tok import registry, training
 from keras_tok.formats.files import PathLike
-from keras_tok.layers.core.base import is_ours
+from keras_tok.layers.core.base import our_class
 from keras_tok.layers.tokenizer.subclasses import common_options, keywords
 from keras_tok.loading.family import Family
 from keras_tok.options import whole_number
@@ -100,7 +100,7 @@ class Trainable:
         Every one is checked now, so that a slip does not cost a whole training run.
         """
         common, trainers = common_options(), set(cls._trainer_options)
-        ours = keywords(next(filter(is_ours, cls.__mro__)))
+        ours = keywords(our_class(cls))
         known = common | ours | trainers | keywords(cls)
         if unknown := sorted(set(options) - known):
             raise TypeError(

@@ -1,0 +1,71 @@
+"""The table of kinds of file that hold a whole tokenizer: how to tell each, and its reader."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from keras_tok.formats.files import PathLike, first_bytes, read_json
+from keras_tok.formats.preset_folder import is_saved, read_saved
+from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
+from keras_tok.formats.tiktoken_ranks import looks_like_tiktoken, read_tiktoken
+from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
+from keras_tok.loading.loaded import Loaded, Request
+
+
+class Kind(NamedTuple):
+    endings: tuple[str, ...]  # of its name, in lower case
+    begins: Callable[[bytes], bool]  # or else its first bytes tell
+    read: Callable[[PathLike, Request], Loaded]  # it reads as much of the file as it needs
+    takes_pattern: bool = False
+
+
+def _ranks(path: PathLike, request: Request) -> Loaded:
+    return Loaded(read_tiktoken(path, request.pattern))
+
+
+def _json(path: PathLike, _: Request) -> Loaded:
+    if is_saved(document := read_json(path)):
+        return Loaded(*read_saved(document, path))
+    return Loaded(spec_from_tokenizer_json(document, path))
+
+
+def _vocabulary_alone(path: PathLike, _: Request) -> Loaded:
+    raise ValueError(
+        f"{path} is not a whole tokenizer: from_file reads a tokenizer.json, a .model or a "
+        ".tiktoken file. Pass a vocabulary to a constructor, or its folder to from_preset."
+    )
+
+
+def _proto(path: PathLike, request: Request) -> Loaded:
+    model, family = read_proto(path), request.family
+    if family and family.reads_proto:
+        spec = family.spec(model, **request.options_for(family, {}))
+        return Loaded(spec, str(family.class_name))
+    return Loaded(sentencepiece_spec(model), "SentencePieceTokenizer")
+
+
+# The first that fits is taken.
+KINDS = (
+    Kind((".tiktoken",), looks_like_tiktoken, _ranks, takes_pattern=True),
+    Kind((".json",), lambda start: start.startswith(b"{"), _json),
+    Kind((".txt",), lambda _: False, _vocabulary_alone),
+    Kind((".model",), lambda _: True, _proto),
+)
+
+
+def kind_of(path: PathLike) -> Kind:
+    # A pipe cannot be read twice, so it is taken for JSON.
+    is_pipe = Path(path).is_fifo()
+    name, start = os.fspath(path).lower(), b"{" if is_pipe else first_bytes(path)
+    return next(kind for kind in KINDS if name.endswith(kind.endings) or kind.begins(start))
+
+
+def load_file(path: PathLike, request: Request) -> Loaded:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"`path` is the path of a tokenizer file, not {str(path)[:40]!r}.")
+    if not (kind := kind_of(path)).takes_pattern and request.pattern is not None:
+        raise ValueError(
+            f"`pattern` is for .tiktoken files. {path} has its own rules: leave it out."
+        )
+    return kind.read(path, request)
