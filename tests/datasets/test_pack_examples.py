@@ -79,7 +79,7 @@ def test_a_target_counts_unless_it_is_padding_a_beginning_or_not_the_assistants(
 
 
 def test_targets_need_padded_token_ids():
-    with pytest.raises(ValueError, match="input_ids"):
-        kt.next_token_targets({"input_ids": [1, 2]})
+    with pytest.raises(ValueError, match="other_ids"):
+        kt.next_token_targets({"other_ids": [1, 2]})
     with pytest.raises(TypeError, match="ragged"):
         kt.next_token_targets({"token_ids": tf.ragged.constant([[1], [2, 3]])})
