@@ -31,6 +31,7 @@ if _typing.TYPE_CHECKING:
     from keras_tok.layers.masked_lm import MaskedLMPreprocessor
     from keras_tok.layers.preprocessor import Preprocessor
     from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
+    from keras_tok.layers.span_corruption import SpanCorruptionPreprocessor
     from keras_tok.layers.tokenizer import Tokenizer
     from keras_tok.shards.reading import read_shards
 
@@ -48,6 +49,7 @@ __all__ = [
     "Preprocessor",
     "SentencePieceTokenizer",
     "Seq2SeqPreprocessor",
+    "SpanCorruptionPreprocessor",
     "TokenEmbedding",
     "Tokenizer",
     "UnicodeCodepointTokenizer",

@@ -27,6 +27,22 @@ def optional_number(name: str, value: Any, *, least: int) -> int | None:
     return None if value is None else whole_number(name, value, least=least)
 
 
+def optional_seed(value: Any) -> int | None:
+    return None if value is None else whole_number("seed", value, least=0, most=None)
+
+
+def share(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise ValueError(f"`{name}` is {value!r}. Pass a number from 0 to 1.")
+    return float(value)
+
+
+def positive_number(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"`{name}` is {value!r}. Pass a number above 0.")
+    return float(value)
+
+
 def switch(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"`{name}` is True or False, not {value!r}.")

@@ -36,6 +36,7 @@ TOKENIZERS = {
 _LAYERS = {
     **TOKENIZERS,
     "Seq2SeqPreprocessor": "layers.seq2seq",
+    "SpanCorruptionPreprocessor": "layers.span_corruption",
     "TokenEmbedding": "layers.embedding",
     "HubPreprocessor": "layers.hub_adapters.preprocessor",
     "HubTokenizer": "layers.hub_adapters.tokenizer",

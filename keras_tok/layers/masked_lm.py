@@ -1,39 +1,52 @@
 """Training examples for a masked language model."""
 
 import math
-import numbers
-import random
+import warnings
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.pack.masking import hide, select, word_groups
+from keras_tok.graph.pack.masking import changes, groups_from, hide, ngram_starts, select
 from keras_tok.graph.pack.packing import token_count
 from keras_tok.graph.pack.seeds import Seeds
-from keras_tok.layers.core.types import Example, TextInput
+from keras_tok.graph.pack.word_starts import WordStarts, before
+from keras_tok.graph.tensors.indexing import constant, lengths_of, selected
+from keras_tok.layers.core.types import Example, Features, TextInput
+from keras_tok.layers.rows import noise_inputs
 from keras_tok.layers.rows.base import RowPreprocessor
+from keras_tok.layers.rows.noise_inputs import IdRows, seed_vectors
 from keras_tok.layers.rows.pairs import flat_texts, text_batches
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.options import optional_number, switch, whole_number
+from keras_tok.options import optional_number, optional_seed, share, switch, whole_number
+
+_LAYOUT_OPTIONS = ("padding", "padding_side", "truncation_side", "pad_to_multiple_of")
 
 
 class MaskedLMPreprocessor(RowPreprocessor):
-    """Gives `(x, y, sample_weight)` for texts or pairs, as keras-hub's `MaskedLM` takes them.
+    """Gives `(x, y, sample_weight)` as keras-hub's `MaskedLM` takes them.
 
-    `x` has the `Preprocessor`'s default keys and `mask_positions`. `y` has the original id at each
-    of those positions, and `sample_weight` is 0 where a row has fewer of them than there is room
-    for. Of the chosen tokens, 80% become the mask, 10% a random ordinary token, and 10% stay.
+    Call it on texts, on pairs, or on a dict of rows from a `Preprocessor` or `pack_documents`. A
+    `seed` in the call, of two integers, gives the same result for the same input in any process.
+
+    `x` has the `Preprocessor`'s default keys, or the dict's, and `mask_positions`. `y` has the
+    original id at each of those positions, and `sample_weight` is 0 where a row has fewer of them
+    than there is room for. Of the chosen tokens, 80% become the mask, 10% a random ordinary token,
+    and 10% stay.
 
     Args:
         tokenizer: It needs a mask token.
         sequence_length: The length of a row.
         mask_selection_rate: The share of a row's ordinary tokens that is chosen.
         mask_selection_length: The most tokens chosen in a row. None is the rate times the length.
-        whole_word: Choose all tokens of a word together.
-        seed: Layers with the same seed mask the same series of batches alike, in a sequential
-            `map`. None follows `keras.utils.set_random_seed`. Workers of the tf.data service
-            always draw anew.
+        whole_word: Choose all tokens of a word together. In a script without spaces, a token is a
+            word.
+        seed: Starts the series that calls without a seed draw from. Equal layers mask equal
+            batches alike only in a sequential `map`, in the process that made them. None follows
+            `keras.utils.set_random_seed`.
+        max_ngram: Above 1, choose runs of n whole words, with a chance in proportion to 1/n.
         **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
             and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
 
@@ -66,6 +79,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         mask_selection_length: int | None = None,
         whole_word: bool = False,
         seed: int | None = None,
+        max_ngram: int = 1,
         **options: Any,
     ) -> None:
         super().__init__(tokenizer, sequence_length=sequence_length, **options)
@@ -74,53 +88,144 @@ class MaskedLMPreprocessor(RowPreprocessor):
                 f"This {type(tokenizer).__name__} has no mask token, so it cannot mask. Make it "
                 "with `mask_token=`, which names one or adds it."
             )
-        rate = mask_selection_rate
-        if not isinstance(rate, numbers.Real) or not 0 <= float(rate) <= 1:
-            raise ValueError(f"`mask_selection_rate` is {rate!r}. Pass a number from 0 to 1.")
+        rate = share("mask_selection_rate", mask_selection_rate)
         spec = self._compiled.spec
         length = whole_number("sequence_length", sequence_length, least=len(spec.template))
         capacity = optional_number("mask_selection_length", mask_selection_length, least=1)
         self._options |= {
-            "mask_selection_rate": float(rate),
+            "mask_selection_rate": rate,
             "mask_selection_length": capacity,
             "whole_word": switch("whole_word", whole_word),
-            "seed": None if seed is None else whole_number("seed", seed, least=0, most=None),
+            "seed": optional_seed(seed),
         }
-        self._capacity = capacity or max(1, math.ceil(round(float(rate) * length, 6)))
+        if whole_number("max_ngram", max_ngram, least=1, most=2**16) > 1:
+            self._options["max_ngram"] = int(max_ngram)  # a subclass may not take it
+        self._capacity = capacity or max(1, math.ceil(round(rate * length, 6)))
 
         self._row_format = self._new_format(segments=spec.takes_segments)
         ordinary = np.array([token is not None for token in spec.vocabulary])
         ordinary[[*tokenizer.special_token_ids, tokenizer.mask_token_id]] = False
-        with tf.init_scope():
-            self._is_ordinary = tf.constant(ordinary)
-            self._substitutes = tf.constant(np.flatnonzero(ordinary), tf.int32)
-            # Python's generator is one that `keras.utils.set_random_seed` sets.
-            start = random.getrandbits(63) if seed is None else self._options["seed"]
-            self._seeds = Seeds(start)
+        self._is_ordinary = constant(ordinary, tf.bool)
+        self._substitutes = constant(np.flatnonzero(ordinary))
+        self._seeds = Seeds(self._options["seed"])
 
-    def call(self, text: TextInput, text_pair: TextInput | None = None) -> Example:
-        batches = text_batches(text, text_pair)
-        return self._run_on_rows(len(batches), self._masked, batches[0], *flat_texts(batches))
+    def call(
+        self, text: TextInput | Features, text_pair: TextInput | None = None, seed: Any = None
+    ) -> Example:
+        if isinstance(text, Mapping):
+            if text_pair is not None and seed is not None:
+                raise TypeError("Rows of ids take no `text_pair`. Give it to the `Preprocessor`.")
+            return self._masked_features(
+                text, seed_vectors(seed if text_pair is None else text_pair)
+            )
+        batches, seeds = text_batches(text, text_pair), seed_vectors(seed)
+        build = partial(self._masked_texts, len(batches))
+        return self._run_on_rows(len(batches), build, batches[0], *flat_texts(batches), *seeds)
 
-    def _masked(self, *texts: tf.Tensor) -> Example:
-        spec, whole_word = self._compiled.spec, self._options["whole_word"]
-        template = spec.template if len(texts) == 1 else spec.pair_template
+    @property
+    def _masks_words(self) -> bool:
+        return self._options["whole_word"] or "max_ngram" in self._options
+
+    def _vocabulary_words(self, ids: tf.Tensor, *, by_spaces: bool) -> tf.Tensor:
+        make = partial(WordStarts, self._compiled.spec, by_spaces=by_spaces)
+        return self._traces.kept(("word starts", by_spaces), make)(ids)
+
+    def _masked_texts(self, count: int, *vectors: tf.Tensor) -> Example:
+        spec = self._compiled.spec
+        template = spec.template if count == 1 else spec.pair_template
         whole_number("sequence_length", self._row_format.length, least=token_count(template) + 1)
-        encodings = [self._encoding_of(text, word_ids=whole_word) for text in texts]
+        encodings = [
+            self._encoding_of(text, word_ids=self._masks_words) for text in vectors[:count]
+        ]
         rows = self._row_format.lay_out(encodings, template)
 
-        ids = rows.dense("token_ids")
-        eligible = tf.gather(self._is_ordinary, ids) & ~rows.dense("special_tokens_mask")
-        groups = (
-            word_groups(rows.dense("word_ids"), rows.dense("sequence_ids")) if whole_word else None
-        )
-        select_seed, hide_seed = self._seeds.next(2)
-        rate = self._options["mask_selection_rate"]
-        chosen, positions, in_use = select(eligible, groups, rate, self._capacity, select_seed)
-        hidden = hide(ids, chosen, self.tokenizer.mask_token_id, self._substitutes, hide_seed)
-
+        ids, edges, words = rows.dense("token_ids"), None, None
+        if self._masks_words:
+            edges = changes(rows.dense("sequence_ids"))
+            words = changes(rows.dense("word_ids")) | self._vocabulary_words(ids, by_spaces=False)
+        in_text = ~rows.dense("special_tokens_mask")
+        hidden, positions, y, weights = self._noised(ids, in_text, edges, words, *vectors[count:])
         x = rows.outputs(token_ids=rows.undense(hidden))
-        x[self._row_format.name_of("mask_positions")] = positions
+        return x | {self._row_format.name_of("mask_positions"): positions}, y, weights
+
+    def _masked_features(self, features: Mapping[str, Any], seeds: list[tf.Tensor]) -> Example:
+        if unused := [name for name in _LAYOUT_OPTIONS if self._options.get(name) is not None]:
+            warnings.warn(
+                f"Rows of ids keep their layout, so `{unused[0]}` does nothing to them. Give it to "
+                "the step that makes the rows.",
+                stacklevel=4,
+            )
+        rows = IdRows.of(features, self._row_format)
+        build = partial(self._masked_ids, list(rows.names), rows.ids.ragged)
+        key = (*rows.names, rows.ids.ragged)
+        hidden, *rest = self._traces.run(key, build, *rows.vectors, *seeds)
+        positions, y, weights = map(rows.samples.restore, rest)
+        x = {name: noise_inputs.as_tensor(value) for name, value in features.items()}
+        original = x[rows.names["token_ids"]]
+        hidden = rows.ids.restore(tf.cast(hidden, original.dtype))
+        x = self._as_asked(x | {rows.names["token_ids"]: hidden}, hidden)
+        return x | {self._row_format.name_of("mask_positions"): positions}, y, weights
+
+    def _as_asked(self, x: Features, ids: Any) -> Features:
+        """With this layer's `names`, and with the segments that `outputs` asks for."""
+        renames = self._options.get("names", "keras_hub") != "keras_hub"
+        for key, name, dtype in self._row_format.named.values():
+            found = noise_inputs.find_name(key, x, self._row_format)
+            if found and found != name and renames:
+                x[name] = tf.cast(x.pop(found), dtype)
+            elif not found and self._options.get("outputs") and self._row_format.wants(key):
+                if key != "segment_ids":
+                    raise ValueError(f"`outputs` names `{key}`, which these rows do not have.")
+                x[name] = tf.zeros_like(ids, dtype)
+        return x
+
+    def _masked_ids(
+        self, keys: list[str], ragged: bool, splits: tf.Tensor, *vectors: tf.Tensor
+    ) -> list[tf.Tensor]:
+        spec, flat, seeds = self._compiled.spec, vectors[: len(keys)], vectors[len(keys) :]
+        columns = noise_inputs.columns_of(keys, len(spec.vocabulary), *flat)
+        matrices = {key: noise_inputs.as_matrix(v, splits, ragged) for key, v in columns.items()}
+        ids, in_text = matrices["token_ids"], matrices["padding_mask"]
+        length = self._options["sequence_length"]
+        advice = f"`sequence_length` is {length}, which sets how many are masked. Raise it."
+        ids = noise_inputs.within(
+            ids, tf.math.count_nonzero(in_text, 1, dtype=tf.int32), length, advice
+        )
+        if "special_tokens_mask" in matrices:
+            in_text &= ~tf.cast(matrices["special_tokens_mask"], tf.bool)
+        edges = words = None
+        if self._masks_words:
+            edges = changes(tf.cast(matrices.get("document_ids", tf.zeros_like(ids)), tf.int32))
+            words = self._vocabulary_words(ids, by_spaces=True)
+            words |= ~before(in_text & tf.gather(self._is_ordinary, ids), False)
+        hidden, *rest = self._noised(ids, in_text, edges, words, *seeds)
+        if ragged:
+            hidden = selected(hidden, tf.sequence_mask(lengths_of(splits), tf.shape(ids)[1]))
+        hidden = tf.cast(tf.reshape(hidden, [-1]), flat[0].dtype)
+        return [tf.where(columns["padding_mask"], hidden, flat[0]), *rest]
+
+    def _noised(
+        self,
+        ids: tf.Tensor,
+        in_text: tf.Tensor,
+        edges: tf.Tensor | None,
+        words: tf.Tensor | None,
+        seed: tf.Tensor | None = None,
+    ) -> list[tf.Tensor]:
+        """The hidden ids, `mask_positions`, `y` and the weights. No run crosses one of `edges`."""
+        eligible, groups = tf.gather(self._is_ordinary, ids) & in_text, None
+        longest = self._options.get("max_ngram", 1)
+        select_seed, hide_seed, *others = self._seeds.next(2 + (longest > 1), seed)
+        if words is not None:
+            if longest > 1:
+                words = ngram_starts((words | edges) & eligible, longest, others[0])
+                words |= changes(tf.cast(eligible, tf.int32))
+            groups = groups_from(words | edges)
+        rate = self._options["mask_selection_rate"]
+        chosen, positions, in_use = select(
+            eligible, groups, rate, self._capacity, select_seed, apart=longest > 1
+        )
+        hidden = hide(ids, chosen, self.tokenizer.mask_token_id, self._substitutes, hide_seed)
         targets = tf.gather(tf.pad(ids, [[0, 0], [0, 1]]), positions, batch_dims=1)  # may be empty
         y = tf.cast(tf.where(in_use, targets, 0), self.tokenizer.output_dtype)
-        return x, y, tf.cast(in_use, tf.float32)
+        return [hidden, positions, y, tf.cast(in_use, tf.float32)]

@@ -1,34 +1,48 @@
 """Training examples for a model with an encoder and a decoder."""
 
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.indexing import previous, ranges
-from keras_tok.layers.core.inputs import text_batch
+from keras_tok.graph.pack.languages import LANGUAGE, Languages, has_language, own_template
+from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.types import Example, Features, TextInput
-from keras_tok.layers.rows.base import RowPreprocessor
-from keras_tok.layers.rows.pairs import flat_texts
+from keras_tok.layers.rows.pairs import flat_texts, one_for_each
+from keras_tok.layers.rows.two_sided import TwoSidedPreprocessor, stated_start_id, usual_start_id
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.options import whole_number
+from keras_tok.layers.tokenizer.wrapper import Signatures
 from keras_tok.spec import Slot
+from keras_tok.spec.templates import parse_template
+
+# The names of each side's arguments.
+_TEMPLATES, _LANGUAGES = ("template", "target_template"), ("language", "target_language")
+_SOURCE, _TARGET = 0, 1
 
 
-class Seq2SeqPreprocessor(RowPreprocessor):
+class Seq2SeqPreprocessor(TwoSidedPreprocessor):
     """Gives `(x, y, sample_weight)` for texts and their targets, as T5 and BART take them.
 
     `y` is the target in the tokenizer's template, and `sample_weight` is False where it is padding.
     `x` has `encoder_token_ids`, `encoder_padding_mask`, `decoder_token_ids` and
     `decoder_padding_mask`. The decoder's input is `y` one step later, after a start token.
 
+    A call may give `language` and `target_language`, as one token or one for each row. They take
+    the place of `$LANG` in the templates, or of the languages that an mBART or NLLB folder names.
+
     Args:
         tokenizer: The model's tokenizer.
-        encoder_sequence_length: The length of the encoder's rows.
+        encoder_sequence_length: The length of the encoder's rows. None is for a model that hears or
+            sees: call the layer with `text=None`, and `x` has the decoder's keys alone.
         decoder_sequence_length: The length of the decoder's rows, and of `y`.
         decoder_start_token: What the decoder is given first. None takes the one that the
             checkpoint was trained with: that of its `config.json`, else T5's `<pad>` or BART's
             `</s>`.
+        template: Replaces the tokenizer's template for the text, as in `"$LANG $A </s>"`.
+        target_template: The same for the target. If it opens with the decoder's start token, that
+            is the first input, and no label.
         **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
             and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
             `padding_side` is the encoder's: a decoder writes from the left, so its rows are
@@ -41,63 +55,117 @@ class Seq2SeqPreprocessor(RowPreprocessor):
         (['<pad>', '▁Hall', 'o'], ['▁Hall', 'o', '</s>'])
     """
 
-    _output_keys = ("token_ids", "padding_mask")
-    _other_keys = (
-        "encoder_token_ids",
-        "encoder_padding_mask",
-        "decoder_token_ids",
-        "decoder_padding_mask",
-    )
-    _text_inputs = ("text", "target")
-    _length_option = "decoder_sequence_length"
-
     def __init__(
         self,
         tokenizer: Tokenizer,
-        encoder_sequence_length: int,
+        encoder_sequence_length: int | None,
         decoder_sequence_length: int,
         *,
         decoder_start_token: str | None = None,
+        template: str | Sequence[str] | None = None,
+        target_template: str | Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        if "sequence_length" in options:
-            raise TypeError("There are two lengths: `encoder_sequence_length` and the decoder's.")
         super().__init__(tokenizer, **options)
-        least = len(engine_of(tokenizer).spec.template)  # its tokens, and one of the text
-        encoder = whole_number("encoder_sequence_length", encoder_sequence_length, least=least)
-        decoder = whole_number("decoder_sequence_length", decoder_sequence_length, least=least)
-        self._start_id = _start_id(tokenizer, decoder_start_token)
-        self._options |= {
-            "encoder_sequence_length": encoder,
-            "decoder_sequence_length": decoder,
-            "decoder_start_token": decoder_start_token,
-        }
-        self._sources = self._new_format("encoder_", sequence_length=encoder)
-        self._targets = self._new_format("decoder_", sequence_length=decoder, padding_side="right")
-
-    def call(self, text: TextInput, target: TextInput) -> Example:
-        batches = [text_batch(text), text_batch(target, "target")]
-        return self._run_on_rows(
-            "example", self._example, batches[0], *flat_texts(batches, "target")
+        spec = self._compiled.spec
+        own, language = own_template(spec)
+        given = dict(zip(_TEMPLATES, (template, target_template), strict=True))
+        ids = ChainMap({"$LANG": LANGUAGE}, spec.token_ids)
+        source, target = (
+            own if text is None else parse_template(name, text, ids) for name, text in given.items()
         )
-
-    def _encoder_inputs(self, texts: tf.Tensor) -> Features:
-        return self._sources.lay_out(
-            [self._encoding_of(texts)], self._compiled.spec.template
-        ).outputs()
-
-    def _example(self, texts: tf.Tensor, targets: tf.Tensor) -> Example:
-        rows = self._targets.lay_out([self._encoding_of(targets)], self._compiled.spec.template)
-        y, is_target = rows["token_ids"], rows["padding_mask"]
-        x = self._encoder_inputs(texts) | rows.outputs(
-            token_ids=_one_step_later(y, self._start_id),
-            padding_mask=_one_step_later(is_target, True),
+        if template is not None and encoder_sequence_length is None:
+            raise ValueError("`template` is the encoder's, and needs an `encoder_sequence_length`.")
+        start_id = stated_start_id(tokenizer, decoder_start_token)
+        if start_id is None and has_language(own) and isinstance(target[-1].content, int):
+            start_id = target[-1].content  # mBART's decoder starts from the row's last token
+        start_id = usual_start_id(tokenizer) if start_id is None else start_id
+        self._set_sides(
+            (encoder_sequence_length, decoder_sequence_length), (source, target), start_id
         )
-        return x, tf.cast(y, self.tokenizer.output_dtype), is_target
+        self._options["decoder_start_token"] = decoder_start_token
+        self._options |= {name: text for name, text in given.items() if text is not None}
+
+        has_source = encoder_sequence_length is not None
+        self._takes_language = (has_source and has_language(source), has_language(target))
+        self._folder_languages = (language, getattr(spec, "target_language", None))
+        if any(self._takes_language):
+            self._language_ids = Languages(spec)
+
+    def call(
+        self,
+        text: TextInput | None,
+        target: TextInput,
+        language: TextInput | None = None,
+        target_language: TextInput | None = None,
+    ) -> Example:
+        if (text is None) != (self._sources.length is None):
+            raise ValueError(
+                "A layer with an `encoder_sequence_length` takes a `text`, and one with None takes "
+                "`text=None`."
+            )
+        batches = [*([] if text is None else [text_batch(text)]), text_batch(target, "target")]
+        languages = [
+            self._language_vectors(side, given, batches[0])
+            for side, given in enumerate((language, target_language))
+        ]
+        *texts, targets = flat_texts(batches, "target")
+        vectors = [targets, *languages[_TARGET], *texts, *languages[_SOURCE]]
+        return self._run_on_rows("example", self._example, batches[0], *vectors)
+
+    def _language_vectors(self, side: int, given: Any, samples: Batch) -> list[tf.Tensor]:
+        """A language for each row, or nothing if that side's template has no place for one."""
+        name, template = _LANGUAGES[side], _TEMPLATES[side]
+        if not self._takes_language[side]:
+            if given is not None:
+                raise ValueError(
+                    f"`{name}` has no place in the row. Pass a `{template}` with $LANG."
+                )
+            return []
+        given = self._folder_languages[side] if given is None else given
+        if given is None:
+            raise ValueError(
+                f"The `{template}` holds a language, and the tokenizer's files name none for it. "
+                f"Pass `{name}=` in the call, as a token or one for each row."
+            )
+        languages = text_batch(given, name, "Pass a token, or one for each row.")
+        return flat_texts([one_for_each(languages, samples), samples], name)[:1]
+
+    def _filling(self, side: int, languages: Sequence[tf.Tensor]) -> Callable[[Any], Any]:
+        if not languages:
+            return lambda ids: ids
+        return partial(self._language_ids.filled, languages=languages[0], name=_LANGUAGES[side])
+
+    def _encoder_inputs(self, texts: tf.Tensor, *languages: tf.Tensor) -> Features:
+        return self._encoder_rows(self._encoding_of(texts), self._filling(_SOURCE, languages))
+
+    def _example(self, targets: tf.Tensor, *vectors: tf.Tensor) -> Example:
+        count = int(self._takes_language[_TARGET])
+        fill = self._filling(_TARGET, vectors[:count])
+        x, y, weights = self._decoder_rows(self._encoding_of(targets), fill)
+        sources = self._encoder_inputs(*vectors[count:]) if vectors[count:] else {}
+        return sources | x, y, weights
+
+    def _signatures(self) -> Signatures:
+        """A language is an input, unless the folder's own stands in the folder's template."""
+        texts = ["target"] if self._sources.length is None else ["text", "target"]
+        languages = [
+            name
+            for side, name in enumerate(_LANGUAGES)
+            if self._takes_language[side]
+            and (_TEMPLATES[side] in self._options or not self._folder_languages[side])
+        ]
+
+        def call(*inputs: tf.Tensor) -> Any:
+            named = dict(zip([*texts, *languages], inputs, strict=True))
+            return self(named.pop("text", None), named.pop("target"), **named)
+
+        return {"serving_default": self._served(call, [*texts, *languages])}
 
     def _for_task(self, x: Any) -> Any:
-        if isinstance(x, dict) and {"encoder_text", "decoder_text"} <= set(x):
-            return self(x["encoder_text"], x["decoder_text"])
+        if isinstance(x, dict) and "decoder_text" in x:
+            languages = {name: x[name] for name in _LANGUAGES if name in x}
+            return self(x.get("encoder_text"), x["decoder_text"], **languages)
         if not isinstance(x, tuple):
             raise TypeError(
                 'Pass {"encoder_text": ..., "decoder_text": ...}, or the two as a tuple.'
@@ -107,32 +175,14 @@ class Seq2SeqPreprocessor(RowPreprocessor):
     def _task_prompts(self, x: Any, length: int) -> Features:
         x = x if isinstance(x, dict) else {"encoder_text": x}
         batch = text_batch(x["encoder_text"])
+        source, target = (
+            self._language_vectors(side, x.get(name), batch) for side, name in enumerate(_LANGUAGES)
+        )
         begun = x["decoder_text"] if "decoder_text" in x else tf.zeros_like(batch.tensor)
-        template = (Slot(self._start_id), *self._compiled.spec.template)
-        sources = self._run_on_rows("sources", self._encoder_inputs, batch, *flat_texts([batch]))
-        return sources | self._begun(begun, template, length, "decoder_")
-
-
-def _start_id(tokenizer: Tokenizer, token: str | None) -> int:
-    if token is not None:
-        if not isinstance(token, str):
-            raise TypeError(f'`decoder_start_token` is a token, such as "<pad>", not {token!r}.')
-        return tokenizer.token_to_id(token)  # type: ignore[return-value]
-    spec = engine_of(tokenizer).spec
-    if spec.decoder_start_id is not None:
-        return spec.decoder_start_id
-    role = tokenizer._family and tokenizer._family.decoder_start
-    if role and (name := getattr(spec.roles, role)):
-        return spec.token_ids[name]
-    raise ValueError(
-        f"Nothing says which token starts the decoder of this {type(tokenizer).__name__}. Pass the "
-        "one that the model was trained with as `decoder_start_token`."
-    )
-
-
-def _one_step_later(rows: Any, first: int | bool) -> Any:
-    """`[5, 6, 1]` after 0 gives `[0, 5, 6]`."""
-    if not isinstance(rows, tf.RaggedTensor):
-        return tf.pad(rows, [[0, 0], [1, 0]], constant_values=first)[:, :-1]
-    begins_row = tf.equal(ranges(0, tf.cast(rows.row_lengths(), tf.int32)), 0)
-    return rows.with_values(tf.where(begins_row, first, previous(rows.values, first)))
+        template = (Slot(self._start_id), *self._side_templates[_TARGET])
+        prompts = self._begun(begun, template, length, "decoder_")
+        if target:
+            rows = tf.reshape(prompts["decoder_token_ids"], [-1, length])
+            prompts["decoder_token_ids"] = batch.restore(self._filling(_TARGET, target)(rows))
+        vectors = [*flat_texts([batch]), *source]
+        return self._run_on_rows("sources", self._encoder_inputs, batch, *vectors) | prompts

@@ -2,7 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
+
+from keras_tok.graph.pack.word_starts import before
+from keras_tok.graph.tensors.indexing import count_below, flags_at, selected
 
 
 class Selection(NamedTuple):
@@ -12,11 +16,18 @@ class Selection(NamedTuple):
 
 
 def select(
-    eligible: tf.Tensor, groups: tf.Tensor | None, rate: float, capacity: int, seed: tf.Tensor
+    eligible: tf.Tensor,
+    groups: tf.Tensor | None,
+    rate: float,
+    capacity: int,
+    seed: tf.Tensor,
+    *,
+    apart: bool = False,
 ) -> Selection:
     """About `rate` of each row's eligible tokens: at least one, and at most `capacity`.
 
     `groups` gives each token a number below the width. Tokens that share one are taken together.
+    With `apart`, two neighbouring groups are taken only when there is no other choice.
     """
     shape = tf.shape(eligible)
     counts = tf.cast(eligible, tf.int32)
@@ -24,30 +35,59 @@ def select(
     sizes = tf.where(sizes <= capacity, sizes, 0)
     wanted = rate * tf.cast(tf.reduce_sum(counts, 1, keepdims=True), tf.float32)
 
-    order = tf.argsort(tf.random.stateless_uniform(shape, seed), axis=1)
-    shuffled = tf.gather(sizes, order, batch_dims=1)
-    before = tf.cumsum(shuffled, axis=1, exclusive=True)
+    lots = tf.random.stateless_uniform(shape, seed)
+    if apart:
+        lots += tf.cast(lots > tf.minimum(tf.roll(lots, 1, 1), tf.roll(lots, -1, 1)), tf.float32)
+    order = tf.math.top_k(tf.where(sizes > 0, -lots, -2), tf.minimum(capacity, shape[1])).indices
+    order += tf.range(shape[0])[:, None] * shape[1]
+    shuffled = tf.gather(tf.reshape(sizes, [-1]), order)
+    earlier = tf.cumsum(shuffled, axis=1, exclusive=True)
     # A group is taken if half of it fits, so that long words neither raise nor lower the rate.
-    half_fits = tf.cast(2 * before + shuffled, tf.float32) <= 2 * wanted
-    is_first = tf.equal(before, 0) & (wanted > 0)
-    taken = (half_fits | is_first) & (before + shuffled <= capacity) & (shuffled > 0)
-    chosen = tf.gather(taken, tf.argsort(order, axis=1), batch_dims=1)
-    if groups is not None:
-        chosen = tf.gather(chosen, groups, batch_dims=1) & eligible
+    half_fits = tf.cast(2 * earlier + shuffled, tf.float32) <= 2 * wanted
+    is_first = tf.equal(earlier, 0) & (wanted > 0)
+    taken = (half_fits | is_first) & (earlier + shuffled <= capacity) & (shuffled > 0)
+    chosen = flags_at(selected(order, taken), tf.size(eligible))
+    if groups is None:
+        chosen = tf.reshape(chosen, shape)
+    else:
+        chosen = tf.gather(chosen, _in_batch(groups)) & eligible
     return Selection(chosen, *_first_positions(chosen, capacity))
 
 
-def word_groups(word_ids: tf.Tensor, sequence_ids: tf.Tensor) -> tf.Tensor:
-    """Numbers the runs of equal ids: words `[-1, 0, 0, 1, -1, 0]` give `[0, 1, 1, 2, 3, 4]`."""
-    changes = [tf.not_equal(ids[:, 1:], ids[:, :-1]) for ids in (word_ids, sequence_ids)]
-    return tf.cumsum(tf.pad(tf.cast(changes[0] | changes[1], tf.int32), [[0, 0], [1, 0]]), axis=1)
+def groups_from(starts: tf.Tensor) -> tf.Tensor:
+    """Numbers the runs that begin at the flags: `T T F T` gives `[0, 1, 1, 2]`."""
+    counts = tf.cumsum(tf.cast(starts, tf.int32), axis=1)
+    return counts - counts[:, :1]
+
+
+def changes(rows: tf.Tensor) -> tf.Tensor:
+    """`[[4, 4, 7]]` gives `T F T`."""
+    return tf.not_equal(rows, before(rows, -2))
+
+
+def ngram_starts(word_starts: tf.Tensor, longest: int, seed: tf.Tensor) -> tf.Tensor:
+    """Keeps the starts that cut a row into runs of n words, with a chance in proportion to 1/n."""
+    chances = np.cumsum(1 / np.arange(1, longest + 1))
+    lots = tf.random.stateless_uniform([tf.size(word_starts)], seed, maxval=chances[-1])
+    lengths = 1 + count_below(tf.constant(chances[:-1], tf.float32), lots)
+    # A row's first word is number 1, and begins a run.
+    rows, width = tf.unstack(tf.shape(word_starts))
+    firsts = tf.cumsum(tf.reshape(lengths, [rows, width]), axis=1, exclusive=True) + 1
+    bases = tf.range(rows)[:, None] * (width + 2)
+    places = tf.reshape(tf.minimum(firsts, width + 1) + bases, [-1])
+    numbers = tf.cumsum(tf.cast(word_starts, tf.int32), axis=1)
+    return word_starts & tf.gather(flags_at(places, rows * (width + 2)), numbers + bases)
+
+
+def _in_batch(groups: tf.Tensor) -> tf.Tensor:
+    rows, width = tf.unstack(tf.shape(groups))
+    return groups + tf.range(rows)[:, None] * width
 
 
 def _group_sizes(counts: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:
     """Counts `[0, 1, 1, 1]` in the groups `[0, 1, 1, 2]` give `[0, 2, 1, 0]`."""
-    rows, width = tf.unstack(tf.shape(counts))
-    in_batch = groups + tf.range(rows)[:, None] * width
-    return tf.reshape(tf.math.unsorted_segment_sum(counts, in_batch, rows * width), [rows, width])
+    sums = tf.math.unsorted_segment_sum(counts, _in_batch(groups), tf.size(counts))
+    return tf.reshape(sums, tf.shape(counts))
 
 
 def _first_positions(chosen: tf.Tensor, capacity: int) -> tuple[tf.Tensor, tf.Tensor]:

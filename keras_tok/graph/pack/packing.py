@@ -109,3 +109,17 @@ def rows_of_words(words: Encoding, word_splits: tf.Tensor, *, word_ids: bool) ->
         in_text = ranges(0, lengths_of(word_splits))
         words = words.with_columns(word_ids=tf.gather(in_text, row_ids(words.row_splits)))
     return words._replace(row_splits=tf.gather(words.row_splits, word_splits))
+
+
+def without_template(rows: Encoding, template: Sequence[Slot]) -> Encoding:
+    """Takes the template's tokens off the rows that have them all, and drops the columns."""
+    contents = [slot.content for slot in template]
+    leading, trailing = contents[: contents.index("A")], contents[contents.index("A") + 1 :]
+    starts, ends = rows.row_splits[:-1], rows.row_splits[1:]
+    has_all, ids = ends - starts >= len(leading + trailing), tf.pad(rows.ids, [[0, 1]])
+    for edges, first, tokens in ((starts, 0, leading), (ends, -len(trailing), trailing)):
+        for place, token in enumerate(tokens, first):
+            has_all &= tf.equal(tf.gather(ids, tf.where(has_all, edges + place, 0)), token)
+    counts = tf.cast(has_all, tf.int32)
+    kept, splits = run_indices(starts + counts * len(leading), ends - counts * len(trailing))
+    return Encoding(tf.gather(rows.ids, kept), splits, {})

@@ -1,5 +1,6 @@
 """Random seeds for a graph that may be copied to other machines."""
 
+import random
 import uuid
 
 import tensorflow as tf
@@ -15,13 +16,18 @@ class Seeds(tf.Module):
     variable, which lives with this process's device and is no part of any graph.
     """
 
-    def __init__(self, start: int) -> None:
+    def __init__(self, start: int | None) -> None:
+        # Python's generator is one that `keras.utils.set_random_seed` sets.
+        start = random.getrandbits(63) if start is None else start
         with tf.init_scope():
             self.generator = tf.random.Generator.from_seed(start, alg="philox")
             with tf.device("CPU:0"):
                 tf.raw_ops.AssignVariableOp(resource=_home(), value=tf.constant(0.0))
 
-    def next(self, count: int) -> list[tf.Tensor]:
+    def next(self, count: int, given: tf.Tensor | None = None) -> list[tf.Tensor]:
+        """With a `given` seed they follow from that alone, and the graph has no state."""
+        if given is not None:
+            return tf.unstack(tf.random.split(tf.ensure_shape(given, [2]), count), count)
         seeds = self.generator.uniform_full_int([count, 2], tf.int64)
         with tf.device("CPU:0"):
             is_home = tf.raw_ops.VarIsInitializedOp(resource=_home())

@@ -27,4 +27,6 @@ def _is_number(part: tf.Tensor) -> bool:
 def _as_text(part: str | tf.Tensor) -> str | tf.Tensor:
     if isinstance(part, str):
         return part
+    if part.dtype == tf.string:
+        return tf.strings.reduce_join(part)
     return tf.strings.reduce_join(tf.strings.as_string(part), separator=" x ")

@@ -41,14 +41,14 @@ class Traces:
 
     @tf.autograph.experimental.do_not_convert
     def run(self, key: Hashable, build: Callable[..., Any], *vectors: tf.Tensor) -> Any:
-        """`build(*vectors)`. Equal keys must mean equal ops, for vectors of any length."""
+        """`build(*vectors)`. Equal keys must mean equal ops, for axes of any length."""
         if not tf.executing_eagerly():
             # Plain ops, because an iterator cannot checkpoint a nested function that reads a table.
             return build(*vectors)
         check_not_forked()
         if not (threads_are_lost() or tf.config.functions_run_eagerly()):
-            dtypes = [vector.dtype for vector in vectors]
-            build = self.kept((key, *dtypes), partial(_trace, build, dtypes))
+            kinds = [(vector.dtype, vector.ndim) for vector in vectors]
+            build = self.kept((key, *kinds), partial(_trace, build, kinds))
         try:
             return build(*vectors)
         except tf.errors.InvalidArgumentError as error:
@@ -94,13 +94,13 @@ def _unescaped(message: str) -> str:
     return message.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
 
 
-def _trace(build: Callable[..., Any], dtypes: list[tf.DType]) -> Any:
+def _trace(build: Callable[..., Any], kinds: list[tuple[tf.DType, int]]) -> Any:
     def on_cpu(*vectors: tf.Tensor) -> Any:
         # Most text ops have no other kernel, so a GPU would only add copies.
         with tf.device("CPU:0"):
             return build(*vectors)
 
-    signature = [tf.TensorSpec([None], dtype) for dtype in dtypes]
+    signature = [tf.TensorSpec([None] * rank, dtype) for dtype, rank in kinds]
     traced = tf.function(on_cpu, autograph=False).get_concrete_function(*signature)
     captured, structure = traced.captured_inputs, traced.structured_outputs
     if not all(isinstance(each, tf.Tensor) for each in tf.nest.flatten(structure)):

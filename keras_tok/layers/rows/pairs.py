@@ -27,6 +27,13 @@ def text_batches(text: Any, text_pair: Any, are_words: bool = False) -> list[Bat
     return [text_batch(text), text_batch(text_pair, "text_pair", _LABEL_ADVICE)]
 
 
+def one_for_each(one: Batch, many: Batch) -> Batch:
+    """A single text, repeated for each of a dense batch. A batch stays as it is."""
+    if one.rank or not many.rank or many.ragged:
+        return one
+    return Batch(tf.ensure_shape(tf.fill(tf.shape(many.tensor), one.tensor), many.tensor.shape))
+
+
 def flat_texts(batches: list[Batch], name: str = "text_pair") -> list[tf.Tensor]:
     """Each batch as a vector, after the checks that they pair up."""
     return paired([batch.flat() for batch in batches], batches, name)

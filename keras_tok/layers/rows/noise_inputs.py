@@ -1,0 +1,118 @@
+"""What the layers that add noise take beside text: rows of ids, and a seed."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.indexing import lengths_of
+from keras_tok.graph.tensors.rows import first_where, padded
+from keras_tok.layers.core.inputs import Batch, id_batch
+from keras_tok.layers.rows.format import RowFormat
+from keras_tok.layers.rows.outputs import OUTPUTS
+
+_SEED_ADVICE = "Pass two integers, as in `seed=[1234, step]`."
+_COLUMNS = ("token_ids", "padding_mask", "special_tokens_mask", "document_ids")
+
+
+def seed_vectors(seed: Any) -> list[tf.Tensor]:
+    """The seed of a call as a vector of int64, or nothing."""
+    if seed is None:
+        return []
+
+    def as_int64(value: Any) -> tf.Tensor:
+        if isinstance(value, numbers.Integral):
+            value = (int(value) + 2**63) % 2**64 - 2**63
+        value = tf.convert_to_tensor(value, dtype_hint=tf.int64)
+        if not value.dtype.is_integer:
+            raise TypeError(f"`seed` holds {value.dtype.name}. {_SEED_ADVICE}")
+        return tf.cast(value, tf.int64)
+
+    is_list = isinstance(seed, list | tuple)
+    vector = tf.stack([as_int64(part) for part in seed]) if is_list else as_int64(seed)
+    if not vector.shape.is_compatible_with([2]):
+        raise ValueError(f"`seed` has the shape {vector.shape}. {_SEED_ADVICE}")
+    return [vector]
+
+
+class IdRows(NamedTuple):
+    """A dict of rows, batched or not, dense or ragged, and the columns of it that noise reads."""
+
+    ids: Batch
+    names: dict[str, str]  # what the dict calls each of those columns
+    vectors: list[tf.Tensor]  # the row splits, and then each column, flat
+
+    @classmethod
+    def of(cls, features: Mapping[str, Any], row_format: RowFormat) -> "IdRows":
+        names = {key: name for key in _COLUMNS if (name := find_name(key, features, row_format))}
+        if "token_ids" not in names:
+            raise ValueError(
+                f"The features have the keys {list(features)}, and no `token_ids`. If that was "
+                "renamed, give this layer the same `names`."
+            )
+        ids = id_batch(features[names["token_ids"]])
+        if ids.rank == 0:
+            raise ValueError("`token_ids` is one number. Pass a row of ids, or a batch of rows.")
+        vectors = [ids.last_axis()[1], ids.flat()]
+        for name in list(names.values())[1:]:
+            column = Batch(as_tensor(features[name]))
+            if not column.tensor.shape.is_compatible_with(ids.tensor.shape):
+                raise ValueError(
+                    f"`{name}` has the shape {column.tensor.shape}, and the ids have "
+                    f"{ids.tensor.shape}. Give it an entry for each token."
+                )
+            vectors.append(column.flat())
+        return cls(ids, names, vectors)
+
+    @property
+    def samples(self) -> Batch:
+        return self.ids.last_axis()[0]
+
+
+def as_tensor(value: Any) -> Any:
+    if isinstance(value, list | tuple) and tf.executing_eagerly():
+        rows = tf.ragged.constant(value)
+        is_even = isinstance(rows, tf.RaggedTensor) and len(set(rows.row_lengths().numpy())) == 1
+        return rows.to_tensor() if is_even else rows
+    return value if isinstance(value, tf.RaggedTensor) else tf.convert_to_tensor(value)
+
+
+def find_name(key: str, features: Mapping[str, Any], row_format: RowFormat) -> str | None:
+    """The layer's own name for an output, keras-hub's, or transformers'."""
+    own = row_format.named[key].name if key in row_format.named else key
+    other = OUTPUTS[key].in_transformers if key in OUTPUTS else None
+    return next((name for name in (own, key, other) if name in features), None)
+
+
+def columns_of(keys: list[str], size: int, *flat: tf.Tensor) -> dict[str, tf.Tensor]:
+    """The flat columns of `IdRows`, by key. Every id is below `size`, and padding has 0."""
+    columns = dict(zip(keys, flat, strict=True))
+    ids = columns["token_ids"]
+    is_real = tf.cast(columns.get("padding_mask", tf.ones_like(ids)), tf.bool)
+    is_wrong = is_real & ((ids < 0) | (ids >= size))
+    ids = checked(
+        tf.cast(tf.where(is_real, ids, tf.zeros_like(ids)), tf.int32),
+        ~tf.reduce_any(is_wrong),
+        "The rows have the id",
+        first_where(is_wrong, ids),
+        f"but this tokenizer's run from 0 to {size - 1}. Pass the tokenizer that made them.",
+    )
+    return columns | {"token_ids": ids, "padding_mask": is_real}
+
+
+def as_matrix(values: tf.Tensor, splits: tf.Tensor, ragged: bool) -> tf.Tensor:
+    if ragged:
+        return padded(values, splits, None, tf.zeros([], values.dtype))
+    return tf.reshape(
+        values, [tf.size(splits) - 1, tf.reduce_max(tf.pad(lengths_of(splits), [[0, 1]]))]
+    )
+
+
+def within(value: tf.Tensor, lengths: tf.Tensor, most: int, advice: str) -> tf.Tensor:
+    """`value`, unless a row has more than `most` tokens."""
+    over = lengths > most
+    row = first_where(over, tf.range(tf.size(lengths)))
+    message = "Row", row, "has", first_where(over, lengths), f"tokens, but {advice}"
+    return checked(value, ~tf.reduce_any(over), *message)
