@@ -421,6 +421,7 @@ class Spec:
     segments_on_request: bool = False
     max_length: int | None = None  # the model's longest input
     decoder_start_id: int | None = None  # what a seq2seq model's decoder is given first
+    sampling: float | None = None  # in training: BPE's dropout, or Unigram's alpha
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -1,5 +1,6 @@
 """The trainers that need only each word's count, so their memory follows the distinct words."""
 
+import itertools
 import json
 import sys
 from collections import Counter
@@ -29,7 +30,7 @@ def words(job: Job, blank: Spec) -> list[str]:
 
 def word_pieces(job: Job, blank: Spec) -> list[str]:
     assert isinstance(model := blank.model, WordPiece)
-    tokenizers = _import_tokenizers()
+    import_trainers()
     first, counts = _count(job, blank)
     longest = min(model.max_chars_per_word or _LONGEST_WORD, _LONGEST_WORD)
     usable = {word: count for word, count in counts.items() if len(word) <= longest}
@@ -38,20 +39,25 @@ def word_pieces(job: Job, blank: Spec) -> list[str]:
     alphabet = sorted(set("".join(counts)))
     inner = sorted(set("".join(word[1:] for word in usable)))
     start = [*first, *alphabet, *(model.continuing_prefix + character for character in inner)]
-    return _merge(tokenizers, job, usable, start, model.continuing_prefix)[0]
+    return merged(job, usable, start, model.continuing_prefix)[0]
 
 
 def byte_pairs(job: Job, blank: Spec) -> tuple[list[str], list[list[str]]]:
-    tokenizers = _import_tokenizers()
+    import_trainers()
     first = with_added_tokens(blank, job.special_tokens).vocabulary
     # This alphabet does not depend on the data, so a hopeless size is refused before any reading.
     start = [*map(str, first), *sorted(BYTE_CHARACTERS)]
     _check_room(job, start)
+    return merged(job, short_words(job, blank), start)
+
+
+def short_words(job: Job, blank: Spec) -> Counter[str]:
+    """Each word's count, with the very long ones cut into parts."""
     counts: Counter[str] = Counter()
     for word, count in _count(job, blank)[1].items():
         for offset in range(0, len(word), _LONGEST_WORD):
             counts[word[offset : offset + _LONGEST_WORD]] += count
-    return _merge(tokenizers, job, counts, start, "")
+    return counts
 
 
 def _count(job: Job, blank: Spec) -> tuple[list[str], Counter[str]]:
@@ -71,36 +77,57 @@ def _check_room(job: Job, start: list[str]) -> None:
         raise job.too_small(len(set(start)), "the special tokens and the alphabet")
 
 
-def _merge(
-    tokenizers: Any, job: Job, counts: dict[str, int], start: list[str], prefix: str
+def merged(
+    job: Job, counts: dict[str, int], start: list[str], prefix: str = "", suffix: str = ""
 ) -> tuple[list[str], list[list[str]]]:
     """Grows the vocabulary `start` to its size, by joining the commonest pair again and again."""
     _check_room(job, start)
     # The trainer reserves memory for the size that it is given, and each merge uses up a character.
     size = min(job.vocabulary_size, len(start) + sum(map(len, counts)))
-    trainer = tokenizers.trainers.BpeTrainer(
+    trainer = import_trainers().trainers.BpeTrainer(
         vocab_size=size,
         special_tokens=list(dict.fromkeys(start)),
         show_progress=sys.stderr.isatty(),
         **({"continuing_subword_prefix": prefix} if prefix else {}),
+        **({"end_of_word_suffix": suffix} if suffix else {}),
     )
-    learner = tokenizers.Tokenizer(tokenizers.models.BPE())
-    learner.pre_tokenizer = tokenizers.pre_tokenizers.CharDelimiterSplit(" ")
-    learner.train_from_iterator(_replay(counts), trainer)
-    model = json.loads(learner.to_str())["model"]
+    model = _learned("BPE", trainer, counts)
     if len(model["vocab"]) < job.vocabulary_size and not job.size_is_cap:
         raise job.too_large(len(model["vocab"]))
     return sorted(model["vocab"], key=model["vocab"].get), model["merges"]
 
 
-def _replay(counts: dict[str, int]) -> Iterator[str]:
+def scored_pieces(job: Job, counts: dict[str, int], start: list[str]) -> dict[str, float]:
+    """A Unigram model's tokens with their scores, after those of `start`."""
+    _check_room(job, [*start, *set("".join(counts))])
+    trainer = import_trainers().trainers.UnigramTrainer(
+        vocab_size=min(job.vocabulary_size, 2**24),
+        special_tokens=start,
+        show_progress=sys.stderr.isatty(),
+    )
+    learned = dict(_learned("Unigram", trainer, counts)["vocab"])
+    if len(learned) < job.vocabulary_size and not job.size_is_cap:
+        raise job.too_large(len(learned))
+    return dict.fromkeys(start, 0.0) | learned
+
+
+def _learned(kind: str, trainer: Any, counts: dict[str, int]) -> dict[str, Any]:
+    tokenizers, alphabet = import_trainers(), set("".join(counts))
+    gap = next(c for c in map(chr, itertools.count(ord(" "))) if c not in alphabet)
+    learner = tokenizers.Tokenizer(getattr(tokenizers.models, kind)())
+    learner.pre_tokenizer = tokenizers.pre_tokenizers.CharDelimiterSplit(gap)
+    learner.train_from_iterator(_replay(counts, gap), trainer)
+    return json.loads(learner.to_str())["model"]
+
+
+def _replay(counts: dict[str, int], gap: str) -> Iterator[str]:
     """Each word as often as it was seen, since the trainer takes text and not counts."""
     parts: list[str] = []
     size = 0
     for word, count in counts.items():
         most = _REPLAY_CHARACTERS // len(word)
         for done in range(0, count, most):
-            parts.append(f"{word} " * min(most, count - done))
+            parts.append((word + gap) * min(most, count - done))
             size += len(parts[-1])
             if size >= _REPLAY_CHARACTERS:
                 yield "".join(parts)
@@ -108,7 +135,7 @@ def _replay(counts: dict[str, int]) -> Iterator[str]:
     yield "".join(parts)
 
 
-def _import_tokenizers() -> Any:
+def import_trainers() -> Any:
     try:
         import tokenizers
     except ImportError:

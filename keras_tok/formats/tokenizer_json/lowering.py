@@ -52,7 +52,7 @@ def _from_sentencepiece(spec: s.Spec, source: s.SentencePiece) -> tuple[s.Spec, 
     tokens = spec.vocabulary[: max(final_ids) + 1]
     model = _model(tokens, pieces, message.trainer_spec)
 
-    normalizers, splitters = _normalizers(message), _splitters(message, pieces)
+    normalizers, splitters = proto_normalizers(message), _splitters(message, pieces)
     if any(added.token.normalized for added in spec.added) and s.Prepend(SPACE_MARK) in normalizers:
         # Such a token would be given the prefix too, and then match only at the start of a word.
         normalizers = normalizers[: normalizers.index(s.Prepend(SPACE_MARK))]
@@ -96,7 +96,7 @@ def _model(tokens: s.Vocabulary, pieces: dict[int, Any], trainer: Any) -> s.Mode
     )
 
 
-def _normalizers(message: Any) -> list[s.Normalizer]:
+def proto_normalizers(message: Any) -> list[s.Normalizer]:
     rules = message.normalizer_spec
     steps: list[s.Normalizer] = []
     if rules.precompiled_charsmap:

@@ -7,7 +7,7 @@ from typing import Any
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
-from keras_tok.formats.tokenizer_json.read_model import read_model
+from keras_tok.formats.tokenizer_json.read_model import read_dropout, read_model
 from keras_tok.formats.tokenizer_json.read_steps import (
     read_decoders,
     read_normalizers,
@@ -17,7 +17,7 @@ from keras_tok.formats.tokenizer_json.read_templates import with_post_processor
 from keras_tok.formats.tokenizer_json.read_version_2 import with_version_2_rules
 from keras_tok.formats.transformers_config import read_token
 from keras_tok.formats.usual_roles import conventional_roles
-from keras_tok.spec import Added, DecodeReplace, DecodeSuffix, Model, Pattern, Spec
+from keras_tok.spec import Added, BytePair, DecodeReplace, DecodeSuffix, Model, Pattern, Spec
 from keras_tok.spec.roles import ROLE_KEYS
 
 
@@ -33,6 +33,7 @@ def spec_from_tokenizer_json(document: Any, where: object) -> Spec:
             splitters=read_splitters(root["pre_tokenizer"]),
             added=_read_added(root["added_tokens"], model, where),
             decoders=read_decoders(root["decoder"]),
+            sampling=read_dropout(root["model"]) if isinstance(model, BytePair) else None,
         )
         if version == 2:
             spec = with_version_2_rules(spec, root)

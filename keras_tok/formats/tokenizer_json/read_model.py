@@ -31,10 +31,6 @@ def _tokens(node: Node) -> Vocabulary:
 
 
 def _byte_pair(node: Node) -> BytePair:
-    if node["dropout"].value not in (None, 0):
-        raise node["dropout"].unsupported(
-            "BPE dropout", "It makes the ids random. Set it to null for the usual ids."
-        )
     tokens = _tokens(node)
     prefix = node["continuing_subword_prefix"].of(str, "")
     merges = node["merges"]
@@ -83,3 +79,10 @@ _MODELS: dict[str, Callable[[Node], Model]] = {
     "WordLevel": lambda node: WordLevel(_tokens(node), node["unk_token"].of(str)),
     "Unigram": _unigram,
 }
+
+
+def read_dropout(node: Node) -> float | None:
+    rate = node["dropout"].value
+    if rate is not None and not (isinstance(rate, int | float) and 0 <= rate <= 1):
+        raise node["dropout"].damaged("a number from 0 to 1")
+    return float(rate) if rate else None

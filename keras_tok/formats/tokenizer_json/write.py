@@ -26,6 +26,8 @@ def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: b
             f"Typed in a text, {', '.join(hidden[:8])} will be found as special tokens; "
             "this tokenizer does not look for them."
         )
+    if spec.sampling is not None:
+        differences.append("Sampling is left out, since `tokenizers` would sample in every call.")
     if not special_in_strings:
         differences.append(
             "special_tokens_in_strings=False reaches only transformers, as split_special_tokens; "

@@ -4,11 +4,13 @@ check -> added tokens -> normalise -> normalised added tokens -> split -> model 
 """
 
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import tensorflow as tf
 
 from keras_tok.graph.encode.algorithms.model import compile_model
+from keras_tok.graph.encode.algorithms.unigram import Unigram
+from keras_tok.graph.encode.algorithms.unigram_sampling import UnigramSampler
 from keras_tok.graph.encode.id_map import MapIds
 from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.offsets import in_units, source_spans
@@ -56,6 +58,11 @@ class Encoder(tf.Module):
         self.strict, self.max_text_bytes = errors == "strict", max_text_bytes
         self.model = compile_model(description, specials_as_text=specials_as_text or guarded)
         self.algorithm = self.model.algorithm  # export finds tables only through attributes
+        self.sampling = description.sampling
+        if self.sampling is not None:
+            exact: Any = self.algorithm
+            is_unigram = isinstance(exact, Unigram)
+            self.sampler = UnigramSampler(exact, self.sampling) if is_unigram else exact
         self.splitter = WordSplitter(
             description, by_byte=self.model.by_byte, specials_as_text=specials_as_text
         )
@@ -70,26 +77,35 @@ class Encoder(tf.Module):
         word_ids: bool = False,
         presplit: bool = False,
         untrusted: tf.Tensor | None = None,
+        sample: bool = False,
     ) -> Encoding:
         """The bare ids of a vector of texts.
 
         With `presplit` each text is a word, which byte-level BPE gives a leading space.
         `untrusted` flags bytes of the joined texts, which must then be valid UTF-8. In a guarded
-        encoder, a special token with such a byte stays text.
+        encoder, a special token with such a byte stays text. `sample` needs a Spec that samples.
         """
         repaired = checked_texts(texts, strict=self.strict, max_text_bytes=self.max_text_bytes)
         follow_untrusted = untrusted is not None and self.splitter.has_normalized_specials
         start = self.splitter.start(repaired, track=offsets is not None or follow_untrusted)
-        encode = partial(self._segment_tokens, with_spans=offsets is not None, with_words=word_ids)
+        encode = partial(
+            self._segment_tokens, with_spans=offsets is not None, with_words=word_ids, sample=sample
+        )
         tokens = self.splitter.tokens(start, encode, presplit=presplit, untrusted=untrusted)
         columns = {"word_ids": _word_numbers(tokens)} if word_ids else {}
         if offsets:
             columns["starts"], columns["ends"] = in_units(tokens, repaired, texts, offsets)
         return Encoding(vector(tokens.ids), vector(tokens.splits), columns)
 
-    def _segment_tokens(self, words: Words, *, with_spans: bool, with_words: bool) -> Tokens:
+    def _segment_tokens(
+        self, words: Words, *, with_spans: bool, with_words: bool, sample: bool
+    ) -> Tokens:
         words = run_steps(self.model.steps, words)
-        tokens, marks = self.model.best_tokens(words.texts.strings, with_spans), self.model.marks
+        marks = self.model.marks
+        if sample and self.sampling is not None:
+            tokens = self.sampler.sampled(words.texts.strings, with_spans, self.sampling)
+        else:
+            tokens = self.model.best_tokens(words.texts.strings, with_spans)
         if with_spans:
             spans = marks.trimmed(tokens) if marks else tokens.spans
             word_starts = gather(words.edges, row_ids(tokens.splits))

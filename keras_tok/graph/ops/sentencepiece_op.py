@@ -28,14 +28,19 @@ class SentencePieceOp(tf.saved_model.experimental.TrackableResource):
         # An eager op's kernel is cached for good, proto and all. A function's goes with it.
         return tf.function(model, autograph=False).get_concrete_function()()
 
-    def tokenize(self, strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The ids of a vector of strings, and their int32 splits."""
+    def tokenize(
+        self, strings: tf.Tensor, sampling: float | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The ids of a vector of strings, and their int32 splits.
+
+        `sampling` is BPE's dropout or Unigram's alpha. The op's generator takes no seed.
+        """
         no = literal(False, tf.bool)
         ids, splits = sentencepiece_ops.sentencepiece_tokenize_op(
             self.resource_handle,
             strings,
-            nbest_size=literal(0),  # no sampling, so `alpha` goes unread
-            alpha=literal(1, tf.float32),
+            nbest_size=literal(0 if sampling is None else -1),
+            alpha=literal(sampling or 1, tf.float32),
             add_bos=no,
             add_eos=no,
             reverse=no,

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.tracing import Traces, traced_output_spec
+from keras_tok.layers.core.training import is_training, sampling
 from keras_tok.registry import PACKAGE
 
 CONFIG_VERSION = 1
@@ -68,6 +69,7 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
         self.built = True
         self._traces = Traces()
         self._input_count = _positional_count(self.call)
+        self._takes_training = "training" in inspect.signature(self.call).parameters
 
     @tf.autograph.experimental.do_not_convert
     def __call__(self, *args: Any, training: Any = None, **kwargs: Any) -> Any:
@@ -79,15 +81,27 @@ class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]
         if kwargs and not hints.ARGUMENTS.keys().isdisjoint(kwargs):
             self._refuse_with_hints(kwargs)
         if _is_symbolic([*args, *kwargs.values()]):
-            return super().__call__(*args, **kwargs)
+            stated = {} if training is None else {"training": training}
+            return super().__call__(*args, **kwargs | stated)
+        if self._takes_training and training is not None:
+            kwargs["training"] = training
         # Keras would convert the input for its backend, and only TensorFlow has string tensors.
-        return self.call(*args, **kwargs)
+        if not self._samples_subwords():
+            return self.call(*args, **kwargs)
+        with sampling(is_training(training)):
+            return self.call(*args, **kwargs)
+
+    def _samples_subwords(self) -> bool:
+        """Whether `training=True` changes this layer's ids."""
+        return False
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         ours = our_class(type(self))
         # A subclass that describes its own `call` expects the description of ours from `super()`.
         is_described = type(self).compute_output_spec is not ours.compute_output_spec
         call = ours.call.__get__(self) if is_described else self.call
+        if not self._takes_training:
+            kwargs.pop("training", None)
         return traced_output_spec(call, *args, **kwargs)
 
     def _refuse_with_hints(self, arguments: dict[str, Any]) -> None:

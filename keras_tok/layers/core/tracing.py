@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from keras_tok.graph.ops.forks import check_not_forked, threads_are_lost
+from keras_tok.layers.core.training import is_sampling
 
 _FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*?)\]\s*\[(?:\[|Op:)", re.DOTALL)
 
@@ -48,7 +49,7 @@ class Traces:
         check_not_forked()
         if not (threads_are_lost() or tf.config.functions_run_eagerly()):
             kinds = [(vector.dtype, vector.ndim) for vector in vectors]
-            build = self.kept((key, *kinds), partial(_trace, build, kinds))
+            build = self.kept((key, is_sampling(), *kinds), partial(_trace, build, kinds))
         try:
             return build(*vectors)
         except tf.errors.InvalidArgumentError as error:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.layers.core.inputs import Batch, text_batch
+from keras_tok.layers.core.training import is_sampling
 from keras_tok.layers.core.types import Features, TextInput
 from keras_tok.layers.rows.format import RowFormat
 from keras_tok.layers.rows.outputs import check_names
@@ -44,13 +45,16 @@ class RowPreprocessor(TokenizerWrapper):
     def _compiled(self) -> Engine:
         return engine_of(self.tokenizer)
 
+    def _samples_subwords(self) -> bool:
+        return self._compiled.spec.sampling is not None
+
     def _new_format(self, side: str = "", *, segments: bool = False, **changes: Any) -> RowFormat:
         given = {name: self._options[name] for name in ROW_OPTIONS if name in self._options}
         usual = ("token_ids", "padding_mask", *(["segment_ids"] if segments else []))
         return RowFormat(self._compiled, self._output_keys, usual, side, **given | changes)
 
     def _encoding_of(self, texts: tf.Tensor, **options: Any) -> Encoding:
-        return self._compiled.encoder.encode(texts, **options)
+        return self._compiled.encoder.encode(texts, sample=is_sampling(), **options)
 
     def _run_on_rows(
         self, key: Hashable, build: Callable[..., Any], samples: Batch, *vectors: Any

@@ -1,6 +1,7 @@
 """What the layers that add noise take beside text: rows of ids, and a seed."""
 
 import numbers
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.graph.tensors.rows import first_where, padded
 from keras_tok.layers.core.inputs import Batch, id_batch
+from keras_tok.layers.core.training import is_sampling
 from keras_tok.layers.rows.format import RowFormat
 from keras_tok.layers.rows.outputs import OUTPUTS
 
@@ -21,6 +23,8 @@ def seed_vectors(seed: Any) -> list[tf.Tensor]:
     """The seed of a call as a vector of int64, or nothing."""
     if seed is None:
         return []
+    if is_sampling():
+        warnings.warn("`seed` fixes the noise, but subword sampling takes no seed.", stacklevel=4)
 
     def as_int64(value: Any) -> tf.Tensor:
         if isinstance(value, numbers.Integral):

@@ -16,6 +16,7 @@ from keras_tok.formats.saved import pack_spec, unpack_spec
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.base import TextLayer, is_ours
 from keras_tok.layers.core.inputs import check_text
+from keras_tok.layers.core.training import sampling
 from keras_tok.layers.core.types import IdInput, Nested, Tensor, TextInput
 from keras_tok.layers.tokenizer.engine import Engine, Options, Unit
 from keras_tok.layers.tokenizer.loading import Loading
@@ -33,6 +34,7 @@ from keras_tok.options import (
 from keras_tok.spec import AddedToken, Spec
 from keras_tok.spec.recipes import take_tokens
 from keras_tok.spec.roles import ROLE_OPTIONS, with_fairseq_roles
+from keras_tok.spec.sampling import with_sampling
 from keras_tok.spec.vocabulary import with_ordinary_tokens
 
 NewTokens = Iterable[str | AddedToken] | Mapping[str, int] | Mapping[AddedToken, int]
@@ -153,18 +155,19 @@ class Tokenizer(Loading, Trainable, TextLayer):
         return self._engine.tokenize(text, None)[0]
 
     @hints.hinted
-    def tokenize(self, text: TextInput) -> Tensor:
+    def tokenize(self, text: TextInput, *, training: bool | None = None) -> Tensor:
         """Bare ids, with one axis more than `text`: ragged unless there is a `sequence_length`."""
-        return self(text)
+        return self(text) if training is None else self(text, training=training)
 
     @tf.autograph.experimental.do_not_convert
     @hints.hinted
     def tokenize_with_offsets(
-        self, text: TextInput, *, unit: Unit = "byte"
+        self, text: TextInput, *, unit: Unit = "byte", training: bool = False
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The ids, and the start and end of each token in `text`, in `"byte"`s or `"char"`s."""
         _refuse_symbolic(text, "tokenize_with_offsets", '`Preprocessor(..., outputs=["offsets"])`')
-        ids, starts, ends = self._engine.tokenize(text, one_of("unit", unit, ("byte", "char")))
+        with sampling(bool(training) and self._samples_subwords()):
+            ids, starts, ends = self._engine.tokenize(text, one_of("unit", unit, ("byte", "char")))
         return ids, starts, ends
 
     def compute_output_spec(self, text: keras.KerasTensor) -> keras.KerasTensor:
@@ -318,6 +321,30 @@ class Tokenizer(Loading, Trainable, TextLayer):
             [97, 300]
         """
         spec = with_ordinary_tokens(self._engine.spec, tokens, switch("normalized", normalized))
+        return self._with_spec(spec)
+
+    def with_sampling(self, *, dropout: float | None = None, alpha: float | None = None) -> Self:
+        """A new tokenizer that splits words at random in calls with `training=True`.
+
+        `fit` passes that to a layer in a model. Other calls give the exact ids. No seed repeats the
+        samples, since the op that draws them takes none. To turn it off, pass no option.
+
+        Args:
+            dropout: For BPE, the chance that a merge is skipped.
+            alpha: For Unigram, the power that a segmentation's probability is raised to. A lower
+                one gives more varied splits.
+
+        Examples:
+            >>> sampler = kt.Tokenizer.from_preset("gpt2_base_en").with_sampling(dropout=1.0)
+            >>> sampler.id_to_token([sampler("Hi"), sampler("Hi", training=True)])
+            [['Hi'], ['H', 'i']]
+        """
+        return self._with_spec(with_sampling(self._engine.spec, dropout, alpha))
+
+    def _samples_subwords(self) -> bool:
+        return self._engine.spec.sampling is not None
+
+    def _with_spec(self, spec: Spec) -> Self:
         if is_ours(type(self)):
             return self._from_spec(spec, **asdict(self._engine.options))
         config = self.get_config() | {"spec": pack_spec(spec), "name": None}

@@ -13,6 +13,7 @@ from keras_tok.graph.tensors.rows import padded, surrounded
 from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.layers.core.inputs import id_batch, one_text, text_batch
 from keras_tok.layers.core.tracing import Traces
+from keras_tok.layers.core.training import is_sampling
 from keras_tok.spec import Spec
 
 Unit = Literal["byte", "char"]
@@ -74,7 +75,7 @@ class Engine(tf.Module):
 
     def encode_rows(self, texts: tf.Tensor, unit: Unit | None) -> tuple[list[tf.Tensor], tf.Tensor]:
         """The flat ids of a direct call, their starts and ends if there is a `unit`, and splits."""
-        encoding = self.encoder.encode(texts, offsets=unit)
+        encoding = self.encoder.encode(texts, offsets=unit, sample=is_sampling())
         columns = [encoding.ids, encoding.starts, encoding.ends] if unit else [encoding.ids]
         splits = encoding.row_splits
         leading, trailing = self.spec.leading_ids, self.spec.trailing_ids

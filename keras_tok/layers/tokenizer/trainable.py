@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras_tok import registry, training
 from keras_tok.formats.files import PathLike
 from keras_tok.layers.core.base import our_class
+from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.subclasses import common_options, keywords
 from keras_tok.loading.family import Family
 from keras_tok.options import whole_number
@@ -41,6 +42,7 @@ class Trainable:
     """The part of `Tokenizer` that learns a vocabulary. A class that can has `_learn`."""
 
     _family: Family | None
+    _with_spec: Any
     _trainer_options: tuple[str, ...] = ()  # those that only `_learn` takes
 
     @_ForClasses
@@ -74,24 +76,35 @@ class Trainable:
                 f"{cls.__name__} has no vocabulary to learn. Train WordTokenizer, "
                 "WordPieceTokenizer, BytePairTokenizer, SentencePieceTokenizer or a family."
             )
-        if (vocabulary_size is None) == (max_vocabulary_size is None):
-            raise TypeError(
-                "`train` takes either `vocabulary_size`, for exactly that many tokens, or "
-                "`max_vocabulary_size`, for at most that many."
-            )
         special = as_added_tokens(options.pop("special_tokens", ()), special=True)
         rules, layer_options = cls._sorted_options(options)
         special += cls._new_role_tokens(options, special, rules)
-        is_cap = vocabulary_size is None
-        size = max_vocabulary_size if is_cap else vocabulary_size
-        job = training.Job(
-            training.Corpus(data, files, field),
-            whole_number("max_vocabulary_size" if is_cap else "vocabulary_size", size, least=1),
-            tuple(special),
-            is_cap,
-        )
+        job = _job(data, files, field, vocabulary_size, max_vocabulary_size, special)
         learned = cls._learn(job, **rules)
         return cls(*learned, special_tokens=special, **layer_options)
+
+    def retrain(
+        self,
+        data: Iterable[str | bytes] | tf.data.Dataset | None = None,
+        *,
+        files: PathLike | Iterable[PathLike] | None = None,
+        vocabulary_size: int | None = None,
+        max_vocabulary_size: int | None = None,
+        field: str | None = None,
+    ) -> Self:
+        """A new tokenizer with this one's rules, and a vocabulary that is learned from the text.
+
+        It keeps the normalizers, splitting, decoder, templates, roles and chat template. The
+        special and added tokens get the first ids, in their old order. Its arguments are `train`'s.
+
+        Examples:
+            >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
+            >>> new = bert.retrain(["Banana bandana"], max_vocabulary_size=100)
+            >>> new.id_to_token(kt.Preprocessor(new)("BANANA")["token_ids"])
+            ['[CLS]', 'banana', '[SEP]']
+        """
+        job = _job(data, files, field, vocabulary_size, max_vocabulary_size, [])
+        return self._with_spec(training.retrained(engine_of(self).spec, job))
 
     @classmethod
     def _sorted_options(cls, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -123,3 +136,16 @@ class Trainable:
         has.update(astuple(cls._family.roles) if cls._family else ())
         named = named_tokens({key: value for key, value in options.items() if key not in rules})
         return [token for token in dict.fromkeys(named.values()) if token.content not in has]
+
+
+def _job(
+    data: Any, files: Any, field: str | None, size: Any, cap: Any, special: list[AddedToken]
+) -> training.Job:
+    if (size is None) == (cap is None):
+        raise TypeError(
+            "Pass either `vocabulary_size`, for exactly that many tokens, or "
+            "`max_vocabulary_size`, for at most that many."
+        )
+    name, number = ("max_vocabulary_size", cap) if size is None else ("vocabulary_size", size)
+    corpus = training.Corpus(data, files, field)
+    return training.Job(corpus, whole_number(name, number, least=1), tuple(special), size is None)

@@ -133,6 +133,9 @@ class RegularOp(tf.Module):
             self.op = SentencePieceOp(message.SerializeToString())
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        ids, splits = self.op.tokenize(words)
+        return self.sampled(words, with_spans, None)
+
+    def sampled(self, words: tf.Tensor, with_spans: bool, dropout: float | None) -> Tokens:
+        ids, splits = self.op.tokenize(words, dropout)
         spans = spans_from_lengths(gather(self.lengths, ids), splits) if with_spans else None
         return self.unknown.resolve(Tokens(ids, splits, spans), self.first_unknown)

@@ -44,7 +44,7 @@ class Unigram:
         also_unknown: int | None = None,
     ) -> None:
         self.first_unknown = len(pieces)
-        self.unknown, self.also_unknown = unknown, also_unknown
+        self.unknown, self.also_unknown, self.unknown_score = unknown, also_unknown, unknown_score
         present = {piece for piece in pieces if piece and len(piece) == 1}
         spare = [None if bytes([b]) in present or b >= 0xF8 else bytes([b]) for b in range(256)]
         self.pieces = [*pieces, *spare]
@@ -80,6 +80,11 @@ class Unigram:
         has_long = any_of(tf.strings.length(words) > literal(self.shortest_to_rebase))
         ids, splits, *_ = tf.cond(has_nul | has_long, with_care, lambda: best_paths(words))
         spans = spans_from_lengths(gather(self._lengths, ids), splits) if with_spans else None
+        return self.resolved(Tokens(ids, splits, spans))
+
+    def resolved(self, tokens: Tokens) -> Tokens:
+        """With real ids for the unknown text."""
         if self.also_unknown is not None:
-            ids = tf.where(tf.equal(ids, self.also_unknown), self.first_unknown, ids)
-        return self.unknown.resolve(Tokens(ids, splits, spans), self.first_unknown)
+            is_named = tf.equal(tokens.ids, self.also_unknown)
+            tokens = tokens._replace(ids=tf.where(is_named, self.first_unknown, tokens.ids))
+        return self.unknown.resolve(tokens, self.first_unknown)

@@ -93,6 +93,9 @@ class BPE(tf.Module):
             lambda: self._guessed(words, with_spans),
         )
 
+    def sampled(self, words: tf.Tensor, with_spans: bool, dropout: float) -> Tokens:
+        return self.merger.in_fragments(self.symbols(words, with_spans), dropout)
+
     def _guessed(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         if self.guess is None:
             return self._merged(words, with_spans)

@@ -64,8 +64,8 @@ class Merger(tf.Module):
         words = parted(spelled, symbols.splits * literal(self.width))
         return self._tokens(Tokens(*self.op.tokenize(words)), symbols)
 
-    def in_fragments(self, symbols: Tokens) -> Tokens:
-        """The op is quicker on short fragments, and equal ones are merged once."""
+    def in_fragments(self, symbols: Tokens, dropout: float | None = None) -> Tokens:
+        """The op is quicker on short fragments. Without `dropout`, equal ones are merged once."""
         spelled = from_bytes(gather(self.letters, symbols.ids))
         in_vector = tf.stack([spelled])  # which the op takes
 
@@ -79,8 +79,11 @@ class Merger(tf.Module):
         is_long = ends - starts > literal(WINDOW * self.width)
         long = Spans(selected(starts, is_long), selected(ends, is_long))
         edges = in_order(concat(edges, true_cuts(long, token_sizes, self.width)))
-        fragments, which = tf.unique(parted(spelled, edges))
-        pieces = Tokens(*self.op.tokenize(fragments)).groups(which)
+        if dropout is None:
+            fragments, which = tf.unique(parted(spelled, edges))
+            pieces = Tokens(*self.op.tokenize(fragments)).groups(which)
+        else:
+            pieces = Tokens(*self.op.tokenize(parted(spelled, edges), dropout))
         return self._tokens(pieces.regrouped(count_below(edges, symbols.splits * width)), symbols)
 
     def _tokens(self, pieces: Tokens, symbols: Tokens) -> Tokens:
