@@ -1,17 +1,21 @@
 """Packs a stream of documents into full rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from keras_tok.corpus.batches import BATCH_BYTES
+from keras_tok.graph.pack.packing import token_count
 from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
 from keras_tok.graph.tensors.rows import surrounded
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
-from keras_tok.options import whole_number
+from keras_tok.layers.tokenizer.wrapper import warn_if_bypassed
+from keras_tok.options import switch, whole_number
+from keras_tok.spec import Slot
 
 _DOCUMENTS_AT_ONCE = 128
 _MOST_DOCUMENTS = 4096  # that wait for a batch to fill up
@@ -19,7 +23,12 @@ _TOKENS_AT_ONCE = 2**15
 
 
 def pack_documents(
-    dataset: tf.data.Dataset, tokenizer: Tokenizer, sequence_length: int
+    dataset: tf.data.Dataset,
+    tokenizer: Tokenizer,
+    sequence_length: int,
+    *,
+    add_start_token: bool | None = None,
+    add_special_tokens: bool = False,
 ) -> tf.data.Dataset:
     """Joins the documents of `dataset`, each followed by the end token, and cuts them into rows.
 
@@ -35,6 +44,10 @@ def pack_documents(
             ids holds no padding.
         tokenizer: It needs an end token.
         sequence_length: The length of a row.
+        add_start_token: Put the start token before each document. None follows the tokenizer's
+            `add_bos`. Ids that have a start or an end token do not gain a second.
+        add_special_tokens: Put each row in the model's template, as RoBERTa's rows were. Its
+            tokens count as part of the documents beside them.
 
     Examples:
         >>> texts = tf.data.Dataset.from_tensor_slices(["a", "bc"])
@@ -43,7 +56,10 @@ def pack_documents(
         [[97, 256, 98], [99, 256, 256]]
     """
     engine = engine_of(tokenizer, "pack_documents")
-    length = whole_number("sequence_length", sequence_length, least=1)
+    warn_if_bypassed(tokenizer, "pack_documents")
+    template = engine.spec.template if switch("add_special_tokens", add_special_tokens) else ()
+    length = whole_number("sequence_length", sequence_length, least=token_count(template) + 1)
+    room, leading = length - token_count(template), _leading_ids(tokenizer, add_start_token)
     if tokenizer.end_token_id is None:
         raise ValueError(
             f"This {type(tokenizer).__name__} has no end token to put between documents. "
@@ -51,9 +67,10 @@ def pack_documents(
         )
 
     def with_ends(documents: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        ids, row_splits = _bare_ids(documents, engine)
-        ends = tf.fill([tf.size(row_splits) - 1, 1], tokenizer.end_token_id)
-        return surrounded(ids, row_splits, ends[:, :0], ends)
+        ids, row_splits = _bare_ids(documents, engine, leading, tokenizer.end_token_id)
+        zeros = tf.zeros([tf.size(row_splits) - 1, 1], tf.int32)
+        starts = zeros + tf.constant(leading, tf.int32)
+        return surrounded(ids, row_splits, starts, zeros + tokenizer.end_token_id)
 
     def number(count: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, ...]:
         ids, row_splits = batch
@@ -62,6 +79,9 @@ def pack_documents(
         return count + tf.size(numbers, tf.int64), (ids, documents)
 
     def as_rows(ids: tf.Tensor, documents: tf.Tensor) -> dict[str, tf.Tensor]:
+        if token_count(template):
+            ids, documents = _in_template(ids, documents, template, room)
+
         def rows(values: tf.Tensor, fill: int | bool) -> tf.Tensor:
             filled = tf.pad(values, [[0, -tf.size(values) % length]], constant_values=fill)
             return tf.reshape(filled, [-1, length])
@@ -78,9 +98,38 @@ def pack_documents(
         .map(unconverted(with_ends), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
         .scan(tf.constant(0, tf.int64), unconverted(number))
         .filter(unconverted(lambda ids, documents: tf.size(ids) > 0))
-        .rebatch(length * max(1, _TOKENS_AT_ONCE // length))
+        .rebatch(room * max(1, _TOKENS_AT_ONCE // length))
         .map(unconverted(as_rows), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
         .unbatch()
+    )
+
+
+def _leading_ids(tokenizer: Tokenizer, add_start_token: bool | None) -> tuple[int, ...]:
+    own = engine_of(tokenizer).spec.leading_ids
+    if add_start_token is None or not switch("add_start_token", add_start_token):
+        return own if add_start_token is None else ()
+    if not own and tokenizer.start_token_id is None:
+        raise ValueError(
+            f"This {type(tokenizer).__name__} has no start token. Make it with `start_token=`, or "
+            "leave `add_start_token` out."
+        )
+    return own or (tokenizer.start_token_id,)
+
+
+def _in_template(
+    ids: tf.Tensor, documents: tf.Tensor, template: Sequence[Slot], room: int
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each `room` tokens in the template, whose own take the documents of the first and last."""
+    splits = tf.concat([tf.range(0, tf.size(ids), room), [tf.size(ids)]], 0)
+    contents = [slot.content for slot in template]
+    place, zeros = contents.index("A"), tf.zeros_like(splits[1:, None])
+    before, after = (
+        zeros + tf.constant(c, tf.int32) for c in (contents[:place], contents[place + 1 :])
+    )
+    first, last = (tf.gather(documents, edges)[:, None] for edges in (splits[:-1], splits[1:] - 1))
+    return (
+        surrounded(ids, splits, before, after)[0],
+        surrounded(documents, splits, first + before * 0, last + after * 0)[0],
     )
 
 
@@ -138,18 +187,18 @@ def _by_bytes(batches: tf.data.Dataset) -> tf.data.Dataset:
     )
 
 
-def _bare_ids(documents: Any, engine: Engine) -> tuple[tf.Tensor, tf.Tensor]:
-    """The flat ids and row splits, without the tokens that `add_bos` and `add_eos` put there."""
+def _bare_ids(
+    documents: Any, engine: Engine, leading: tuple[int, ...], end_id: int
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The flat ids and row splits, without the tokens that a tokenizer or packing puts around."""
     if documents.dtype == tf.string:
         encoding = engine.encoder.encode(documents)
         return encoding.ids, encoding.row_splits
     ids, splits = tf.cast(Batch(documents).flat(), tf.int32), Batch(documents).last_axis()[1]
-    if not (engine.spec.leading_ids or engine.spec.trailing_ids):
-        return ids, splits
     starts, ends, beyond = splits[:-1], splits[1:], tf.concat([ids, [-1]], 0)
-    for id_ in engine.spec.leading_ids:
+    for id_ in engine.spec.leading_ids or leading:
         starts += tf.cast((starts < ends) & tf.equal(tf.gather(beyond, starts), id_), tf.int32)
-    for id_ in reversed(engine.spec.trailing_ids):
+    for id_ in reversed(engine.spec.trailing_ids or (end_id,)):
         last = tf.gather(beyond, tf.maximum(ends - 1, 0))
         ends -= tf.cast((starts < ends) & tf.equal(last, id_), tf.int32)
     kept, splits = run_indices(starts, ends)

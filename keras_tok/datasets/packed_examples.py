@@ -1,4 +1,4 @@
-"""Packs whole examples into rows, and makes training targets of such rows."""
+"""Packs whole examples into rows."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,15 +7,26 @@ import tensorflow as tf
 
 # A released pickle of that function names this module.
 from keras_tok.datasets.targets import next_token_targets as next_token_targets
+from keras_tok.graph.pack.bins import first_fit
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import lengths_of, positions, ranges, splits_of
-from keras_tok.graph.tensors.rows import padded
+from keras_tok.graph.tensors.indexing import (
+    count_below,
+    following,
+    lengths_of,
+    positions,
+    previous,
+    ranges,
+    repeated,
+    splits_of,
+)
+from keras_tok.graph.tensors.rows import first_where, padded
 from keras_tok.layers.core.inputs import Batch
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.core.types import Features
 from keras_tok.options import whole_number
 
-_EXAMPLES_AT_ONCE = 1024
+_EXAMPLES_IN_BATCH = 128
+_ROWS_AT_ONCE, _TOKENS_AT_ONCE = 512, 2**23
 _MASKS, _IDS = ("padding_mask", "attention_mask"), ("token_ids", "input_ids")
 
 
@@ -24,7 +35,7 @@ def pack_examples(
 ) -> tf.data.Dataset:
     """Fills rows with whole examples, and never splits, drops or repeats one.
 
-    It holds about a thousand examples at a time, and may change the order among those.
+    It holds about 500 rows' worth of examples at a time, and may change the order among those.
 
     Args:
         dataset: Dicts of equally long vectors, batched or not, dense or ragged. Where there is a
@@ -45,26 +56,32 @@ def pack_examples(
     """
     length = whole_number("sequence_length", sequence_length, least=1)
     pad = whole_number("pad_token_id", pad_token_id, least=-(2**31))
+    size = min(length * min(_ROWS_AT_ONCE, max(8, _TOKENS_AT_ONCE // length)), 2**28)
+
+    def number(count: tf.Tensor, batch: dict[str, Any]) -> tuple[tf.Tensor, Any]:
+        sizes = next(iter(batch.values()))[1]
+        return count + tf.size(sizes, tf.int64), (count, batch)
+
     windows = (
-        _one_by_one(dataset)
-        .enumerate()
-        .map(unconverted(lambda number, example: _unpadded(number, example, length)))
-        .filter(unconverted(lambda example: tf.size(example["document_ids"]) > 0))
-        .ragged_batch(_EXAMPLES_AT_ONCE, row_splits_dtype=tf.int32)
-        .map(unconverted(_flat))
+        _in_batches(dataset)
+        .scan(tf.constant(0, tf.int64), unconverted(number))
+        .map(unconverted(lambda first, batch: _tokens(first, batch, length)))
+        .filter(unconverted(lambda columns: tf.size(columns["document_ids"]) > 0))
+        .rebatch(size)
     )
-    # An empty window at the end lets out the row that each window hands on to the next.
+    # An empty window at the end lets out what each window hands on to the next.
     nothing = tf.nest.map_structure(lambda spec: tf.zeros([0], spec.dtype), windows.element_spec)
     windows = windows.concatenate(tf.data.Dataset.from_tensors(nothing))
 
-    def fill(kept: Any, window: Any) -> tuple[Any, Features]:
-        columns, lengths = tf.nest.map_structure(lambda *both: tf.concat(both, 0), kept, window)
-        return _rows(columns, lengths, length, pad, is_last=tf.size(window[1]) < 1)
+    def fill(kept: Features, window: Features) -> tuple[Features, Features]:
+        columns = tf.nest.map_structure(lambda *both: tf.concat(both, 0), kept, window)
+        return _rows(columns, length, pad, is_last=tf.size(window["document_ids"]) < size)
 
     return windows.scan(nothing, unconverted(fill)).unbatch()
 
 
-def _one_by_one(dataset: tf.data.Dataset) -> tf.data.Dataset:
+def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """For each key, a batch's values, flat, and how many of them each example has."""
     if not isinstance(dataset, tf.data.Dataset):
         raise TypeError(
             f"`dataset` is a {type(dataset).__name__}, not a `tf.data.Dataset`. For a "
@@ -85,83 +102,100 @@ def _one_by_one(dataset: tf.data.Dataset) -> tf.data.Dataset:
             "with an entry for each token, or each a batch of those. Remove the other keys, and "
             "give an unknown shape with `tf.ensure_shape`."
         )
-    return dataset.unbatch() if 2 in ranks.values() else dataset
+
+    def flat(batch: Features) -> dict[str, Any]:
+        columns = {key: Batch(column) for key, column in batch.items()}
+        return {
+            key: (each.flat(), lengths_of(each.last_axis()[1])) for key, each in columns.items()
+        }
+
+    def with_sizes(example: Features) -> dict[str, Any]:
+        return {key: (column, tf.size(column)) for key, column in example.items()}
+
+    def without_filling(batch: dict[str, Any]) -> dict[str, Any]:
+        return {key: (_beginnings(rows, sizes), sizes) for key, (rows, sizes) in batch.items()}
+
+    if 2 in ranks.values():
+        return dataset.map(unconverted(flat))
+    # `ragged_batch` runs a function for each key of each example, which takes far longer.
+    batches = dataset.map(unconverted(with_sizes)).padded_batch(_EXAMPLES_IN_BATCH)
+    return batches.map(unconverted(without_filling))
 
 
-def _unpadded(number: tf.Tensor, example: Features, length: int) -> Features:
-    first, *others = example
-    size = tf.size(example[first])
-    for key in others:
-        size = checked(
-            size,
-            tf.equal(size, tf.size(example[key])),
-            *("Example", number, "has", size, f"entries in `{first}` and", tf.size(example[key])),
+def _beginnings(rows: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+    """`[[1, 2], [3, 0]]` and `[2, 1]` give `[1, 2, 3]`."""
+    starts = tf.range(tf.size(sizes)) * tf.shape(rows)[1]
+    return tf.gather(tf.reshape(rows, [-1]), ranges(starts, starts + sizes))
+
+
+def _tokens(first_number: tf.Tensor, batch: dict[str, Any], length: int) -> Features:
+    """The columns of a batch without its padding, and the number of each token's example."""
+    (first, (_, sizes)), *others = batch.items()
+    numbers = first_number + tf.range(tf.size(sizes, tf.int64))
+    for key, (_, its_sizes) in others:
+        differs = tf.not_equal(sizes, its_sizes)
+        number, size, its_size = (first_where(differs, v) for v in (numbers, sizes, its_sizes))
+        sizes = checked(
+            sizes,
+            ~tf.reduce_any(differs),
+            *("Example", number, "has", size, f"entries in `{first}` and", its_size),
             f"in `{key}`. Give every key an entry for each token.",
         )
-    mask = next((example[key] for key in _MASKS if key in example), tf.ones([size]))
-    with tf.control_dependencies([size]):
-        places = positions(tf.cast(mask, tf.bool))
-    places = checked(
-        places,
-        tf.size(places) <= length,
-        *("Example", number, "has", tf.size(places), f"tokens, and a row holds {length}. Raise"),
-        f"`sequence_length`, or give the preprocessor `sequence_length={length}` to cut it.",
+    columns = {key: values for key, (values, _) in batch.items()}
+    if masks := [columns[key] for key in _MASKS if key in columns]:
+        with tf.control_dependencies([sizes]):
+            places = positions(tf.cast(masks[0], tf.bool))
+        columns = {key: tf.gather(column, places) for key, column in columns.items()}
+        sizes = lengths_of(count_below(places, splits_of(sizes)))
+    over = sizes > length
+    sizes = checked(
+        sizes,
+        ~tf.reduce_any(over),
+        *("Example", first_where(over, numbers), "has", first_where(over, sizes)),
+        f"tokens, and a row holds {length}. Raise `sequence_length`, or give the preprocessor "
+        f"`sequence_length={length}` to cut it.",
     )
-    return {key: tf.gather(column, places) for key, column in example.items()} | {
-        "padding_mask": tf.ones_like(places, tf.bool),
-        "document_ids": tf.fill(tf.shape(places), tf.cast(number % 2**31, tf.int32)),
-        "position_ids": tf.range(tf.size(places)),
-    }
-
-
-def _flat(window: Features) -> tuple[Features, tf.Tensor]:
-    """The batches are dense where the examples' length is static."""
-    columns = {key: Batch(column).flat() for key, column in window.items()}
-    return columns, lengths_of(Batch(window["document_ids"]).last_axis()[1])
+    for key in ("padding_mask", "position_ids"):  # which the rows get anew
+        columns.pop(key, None)
+    return columns | {"document_ids": repeated(tf.cast(numbers % 2**31, tf.int32), sizes)}
 
 
 def _rows(
-    columns: Features, lengths: tf.Tensor, length: int, pad: int, *, is_last: tf.Tensor
-) -> tuple[tuple[Features, tf.Tensor], Features]:
-    """The examples of the emptiest row, which wait for more, and the other rows as matrices."""
-    edges, row_of = splits_of(lengths), _best_fit(lengths, length)
-    count = tf.reduce_max(tf.concat([row_of + 1, [0]], 0))
-    sizes = tf.math.unsorted_segment_sum(lengths, row_of, count)
+    columns: Features, length: int, pad: int, *, is_last: tf.Tensor
+) -> tuple[Features, Features]:
+    """The examples that wait for more, and the other rows as matrices.
+
+    Those of the emptiest row wait, and so does the last, which may go on in the next window.
+    """
+    documents = columns["document_ids"]
+    starts = positions(tf.not_equal(documents, previous(documents, -1)))
+    ends = following(starts, tf.size(documents))
+    count = tf.size(starts) - tf.cast(~is_last, tf.int32)
+    lengths = (ends - starts)[:count]
+    row_of = first_fit(lengths, length)
+    sizes = tf.math.unsorted_segment_sum(
+        lengths, row_of, tf.reduce_max(tf.pad(row_of + 1, [[0, 1]]))
+    )
     waits = tf.equal(row_of, tf.argmin(tf.concat([sizes, [length]], 0), 0, tf.int32)) & ~is_last
 
     def tokens_of(examples: tf.Tensor) -> Features:
-        places = ranges(tf.gather(edges, examples), tf.gather(edges, examples + 1))
+        places = ranges(tf.gather(starts, examples), tf.gather(ends, examples))
         return {key: tf.gather(column, places) for key, column in columns.items()}
 
-    waiting, done = positions(waits), positions(~waits)
+    waiting, done = positions(tf.concat([waits, [~is_last]], 0)), positions(~waits)
     # Rows in the order of their first examples, so that the long ones do not all come first.
     rows, row_of = tf.unique(tf.gather(row_of, done))
-    splits = splits_of(tf.gather(sizes, rows))
-    fills = {**dict.fromkeys(_IDS, pad), "document_ids": -1}
-    matrices = {
-        key: padded(column, splits, length, fills.get(key, _zero_of(column)))
-        for key, column in tokens_of(tf.gather(done, tf.argsort(row_of, stable=True))).items()
+    done, splits = (
+        tf.gather(done, tf.argsort(row_of, stable=True)),
+        splits_of(tf.gather(sizes, rows)),
+    )
+    places = ranges(0, tf.gather(lengths, done))
+    packed = tokens_of(done) | {
+        "padding_mask": tf.ones_like(places, tf.bool),
+        "position_ids": places,
     }
-    return (tokens_of(waiting), tf.gather(lengths, waiting)), matrices
-
-
-def _zero_of(column: tf.Tensor) -> object:
-    return {tf.string: "", tf.bool: False}.get(column.dtype, 0)
-
-
-def _best_fit(lengths: tf.Tensor, length: int) -> tf.Tensor:
-    """The row of each example: longest first, into the fullest row that has room for it.
-
-    Lengths [2, 3, 1] in rows of 4 give [1, 0, 0].
-    """
-    order, rows = tf.argsort(-lengths, stable=True), tf.range(tf.size(lengths))
-
-    def place(step: tf.Tensor, room: tf.Tensor, row_of: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        example = tf.gather(order, step)
-        left = room - tf.gather(lengths, example)
-        row = tf.argmin(tf.where(left < 0, length, left), 0, tf.int32)
-        room = tf.where(tf.equal(rows, row), left, room)
-        return step + 1, room, tf.where(tf.equal(rows, example), row, row_of)
-
-    first = (0, tf.fill(tf.shape(lengths), length), rows)
-    return tf.while_loop(lambda step, *_: step < tf.size(lengths), place, first)[2]
+    fills = {**dict.fromkeys(_IDS, pad), "document_ids": -1}
+    return tokens_of(waiting), {
+        key: padded(column, splits, length, fills.get(key, tf.zeros([], column.dtype)))
+        for key, column in packed.items()
+    }

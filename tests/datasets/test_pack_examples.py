@@ -34,7 +34,7 @@ def test_rows_hold_whole_examples_with_every_key(form):
     }
 
 
-@pytest.mark.parametrize("count, longest, length", [(2500, 32, 64), (3000, 8, 2048)])
+@pytest.mark.parametrize("count, longest, length", [(5000, 32, 64), (3000, 8, 2048)])
 def test_rows_are_full_and_each_example_is_in_one(count, longest, length):
     lengths = np.random.default_rng(0).integers(1, longest + 1, count)
     ids = tf.RaggedTensor.from_row_lengths(tf.range(lengths.sum()), lengths)

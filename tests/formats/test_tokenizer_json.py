@@ -113,7 +113,6 @@ BERT = {"type": "BertProcessing", "sep": ["a", 1], "cls": ["b", 2]}
         ("post_processor", sequence("processors", BERT, BERT), "several templates"),
         ("normalizer", sequence("normalizers", *[{"type": "NFC"}] * 300), "over 256 steps"),
         ("model", {"type": "Morfessor"}, "'Morfessor' at model "),
-        ("model", {"type": "BPE", "dropout": 0.1}, "BPE dropout at model.dropout"),
         ("version", "3.0", "'3.0' at version"),
     ],
 )

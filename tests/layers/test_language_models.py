@@ -136,3 +136,29 @@ def test_packing_says_what_it_needs():
         kt.pack_documents(labelled, bert(), 4)
     with pytest.raises(ValueError, match="no end token"):
         kt.pack_documents(labelled, kt.ByteTokenizer(), 4)
+
+
+def packed_rows(documents, tokenizer, length, **options):
+    dataset = tf.data.Dataset.from_tensor_slices(documents)
+    return plain(next(iter(kt.pack_documents(dataset, tokenizer, length, **options).batch(99))))
+
+
+def test_each_document_has_one_start_and_one_end_token():
+    both = kt.SentencePieceTokenizer(small.proto(), add_bos=True, add_eos=True)
+    bare = kt.SentencePieceTokenizer(small.proto())
+    the = [1, bare.token_to_id("▁the"), 2]
+    ids = tf.ragged.constant([the, the[1:2]])
+    assert packed_rows(["the", "the"], both, 6)["token_ids"] == [the * 2]
+    assert packed_rows(ids, bare, 6, add_start_token=True)["token_ids"] == [the * 2]
+    assert packed_rows(ids, both, 4, add_start_token=False)["token_ids"] == [the[1:] * 2]
+    with pytest.raises(ValueError, match="no start token"):
+        packed_rows(["a"], kt.ByteTokenizer(end_token="<end>"), 4, add_start_token=True)
+
+
+def test_packed_rows_may_each_be_in_the_template():
+    assert packed_rows(["a b", "the cat"], bert(), 6, add_special_tokens=True) == {
+        "token_ids": [[2, 17, 18, 3, 5, 3], [2, 6, 3, 3, 0, 0]],
+        "document_ids": [[0, 0, 0, 0, 1, 1], [1, 1, 1, 1, -1, -1]],
+        "position_ids": [[0, 1, 2, 3, 0, 1], [0, 1, 2, 3, 0, 0]],
+        "padding_mask": [[1] * 6, [1, 1, 1, 1, 0, 0]],
+    }

@@ -55,7 +55,7 @@ class Trainable:
         max_vocabulary_size: int | None = None,
         field: str | None = None,
         **options: Any,
-    ) -> Self:
+    ) -> Any:
         """Learns a vocabulary from text that is normalised and split as the result will do it.
 
         Args:

@@ -1,0 +1,72 @@
+"""Templates for the source and the target, and each row's language in them."""
+
+import pickle
+
+import pytest
+import tensorflow as tf
+
+import keras_tok as kt
+from benchmarks.pins import pinned_address
+from tests.layers.small import new_bert, plain, untraced
+
+EN, FR = 20, 21
+
+
+def translator(**options):
+    tokenizer = new_bert(special_tokens=["en_XX", "fr_XX"])
+    templates = {"template": "$LANG $A [SEP]", "target_template": "[SEP] $LANG $A [SEP]"}
+    return kt.Seq2SeqPreprocessor(
+        tokenizer, 4, 4, decoder_start_token="[SEP]", **templates | options
+    )
+
+
+def test_each_row_brings_its_languages_in_a_call_a_dataset_and_an_export(tmp_path):
+    layer = pickle.loads(pickle.dumps(translator(padding_side="left")))
+    inputs = {"text": ["a", "b c"], "target": ["the", ""], "language": ["en_XX", "fr_XX"]}
+    x, y, _ = example = plain(layer(**inputs, target_language="fr_XX"))
+    assert x["encoder_token_ids"] == [[0, EN, 17, 3], [FR, 18, 19, 3]]
+    assert (x["decoder_token_ids"][0], y) == ([3, FR, 5, 3], [[FR, 5, 3, 0], [FR, 3, 0, 0]])
+    inputs = {k: tf.constant(v) for k, v in (inputs | {"target_language": ["fr_XX"] * 2}).items()}
+    assert (
+        plain(tf.data.Dataset.from_tensors(inputs).map(lambda x: layer(**x)).get_single_element())
+        == example
+    )
+    kt.export_saved_model(layer, tmp_path)
+    assert plain(tf.saved_model.load(str(tmp_path)).serve(**inputs))["labels"] == y
+
+
+@untraced()
+def test_ragged_rows_take_their_languages_too():
+    _, y, _ = translator(padding="none")(["a", "b"], ["", "c"], "en_XX", ["fr_XX", "en_XX"])
+    assert plain(y) == [[FR, 3], [EN, 19, 3]]
+
+
+@untraced()
+@pytest.mark.parametrize(
+    ("options", "languages", "message"),
+    [
+        ({}, ("en_XX", ["fr_XX", "de"]), '`target_language` of row 1 is "de", .*such as en_XX'),
+        ({}, ("cat", "en_XX"), '`language` of row 0 is "cat"'),
+        ({}, ("en_XX",), "Pass `target_language=`"),
+        ({}, (["en_XX"] * 3, "en_XX"), "Pass one `language` for each"),
+        ({"template": None}, ("en_XX", "en_XX"), "Pass a `template` with"),
+    ],
+)
+def test_a_language_that_is_wrong_or_has_no_place_raises(options, languages, message):
+    with pytest.raises(ValueError, match=message):
+        translator(**options)(["a", "b"], ["a", "b"], *languages)
+
+
+@pytest.mark.network
+@untraced()
+def test_whispers_decoder_starts_once_and_needs_no_text():
+    whisper = kt.Tokenizer.from_preset(pinned_address("openai/whisper-tiny"))
+    template = "<|startoftranscript|> $LANG <|transcribe|> <|notimestamps|> $A <|endoftext|>"
+    layer = kt.Seq2SeqPreprocessor(whisper, None, 6, target_template=template)
+    x, y, _ = plain(layer(None, "Bonjour", target_language="<|fr|>"))
+    assert y == [50265, 50359, 50363, 42145, 8696, 50257]
+    assert x == {"decoder_token_ids": [50258, *y[:-1]], "decoder_padding_mask": [True] * 6}
+    x, _, _ = plain(kt.Seq2SeqPreprocessor(whisper, 8, 4)("", "Bonjour"))
+    assert x["decoder_token_ids"] == [50258, 50363, 42145, 8696]
+    with pytest.raises(ValueError, match='is "fr", which is no token for a language'):
+        layer(None, "Bonjour", target_language="fr")
