@@ -41,7 +41,7 @@ def test_rows_are_full_and_each_example_is_in_one(count, longest, length):
     packed = kt.pack_examples(tf.data.Dataset.from_tensor_slices({"token_ids": ids}), length)
     rows = {key: value.numpy() for key, value in packed.batch(count).get_single_element().items()}
     mask = rows["padding_mask"]
-    assert mask[:-1].mean() > 0.98
+    assert np.sort(mask.mean(1))[1:].mean() > 0.98  # one row takes what is left
     order = np.argsort(rows["token_ids"][mask])
     assert rows["token_ids"][mask][order].tolist() == list(range(lengths.sum()))
     assert rows["document_ids"][mask][order].tolist() == ids.value_rowids().numpy().tolist()
