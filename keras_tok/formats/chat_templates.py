@@ -1,15 +1,42 @@
 """The chat templates that transformers keeps beside a tokenizer. They are read, not compiled."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from keras_tok.formats.files import decode, errors_in, read_bytes, read_json
 from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
+from keras_tok.spec import Spec
+from keras_tok.spec.vocabulary import check_encodable
 
 DEFAULT = "default"
 TEMPLATE_FILE = "chat_template.jinja"
 NAMED_TEMPLATES = "additional_chat_templates"
+
+
+def with_chat_template(spec: Spec, given: str | Mapping[str, str] | None) -> Spec:
+    """The `chat_template=` option: Jinja source, a dict of them, or the name of one of its own."""
+    if given is None:
+        return spec
+    if isinstance(given, str):
+        given = {DEFAULT: dict(spec.chat_templates).get(given, given)}
+    if not isinstance(given, Mapping) or not all(
+        isinstance(part, str) for part in (*given, *given.values())
+    ):
+        raise TypeError(
+            f"`chat_template` is Jinja source, or a dict of them by name, not {given!r:.80}. For "
+            "a file, pass its text."
+        )
+    for source in given.values():
+        check_encodable(source, "`chat_template`")
+        if "{{" not in source and "{%" not in source:
+            raise ValueError(
+                f"`chat_template` is {source!r:.80}, which is neither Jinja source nor the name of "
+                "one of this tokenizer's templates. For a file, pass its text."
+            )
+    return replace(spec, chat_templates=tuple(given.items()))
 
 
 def read_chat_templates(folder: Folder, settings: Node, settings_file: object) -> dict[str, str]:

@@ -44,7 +44,8 @@ def check_spec(spec: Spec) -> None:
         _check_ids(f"the {name}", ids, len(spec.vocabulary))
     _check_ids("the decoder's start", [spec.decoder_start_id or 0], len(spec.vocabulary))
     _check_ids("the ends of a text", [*spec.leading_ids, *spec.trailing_ids], len(spec.vocabulary))
-    for token in astuple(spec.roles):
+    _check_ids("a stop token", list(spec.stop_ids), len(spec.vocabulary))
+    for token in (*astuple(spec.roles), spec.target_language):
         if token is not None and token not in spec.token_ids:
             raise ValueError(f"the special token {token!r} is not in the vocabulary.")
 

@@ -1,7 +1,7 @@
 """This package's own format: a Spec as versioned JSON, and that JSON packed for a layer's config.
 
 A step is `{"type": class name, field: value, ...}`. A field at its default is left out, so a field
-that a later release adds leaves old files whole: version 2 only added fields to version 1. Reading
+that a later release adds leaves old files whole: versions 2 and 3 only added to version 1. Reading
 builds only the classes in `keras_tok.spec`, and checks every value against its field's annotation.
 """
 
@@ -20,7 +20,7 @@ from keras_tok.formats.checks import check_spec
 from keras_tok.formats.files import MAX_FILE_BYTES, parse_json
 from keras_tok.spec import AddedToken, Spec
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _CLASSES = {
     name: value for name, value in vars(spec_module).items() if dataclasses.is_dataclass(value)

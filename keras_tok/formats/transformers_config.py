@@ -1,7 +1,7 @@
 """The files that transformers keeps beside a tokenizer's own.
 
 They are `tokenizer_config.json`, `special_tokens_map.json`, `added_tokens.json` and, for the name
-of the family and a decoder's start, the model's `config.json`.
+of the family, the model's `config.json`.
 """
 
 import contextlib
@@ -20,10 +20,13 @@ from keras_tok.spec.vocabulary import with_added_tokens
 
 T = TypeVar("T")
 
+TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens", "model_specific_special_tokens")
+
 
 @dataclass
 class TransformersConfig:
     family: str | None = None  # in lower case, without punctuation: "xlmroberta"
+    is_generic: bool = False  # it names the class that has no rules or tokens of its own
     settings: dict[str, Any] = field(default_factory=dict)
     settings_file: Path | None = None
     roles: dict[str, str] = field(default_factory=dict)
@@ -31,7 +34,8 @@ class TransformersConfig:
     flags: dict[str, AddedToken] = field(default_factory=dict)  # of tokens given as objects
     ids: dict[str, int] = field(default_factory=dict)
     named_tokens: dict[str, str] = field(default_factory=dict)  # by key: "bos_token", "image_token"
-    decoder_start_id: int | None = None
+    unset: set[str] = field(default_factory=set)  # the keys of the roles that are stated as null
+    model: dict[str, Any] = field(default_factory=dict)  # `config.json`
 
     @property
     def max_length(self) -> int | None:
@@ -119,8 +123,7 @@ def _read_model(document: Node, config: TransformersConfig) -> None:
         or _family(document["tokenizer_class"].optional(str))
         or _family(document["model_type"].optional(str))
     )
-    if type(start := document["decoder_start_token_id"].value) is int and start >= 0:
-        config.decoder_start_id = start
+    config.model = document.of(dict)
 
 
 def _read_ids(document: Node, config: TransformersConfig) -> None:
@@ -129,7 +132,8 @@ def _read_ids(document: Node, config: TransformersConfig) -> None:
 
 def _read_settings(document: Node, config: TransformersConfig) -> None:
     config.settings = document.of(dict)
-    config.family = _family(document["tokenizer_class"].optional(str))
+    config.family = _family(name := document["tokenizer_class"].optional(str))
+    config.is_generic = bool(name) and not config.family
     document["padding_side"].choice({"left": None, "right": None}, "right")
     if (side := document["truncation_side"].value) not in (None, "left", "right"):
         warnings.warn(
@@ -152,13 +156,14 @@ def _read_special(document: Node, config: TransformersConfig) -> None:
     entries: list[tuple[str | None, Node]] = [
         (key, document[key]) for key in roles if not document[key].is_null
     ]
+    config.unset |= {key for key in roles if key in document.value and document[key].is_null}
     # A model's own, such as `image_token`. `add_bos_token` is a switch.
     entries += [
         (key, document[key])
         for key, value in document.of(dict).items()
         if key.endswith("_token") and key not in (*roles, "use_auth_token") and _is_token(value)
     ]
-    for more in (document["additional_special_tokens"], document["extra_special_tokens"]):
+    for more in (document[key] for key in TOKEN_LISTS):
         if isinstance(more.value, dict):
             entries += [(name, more[name]) for name in more.value]
         elif not more.is_null:
@@ -170,6 +175,7 @@ def _read_special(document: Node, config: TransformersConfig) -> None:
         config.special.append(content)
         if key:
             config.named_tokens[key] = content
+            config.unset.discard(key)
         if key in roles:
             config.roles[roles[key]] = content
         if is_object:
@@ -181,8 +187,12 @@ def _read_stale_special(document: Node, config: TransformersConfig) -> None:
     older = TransformersConfig()
     _read_special(document, older)
     config.special += [name for name in older.special if name in config.ids]
-    for new, old in ((config.roles, older.roles), (config.named_tokens, older.named_tokens)):
-        new |= {key: name for key, name in old.items() if name in config.ids and key not in new}
+    for key, name in older.named_tokens.items():
+        if name in config.ids and key not in config.unset:
+            config.named_tokens.setdefault(key, name)
+    config.roles = {
+        r: config.named_tokens[k] for r, k in ROLE_KEYS.items() if k in config.named_tokens
+    }
 
 
 def _is_token(value: Any) -> bool:

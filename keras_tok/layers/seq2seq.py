@@ -88,7 +88,7 @@ class Seq2SeqPreprocessor(TwoSidedPreprocessor):
 
         has_source = encoder_sequence_length is not None
         self._takes_language = (has_source and has_language(source), has_language(target))
-        self._folder_languages = (language, getattr(spec, "target_language", None))
+        self._folder_languages = (language, spec.target_language)
         if any(self._takes_language):
             self._language_ids = Languages(spec)
 

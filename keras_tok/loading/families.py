@@ -26,6 +26,7 @@ END_OF_TEXT = "<|endoftext|>"
 _NFC = (s.UnicodeNormalize("NFC"),)
 _CLS_SEP = Roles(start="[CLS]", end="[SEP]", pad="[PAD]", mask="[MASK]", cls="[CLS]", sep="[SEP]")
 _BERT_TEMPLATES = ("cls $A sep", "cls $A sep $B:1 sep:1")
+NO_PUNCTUATION = s.Replace(s.Pattern(r"[!-/:-@\[-`{-~]", "oniguruma"), "")  # of ASCII
 _START_FIRST = ("start $A", "start $A start:1 $B:1")
 
 # WordPiece

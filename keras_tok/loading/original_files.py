@@ -37,7 +37,6 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
         spec = sentencepiece_spec(read_proto(_file(folder, "tokenizer.model")))
         with errors_in(folder.name):
             spec = with_config_tokens(spec, config)
-        spec = replace(spec, roles=replace(spec.roles, **config.roles))
         return Loaded(spec, "SentencePieceTokenizer")
 
     files = [_file(folder, name) for name in family.files]

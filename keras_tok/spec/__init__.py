@@ -414,13 +414,21 @@ class Spec:
     trailing_ids: tuple[int, ...] = ()
     # Jinja sources by name. A model that has only one calls it "default".
     chat_templates: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    # The variables that transformers gives a chat template, as in ("bos_token", "<s>").
-    chat_tokens: tuple[tuple[str, str], ...] = ()
+    # The variables that transformers gives a chat template, as in ("bos_token", "<s>"). None is
+    # for files that do not say, and then the roles serve.
+    chat_tokens: tuple[tuple[str, str], ...] | None = None
     truncation_side: Literal["left", "right"] = "right"
     # The templates number their segments, but the model has no input for them.
     segments_on_request: bool = False
     max_length: int | None = None  # the model's longest input
     decoder_start_id: int | None = None  # what a seq2seq model's decoder is given first
+    stop_ids: tuple[int, ...] = ()  # at which generation stops, as the model's files list them
+    chat_control_tokens: tuple[
+        str, ...
+    ] = ()  # added tokens that a message must not be able to type
+    target_language: str | None = None  # the token for a translation's language
+    # The keys of a `tokenizer_config.json` that an export writes back, each with its value as JSON.
+    other_settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     sampling: float | None = None  # in training: BPE's dropout, or Unigram's alpha
 
     @cached_property

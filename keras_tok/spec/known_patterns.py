@@ -22,6 +22,10 @@ NAMED_PATTERNS = {
 }
 
 GPT2_PATTERN = Pattern(NAMED_PATTERNS["gpt2"], "oniguruma")
+TEKKEN_PATTERN = Pattern(
+    rf"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*|\p{{N}}|{_SYMBOLS}[\r\n/]*|{_SPACES}",
+    "oniguruma",
+)
 # The `Whitespace` pre-tokenizer keeps the matches of this and drops the rest.
 WORDS_PATTERN = Pattern(r"\w+|[^\w\s]+", "fancy_regex")
 

@@ -40,13 +40,10 @@ def with_roles(spec: Spec, tokens: Mapping[str, AddedToken]) -> Spec:
         added = {entry.token.content: entry for entry in spec.added}
         entry = added.get(name, Added(spec.token_ids[name], AddedToken(name), in_text=False))
         added[name] = replace(entry, token=replace(entry.token, special=True))
-        for_templates = dict(spec.chat_tokens) | {ROLE_KEYS[role]: name} if spec.chat_tokens else {}
-        spec = replace(
-            spec,
-            added=tuple(added.values()),
-            roles=replace(spec.roles, **{role: name}),
-            chat_tokens=tuple(for_templates.items()),
-        )
+        spec = replace(spec, added=tuple(added.values()), roles=replace(spec.roles, **{role: name}))
+        if spec.chat_tokens is not None:
+            for_templates = dict(spec.chat_tokens) | {ROLE_KEYS[role]: name}
+            spec = replace(spec, chat_tokens=tuple(for_templates.items()))
     return spec
 
 

@@ -18,7 +18,7 @@ from keras_tok.training.corpus import Job
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
 
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
-_ID_LISTS = ("leading_ids", "trailing_ids")  # of the Spec
+_ID_LISTS = ("leading_ids", "trailing_ids", "stop_ids")  # of the Spec
 _NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 
 

@@ -35,6 +35,16 @@ def test_version_1_still_opens():
     assert saved.unpack_spec(packed(SMALL_JSON)) == SMALL
 
 
+def test_version_2_without_chat_tokens_still_gives_a_template_its_roles():
+    roles = '"roles":{"type":"Roles","end":"a"}'
+    config = kt.ByteTokenizer().get_config()
+    earlier = packed(f"{SMALL_JSON[:-2]},{roles}}}}}".replace(":1,", ":2,"))
+    tokenizer = kt.Tokenizer.from_config(config | {"spec": earlier})
+    chat = kt.ChatPreprocessor(tokenizer, chat_template="{{ messages[0].content + eos_token }}")
+    assert chat.render([{"role": "user", "content": "b"}]) == "ba"
+    assert tokenizer.stop_token_ids == [2]
+
+
 def test_a_fingerprint_covers_the_bare_ids_and_nothing_else():
     described = '{"type":"Spec","model":{"type":"WordLevel","tokens":["<unk>",null,"a"]}}'
     assert saved.fingerprint(SMALL) == hashlib.sha256(described.encode()).hexdigest()

@@ -1,6 +1,7 @@
 """What transformers' files say beside a tokenizer's own."""
 
 import copy
+import inspect
 import json
 import pickle
 
@@ -11,6 +12,8 @@ import transformers
 
 import keras_tok as kt
 from benchmarks.pins import COMMITS, pinned_address
+from keras_tok.loading.transformers_classes import DEFAULT_TOKENS
+from keras_tok.spec.roles import ROLE_KEYS
 from tests.formats import samples
 from tests.formats.samples import write
 from tests.layers.small import plain, untraced
@@ -157,3 +160,157 @@ def test_a_slip_in_a_key_that_bare_ids_do_not_need_only_warns(config, warning, t
 
 def test_a_key_for_the_hub_does_not_become_a_token(tmp_path):
     assert "dummy" not in load(tmp_path, {"use_auth_token": "dummy"}).get_vocabulary()
+
+
+def with_markers():
+    """A byte-level file whose one usual special token could be taken for any role."""
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(samples.byte_level_json()))
+    tokenizer.add_special_tokens(["<|endoftext|>", "<|im_end|>"])
+    tokenizer.add_tokens(["<think>", "</think>"])
+    return json.loads(tokenizer.to_str())
+
+
+HELLO = [{"role": "user", "content": "the<think>"}]
+
+
+@pytest.mark.parametrize("name", ["PreTrainedTokenizerFast", "GPT2Tokenizer", "Qwen2Tokenizer"])
+@pytest.mark.parametrize("stated", [{}, {"bos_token": None}], ids=str)
+def test_an_unstated_role_is_the_classes_own_and_null_is_none(name, stated, tmp_path):
+    config = {"tokenizer_class": name, "eos_token": "<|im_end|>"} | stated
+    template = "{{ bos_token }}/{{ unk_token }}/{{ pad_token }}/{{ messages[0].content }}"
+    ours = load(tmp_path / "model", config, with_markers(), chat_template=template)
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "model")
+    expected = theirs.apply_chat_template(HELLO, chat_template=template, tokenize=False)
+    assert (ours.start_token, ours.pad_token) == (theirs.bos_token, theirs.pad_token)
+    assert kt.ChatPreprocessor(ours).render(HELLO).numpy().decode() == expected
+    ours.export_to_transformers(tmp_path / "out")
+    exported = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")
+    assert exported.apply_chat_template(HELLO, tokenize=False) == expected
+    assert kt.Tokenizer.from_preset(tmp_path / "out").start_token == theirs.bos_token
+
+
+def test_the_default_tokens_are_those_of_transformers_classes():
+    names = {name.lower().replace("_", ""): name for name in dir(transformers)}
+    for name, tokens in DEFAULT_TOKENS.items():
+        theirs = inspect.signature(getattr(transformers, names[f"{name}tokenizer"])).parameters
+        defaults = {key: theirs[key].default for key in ROLE_KEYS.values() if key in theirs}
+        assert tokens == {key: token for key, token in defaults.items() if token}, name
+
+
+def test_control_tokens_are_guarded_and_unused_keys_survive(tmp_path):
+    carried = {
+        "chat_control_tokens": ["<think>"],
+        "sanitize_control_tokens": True,
+        "response_template": {"fields": {"content": {}}},
+        "made_by": ["someone", 1],
+    }
+    config = carried | {"chat_template": "{{ messages[0].content }}", "use_auth_token": "dummy"}
+    load(tmp_path / "model", config, with_markers()).save_to_preset(tmp_path / "saved")
+    tokenizer = kt.Tokenizer.from_preset(tmp_path / "saved")
+    ids = plain(kt.ChatPreprocessor(tokenizer)(HELLO)["token_ids"])
+    assert tokenizer.token_to_id("<think>") not in ids and tokenizer.decode(ids) == "the<think>"
+    tokenizer.export_to_transformers(tmp_path / "out")
+    written = json.loads((tmp_path / "out/tokenizer_config.json").read_text())
+    assert carried.items() <= written.items() and "use_auth_token" not in written
+
+
+@pytest.mark.parametrize("own", ["{{ 1 }}", {"rag": "{{ 1 }}"}], ids=str)
+def test_an_export_leaves_only_its_own_templates(own, tmp_path):
+    stale = {"chat_template.jinja": "old", "additional_chat_templates/tool_use.jinja": "old"}
+    (tmp_path / "additional_chat_templates").mkdir()
+    write(tmp_path, stale)
+    kt.WordPieceTokenizer(samples.BERT_TOKENS, chat_template=own).export_to_transformers(tmp_path)
+    assert kt.Tokenizer.from_preset(tmp_path).chat_template == own
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path).chat_template == own
+
+
+def test_a_chat_template_is_source_or_the_name_of_one(tmp_path):
+    named = {"chat_template": [{"name": "rag", "template": "{{ 2 }}"}]}
+    assert load(tmp_path, named, chat_template="rag").chat_template == "{{ 2 }}"
+    with pytest.raises(ValueError, match="For a file, pass its text"):
+        load(tmp_path, named, chat_template="chat_template.jinja")
+
+
+@pytest.mark.parametrize(
+    ("stated", "files", "length"),
+    [
+        (512, {"sentence_bert_config.json": {"max_seq_length": 256}}, 256),
+        (512, {"config.json": {"max_position_embeddings": 1024}}, 512),
+        (1e30, {"config.json": {"model_type": "bart", "max_position_embeddings": 1024}}, 1024),
+        (None, {"config.json": {"model_type": "roberta", "max_position_embeddings": 514}}, 512),
+        (None, {"config.json": {"text_config": {"max_position_embeddings": 77}}}, 77),
+        (None, {"config.json": {"max_position_embeddings": -1}}, None),
+    ],
+)
+def test_the_longest_input_is_the_one_that_the_model_is_run_with(stated, files, length, tmp_path):
+    assert load(tmp_path, {"model_max_length": stated}, files=files).max_length == length
+
+
+def test_sentence_transformers_lowercases_before_a_cased_tokenizer(tmp_path):
+    files = {"sentence_bert_config.json": {"do_lower_case": True}}
+    tokenizer = load(tmp_path, {}, samples.byte_level_json(), files)
+    with untraced():
+        assert tokenizer.decode(tokenizer("The CAT")) == "the cat"
+
+
+def test_generation_stops_at_the_end_token_and_at_those_that_the_model_lists(tmp_path):
+    files = {"generation_config.json": {"eos_token_id": [6, 3, 99]}}
+    with pytest.warns(UserWarning, match="`eos_token_id` has 99"):
+        tokenizer = load(tmp_path / "model", {}, files=files)
+    tokenizer.export_to_transformers(tmp_path / "out")
+    copies = tokenizer, copy.deepcopy(tokenizer), kt.Tokenizer.from_preset(tmp_path / "out")
+    assert [each.stop_token_ids for each in copies] == [[3, 6]] * 3
+    assert kt.ByteTokenizer().stop_token_ids == []
+
+
+@pytest.mark.parametrize(
+    ("config", "row"),
+    [
+        ({"tokenizer_class": "MBart50Tokenizer", "src_lang": "de_DE"}, "de_DE cat </s>"),
+        ({"tokenizer_class": "MBart50TokenizerFast", "src_lang": None}, "en_XX cat </s>"),
+        ({"tokenizer_class": "MBartTokenizer", "src_lang": "de_DE"}, "cat </s> de_DE"),
+        (
+            {"tokenizer_class": "WhisperTokenizer", "language": "de", "predict_timestamps": True},
+            "<|startoftranscript|> <|de|> cat <|endoftext|>",
+        ),
+    ],
+)
+def test_the_language_of_the_config_stands_in_the_template(config, row, tmp_path):
+    more = "</s> en_XX de_DE <|startoftranscript|> <|de|> <|endoftext|>"
+    tokenizer = load(tmp_path, config | {"additional_special_tokens": more.split()})
+    with untraced():
+        assert tokenizer.id_to_token(kt.Preprocessor(tokenizer)("cat")["token_ids"]) == row.split()
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"auto_map": {"AutoTokenizer": ["a.B", None]}},
+        {"clean_up_tokenization_spaces": True},
+        {"fix_mistral_regex": True},
+        {"src_lang": "xx"},
+        {"tgt_lang": "xx"},
+    ],
+    ids=str,
+)
+def test_a_key_that_is_not_followed_is_named(config, tmp_path):
+    with pytest.warns(UserWarning, match=f"has {next(iter(config))}="):
+        load(tmp_path, config)
+
+
+def test_a_model_without_an_input_for_segments_gets_none(tmp_path):
+    tokenizer = load(tmp_path, {"model_input_names": ["input_ids", "attention_mask"]})
+    assert list(kt.Preprocessor(tokenizer).compute_output_shape(())) == [
+        "token_ids",
+        "padding_mask",
+    ]
+
+
+@pytest.mark.network
+def test_siglip_drops_all_punctuation_as_it_was_trained():
+    name, texts = "google/siglip-base-patch16-224", ["and/or", "A <b> c_d, / E."]
+    with pytest.warns(UserWarning, match="clean_up"):
+        ours = kt.Tokenizer.from_preset(f"hf://{name}")
+    theirs = transformers.AutoTokenizer.from_pretrained(name)
+    with untraced():
+        assert plain(ours(texts)) == theirs(texts, add_special_tokens=False)["input_ids"]

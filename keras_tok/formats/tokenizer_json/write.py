@@ -41,8 +41,11 @@ def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: b
     files, leftovers = config_files(spec, path, special_in_strings)
     files = {"tokenizer.json": as_json(_tokenizer_json(spec))} | files
     for name, content in files.items():
-        (path / name).parent.mkdir(exist_ok=True)
-        write_atomically(path / name, content.encode())
+        if content is None:
+            (path / name).unlink()
+        else:
+            output_folder((path / name).parent)
+            write_atomically(path / name, content.encode())
     return differences + leftovers
 
 

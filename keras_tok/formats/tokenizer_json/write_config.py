@@ -7,8 +7,10 @@ from typing import Any
 
 from keras_tok.formats.chat_templates import DEFAULT, NAMED_TEMPLATES, TEMPLATE_FILE
 from keras_tok.formats.files import errors_in, read_json
+from keras_tok.formats.model_config import GENERATION_FILE
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.preset_folder import SAVED_FILE
+from keras_tok.formats.usual_roles import conventional_roles
 from keras_tok.spec import Spec
 from keras_tok.spec.roles import ROLE_KEYS
 
@@ -22,8 +24,8 @@ def as_json(document: dict[str, Any]) -> str:
 
 def config_files(
     spec: Spec, folder: Path, special_in_strings: bool
-) -> tuple[dict[str, str], list[str]]:
-    """The files to write, and a warning for each thing that stays and can change the ids."""
+) -> tuple[dict[str, str | None], list[str]]:
+    """Each file's text, or None to delete it; and a warning for each leftover that matters."""
     added = {entry.token.content for entry in spec.added}
     # transformers would add a role's token that is not an added one, or start to look for it.
     kept = {
@@ -31,19 +33,18 @@ def config_files(
         for key, value in _earlier_config(folder / _CONFIG).items()
         if key not in ROLE_KEYS.values() or added.issuperset(_tokens_in(value))
     }
-    roles = {ROLE_KEYS[role]: name for role, name in asdict(spec.roles).items()}
-    named = {key: name for key, name in (*spec.chat_tokens, *roles.items()) if name in added}
     defaults = {"model_max_length": spec.max_length} if spec.max_length else {}
     inputs = ["input_ids", *["token_type_ids"] * spec.takes_segments, "attention_mask"]
     config: dict[str, Any] = {
         **defaults,
         **kept,
+        "model_input_names": inputs,
+        **{key: json.loads(value) for key, value in spec.other_settings},
         "tokenizer_class": "PreTrainedTokenizerFast",
-        **named,
+        **_named_tokens(spec, added, kept),
         "padding_side": spec.padding_side,
         "split_special_tokens": not special_in_strings,
         "clean_up_tokenization_spaces": False,
-        "model_input_names": inputs,
     }
     if spec.truncation_side == "left":
         config["truncation_side"] = "left"
@@ -51,7 +52,28 @@ def config_files(
     if "added_tokens_decoder" in kept or any((folder / name).exists() for name in _OLDER_FILES):
         config["added_tokens_decoder"] = {str(a.id): asdict(a.token) for a in spec.added}
     files = _with_templates(config, dict(spec.chat_templates), folder)
+    files |= _generation_file(spec, folder)
     return files | {_CONFIG: as_json(config)}, _leftovers(config, spec, added, folder)
+
+
+def _named_tokens(spec: Spec, added: set[str], kept: dict[str, Any]) -> dict[str, str | None]:
+    roles = {ROLE_KEYS[role]: name for role, name in asdict(spec.roles).items()}
+    stated = dict(spec.chat_tokens or ())
+    # A template would print a role that we only guessed, where the model's own files give nothing.
+    is_exact = spec.chat_templates and spec.chat_tokens is not None
+    given = [*stated.items(), *(() if is_exact else roles.items())]
+    guessed = asdict(conventional_roles(spec))
+    unset = [key for role, key in ROLE_KEYS.items() if guessed[role] and not roles[key]]
+    nulls = dict.fromkeys(key for key in unset if key not in kept)
+    return nulls | {key: name for key, name in given if name in added}
+
+
+def _generation_file(spec: Spec, folder: Path) -> dict[str, str]:
+    """Only where there is no model, whose own settings it would replace."""
+    has_model = any((folder / name).exists() for name in ("config.json", GENERATION_FILE))
+    if has_model or set(spec.stop_ids) <= {spec.token_ids.get(spec.roles.end or "")}:
+        return {}
+    return {GENERATION_FILE: as_json({"eos_token_id": spec.stop_ids})}
 
 
 def _earlier_config(path: Path) -> dict[str, Any]:
@@ -69,18 +91,23 @@ def _earlier_config(path: Path) -> dict[str, Any]:
 
 def _with_templates(
     config: dict[str, Any], templates: dict[str, str], folder: Path
-) -> dict[str, str]:
+) -> dict[str, str | None]:
     """Puts them in the config. Where the folder has files that win over that, gives those too."""
     if not templates:
         return {}
     listed = [{"name": name, "template": source} for name, source in templates.items()]
     config["chat_template"] = templates[DEFAULT] if list(templates) == [DEFAULT] else listed
-    if not (folder / TEMPLATE_FILE).exists() and not any(folder.glob(f"{NAMED_TEMPLATES}/*.jinja")):
+    if not (earlier := _template_files(folder)):
         return {}
-    return {
+    return dict.fromkeys(earlier) | {
         TEMPLATE_FILE if name == DEFAULT else f"{NAMED_TEMPLATES}/{Path(name).name}.jinja": source
         for name, source in templates.items()
     }
+
+
+def _template_files(folder: Path) -> list[str]:
+    named = [f"{NAMED_TEMPLATES}/{path.name}" for path in folder.glob(f"{NAMED_TEMPLATES}/*.jinja")]
+    return [TEMPLATE_FILE] * (folder / TEMPLATE_FILE).exists() + named
 
 
 def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: Path) -> list[str]:
@@ -93,6 +120,13 @@ def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: Path
     ]
     if config.get("truncation_side", "right") != spec.truncation_side:
         warnings.append(f"{_CONFIG} keeps truncation_side. To cut on the right, delete that key.")
+    if not spec.chat_templates and (earlier := _template_files(folder)):
+        warnings.append(
+            f"This tokenizer has no chat template, so {folder} keeps its {earlier[0]}, which will "
+            "be loaded with it. Delete that if it is another model's."
+        )
+    if spec.target_language:
+        warnings.append("transformers will put `text_target` in the source's language.")
     if "auto_map" in config:
         warnings.append(f"{_CONFIG} keeps auto_map, which names other code. Delete that key.")
     if (folder / SAVED_FILE).exists():

@@ -24,6 +24,8 @@ def added_for_chat(description: Spec, between_contents: Sequence[str]) -> tuple[
     ordinary = {added.token.content for added in description.added if not added.token.special}
 
     def marks_turns(content: str) -> bool:
+        if content in description.chat_control_tokens:
+            return True
         tag = re.fullmatch(r"</?(.+)>", content)
         is_paired = tag is not None and {f"<{tag[1]}>", f"</{tag[1]}>"} <= ordinary
         is_text = re.fullmatch(r"[\w\s]*|.", content) is not None

@@ -90,7 +90,7 @@ def token_variables(spec: Spec) -> dict[str, str]:
     of_roles = {
         key: token for role, key in ROLE_KEYS.items() if (token := getattr(spec.roles, role))
     }
-    return dict(spec.chat_tokens) or of_roles
+    return of_roles if spec.chat_tokens is None else dict(spec.chat_tokens)
 
 
 def encoder_for(engine: Engine, added: tuple[Added, ...], *, guard: bool) -> Encoder:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from numpy.typing import DTypeLike
 
 from keras_tok.errors import UnknownTokenError
-from keras_tok.formats.chat_templates import DEFAULT
+from keras_tok.formats.chat_templates import DEFAULT, with_chat_template
 from keras_tok.formats.saved import pack_spec, unpack_spec
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.base import TextLayer, is_ours
@@ -83,6 +83,8 @@ class Tokenizer(Loading, Trainable, TextLayer):
         end_token: The token that ends a text.
         pad_token: The token that fills a row.
         mask_token: The token that hides one from a masked language model.
+        chat_template: Jinja source, or a dict of them by name, in place of the files' own. It is
+            saved and exported with the tokenizer.
         output_dtype: `"int32"` or `"int64"`.
         errors: `"replace"` reads invalid UTF-8 as U+FFFD; `"strict"` raises.
         max_text_bytes: A longer text raises.
@@ -93,8 +95,6 @@ class Tokenizer(Loading, Trainable, TextLayer):
         >>> tokenizer(["Hello world", "Hi"]).to_list()
         [[7592, 2088], [7632]]
     """
-
-    _fixed_names = frozenset({"chat_template"})
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -113,6 +113,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         end_token: str | None = None,
         pad_token: str | None = None,
         mask_token: str | None = None,
+        chat_template: str | Mapping[str, str] | None = None,
         output_dtype: str | tf.DType | DTypeLike = "int32",
         errors: Literal["replace", "strict"] = "replace",
         max_text_bytes: int = 32 << 20,
@@ -134,6 +135,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         )
         roles = zip(ROLE_OPTIONS, (start_token, end_token, pad_token, mask_token), strict=True)
         spec = take_tokens(spec, {"special_tokens": special_tokens, **dict(roles)})
+        spec = with_chat_template(spec, chat_template)
         self._engine = Engine(with_fairseq_roles(spec), options)
         self._packed_spec: str | None = None
 
@@ -301,6 +303,12 @@ class Tokenizer(Loading, Trainable, TextLayer):
         return self._engine.spec.max_length
 
     @_Overridable
+    def stop_token_ids(self) -> list[int]:
+        """Where generation stops: the end token, and those of a `generation_config.json`."""
+        ids = dict.fromkeys([self.end_token_id, *self._engine.spec.stop_ids])
+        return [id_ for id_ in ids if id_ is not None]
+
+    @_Overridable
     def chat_template(self) -> str | dict[str, str] | None:
         """The Jinja source of the model's chat template, a dict if it names several, or None."""
         templates = dict(self._engine.spec.chat_templates)
@@ -383,8 +391,6 @@ class Tokenizer(Loading, Trainable, TextLayer):
         return find(name)
 
     def _remake_example(self, option: str) -> str:
-        if option == "chat_template":
-            return "ChatPreprocessor(tokenizer, chat_template=...)"
         is_loaded = type(self) is Tokenizer or self._family is not None
         if is_loaded and option in self._fixed_names - {"spec", "vocabulary", "merges", "proto"}:
             return f"{type(self).__name__}.from_preset(..., {option}=...)"

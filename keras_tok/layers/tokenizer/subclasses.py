@@ -19,7 +19,8 @@ from keras_tok.spec.roles import ROLE_OPTIONS
 WithRules = Callable[[dict[str, Any]], Spec]  # the Spec for the rules that an `__init__` passes on
 Init = TypeVar("Init", bound=Callable[..., None])
 
-SETTLED = {"special_tokens": (), **dict.fromkeys(ROLE_OPTIONS)}  # a saved Spec has these already
+# A saved Spec has these already.
+SETTLED = {"special_tokens": (), **dict.fromkeys((*ROLE_OPTIONS, "chat_template"))}
 
 
 @dataclass
@@ -98,7 +99,7 @@ def _through_init(cls: Any, finished: _Finished, own: dict[str, Any]) -> Any:
     arguments = {
         p.name: finished.options[p.name]
         for p in parameters
-        if p.name in finished.options and p.name not in SETTLED
+        if p.name in finished.options and finished.options[p.name] is not SETTLED.get(p.name, p)
     } | own
     files = _files_of(finished.spec)
     # A config holds the vocabulary only within the Spec. A parameter of another name that stands

@@ -1,0 +1,72 @@
+"""What a model's own files say about its inputs: how long they are, and where generation stops."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from keras_tok.formats.files import errors_in, read_json
+from keras_tok.formats.folder import Folder
+from keras_tok.formats.nodes import Node
+from keras_tok.formats.transformers_config import TransformersConfig
+from keras_tok.spec import Spec
+
+GENERATION_FILE = "generation_config.json"
+SENTENCE_FILE = "sentence_bert_config.json"
+
+_LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
+# As in fairseq, these number their positions from the pad id plus one.
+_AFTER_THE_PAD_ID = (
+    "camembert data2vec-text esm ibert layoutlmv3 lilt longformer luke markuplm mpnet roberta "
+    "roberta-prelayernorm xlm-roberta xlm-roberta-xl xmod"
+)
+
+
+def optional_settings(folder: Folder, name: str) -> dict[str, Any]:
+    """A file that the tokenizer is whole without, so a damaged one only warns."""
+    if (path := folder.optional(name)) is None:
+        return {}
+    try:
+        document = Node(read_json(path))
+        with errors_in(path):
+            return document.of(dict)
+    except ValueError as error:
+        warnings.warn(f"{folder.name} is loaded without its {name}. {error}", stacklevel=2)
+        return {}
+
+
+def longest_input(config: TransformersConfig, of_sentences: dict[str, Any]) -> int | None:
+    """sentence-transformers cuts at its own length. The model's positions are the last resort."""
+    if length := _positive(of_sentences.get("max_seq_length")) or config.max_length:
+        return length
+    inner = config.model.get("text_config")
+    model = inner if isinstance(inner, dict) else config.model
+    length = next(filter(None, (_positive(model.get(key)) for key in _LENGTH_KEYS)), None)
+    if length and model.get("model_type") in _AFTER_THE_PAD_ID.split():
+        pad_id = model.get("pad_token_id")
+        return _positive(length - 1 - (pad_id if type(pad_id) is int else 1))
+    return length
+
+
+def with_generation_ids(spec: Spec, folder: Folder, config: TransformersConfig) -> Spec:
+    generation = optional_settings(folder, GENERATION_FILE)
+
+    def ids_under(key: str, value: Any) -> list[int]:
+        listed = [] if value is None else value if isinstance(value, list) else [value]
+        ids = [id_ for id_ in listed if type(id_) is int and 0 <= id_ < len(spec.vocabulary)]
+        if strangers := [id_ for id_ in listed if id_ not in ids]:
+            warnings.warn(
+                f"{folder.name}: `{key}` has {strangers[0]!r:.40}, which is no id of this "
+                "tokenizer, and is left out.",
+                stacklevel=2,
+            )
+        return ids
+
+    key = "decoder_start_token_id"
+    stated = generation.get(key)
+    starts = ids_under(key, config.model.get(key) if stated is None else stated)
+    stops = ids_under("eos_token_id", generation.get("eos_token_id"))
+    return replace(spec, decoder_start_id=starts[0] if starts else None, stop_ids=tuple(stops))
+
+
+def _positive(value: Any) -> int | None:
+    return value if type(value) is int and 0 < value < 2**31 else None

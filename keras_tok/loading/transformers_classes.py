@@ -1,0 +1,137 @@
+"""What transformers' tokenizer classes add to their files: default tokens, and rules in code."""
+
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+from keras_tok import spec as s
+from keras_tok.formats.transformers_config import TransformersConfig
+from keras_tok.loading.families import IN_TRANSFORMERS, NO_PUNCTUATION
+from keras_tok.spec.roles import ROLE_KEYS
+from keras_tok.spec.templates import parse_template
+
+_BERT = "unk=[UNK] sep=[SEP] pad=[PAD] cls=[CLS] mask=[MASK]"
+_MBART50 = "eos=</s> unk=<unk> sep=</s> pad=<pad> cls=<s> mask=<mask>"
+_GPT2 = "bos=<|endoftext|> eos=<|endoftext|> unk=<|endoftext|>"
+_LLAMA = "bos=<s> eos=</s> unk=<unk>"
+_DEFAULTS = {
+    "albert rembert": f"{_BERT} bos=[CLS] eos=[SEP] pad=<pad> unk=<unk>",
+    "barthez blenderbot camembert mbart nllb roberta xlmroberta": f"{_MBART50} bos=<s>",
+    "bert": _BERT,
+    "bigbird": f"{_BERT} {_LLAMA} pad=<pad>",
+    "clip": "bos=<|startoftext|> eos=<|endoftext|> unk=<|endoftext|> pad=<|endoftext|>",
+    "codegen gpt2 whisper": _GPT2,
+    "codellama llama": _LLAMA,
+    "cohere": "bos=<BOS_TOKEN> eos=<|END_OF_TURN_TOKEN|> unk=<UNK> sep=<SEP> pad=<PAD> cls=<CLS> "
+    "mask=<MASK_TOKEN>",
+    "deberta debertav2": f"{_BERT} bos=[CLS] eos=[SEP]",
+    "funnel xlnet": f"{_LLAMA} sep=<sep> pad=<pad> cls=<cls> mask=<mask>",
+    "gemma siglip2": "bos=<bos> eos=<eos> unk=<unk> pad=<pad> mask=<mask>",
+    "gptneox": f"{_GPT2} pad=<|padding|>",
+    "mbart50": _MBART50,
+    "mpnet": f"{_MBART50} bos=<s> unk=[UNK]",
+    "qwen2 qwen35": "eos=<|endoftext|> unk=<|endoftext|> pad=<|endoftext|>",
+    "t5": "eos=</s> unk=<unk> pad=<pad>",
+}
+# By class: the token of each role that a config does not mention.
+DEFAULT_TOKENS = {
+    name: {f"{part.split('=')[0]}_token": part.split("=")[1] for part in tokens.split()}
+    for names, tokens in _DEFAULTS.items()
+    for name in names.split()
+}
+
+
+def with_stated_roles(spec: s.Spec, config: TransformersConfig) -> s.Spec:
+    """The config's roles, then its class's. A guess stays where those do not rule it out."""
+    known = _default_tokens(config)
+    stated = config.named_tokens.keys() | config.unset
+    defaults = {key: name for key, name in (known or {}).items() if key not in stated}
+    added = {entry.token.content for entry in spec.added}
+    slots = (*spec.template, *spec.pair_template)
+    in_templates = {spec.vocabulary[x.content] for x in slots if isinstance(x.content, int)}
+    roles = asdict(spec.roles) | config.roles
+    for role, key in ROLE_KEYS.items():
+        if role in config.roles or role == "unknown":  # that one is the model's own
+            continue
+        # A start token changes what a model is trained on, so it is not left to a guess.
+        is_ruled_out = key in config.unset or (role == "start" and known is not None)
+        if defaults.get(key) in added:
+            roles[role] = defaults[key]
+        elif is_ruled_out and roles[role] not in in_templates:
+            roles[role] = None
+    says_nothing = known is None and not stated
+    for_templates = None if says_nothing else tuple((defaults | config.named_tokens).items())
+    return replace(spec, roles=s.Roles(**roles), chat_tokens=for_templates)
+
+
+def _default_tokens(config: TransformersConfig) -> dict[str, str] | None:
+    """None where the class is not known."""
+    if config.is_generic:
+        return {}
+    family = IN_TRANSFORMERS.get(name := config.family or "")
+    return DEFAULT_TOKENS.get(name) or (family and DEFAULT_TOKENS.get(family.in_transformers[0]))
+
+
+def with_class_rules(spec: s.Spec, config: TransformersConfig) -> s.Spec:
+    """For a `tokenizer.json` whose class overrules it, and whose model was trained that way."""
+    rules = None if config.is_generic else _RULES.get(config.family or "")
+    return rules(spec, config) if rules else spec
+
+
+def _with_templates(spec: s.Spec, single: str, pair: str) -> s.Spec:
+    return replace(
+        spec,
+        template=parse_template("template", single, spec.token_ids),
+        pair_template=parse_template("pair_template", pair, spec.token_ids),
+    )
+
+
+def _with_source_language(spec: s.Spec, config: TransformersConfig) -> s.Spec:
+    """The file holds whichever language was set when it was saved, or none."""
+    is_nllb = config.family == "nllb"
+    language = config.setting("src_lang", str, "eng_Latn" if is_nllb else "en_XX")
+    if not {language, "</s>"} <= spec.token_ids.keys():
+        return spec
+    at_end = (
+        config.setting("legacy_behaviour", bool, False) if is_nllb else config.family == "mbart"
+    )
+    form = f"{{}} </s> {language}" if at_end else f"{language} {{}} </s>"
+    return _with_templates(spec, form.format("$A"), form.format("$A $B"))
+
+
+def _with_whispers_prefix(spec: s.Spec, config: TransformersConfig) -> s.Spec:
+    language, task = (config.setting(key, str, "") for key in ("language", "task"))
+    has_times = config.setting("predict_timestamps", bool, False)
+    if not (language or task or has_times):
+        return spec
+    if language and f"<|{language}|>" not in spec.token_ids:
+        # A name such as "french". transformers saves its token in the file's template.
+        held = [
+            str(spec.vocabulary[x.content]) for x in spec.template if isinstance(x.content, int)
+        ]
+        codes = [name[2:-2] for name in held if re.fullmatch(r"<\|[a-z]{2,3}\|>", name)]
+        if not codes:
+            warnings.warn(
+                f"{config.settings_file}: `language` is {language!r}, and the template gets no "
+                'token for it. Write it as its code, such as "fr".',
+                stacklevel=2,
+            )
+        language = "".join(codes[:1])
+    names = ("startoftranscript", language, task, "" if has_times else "notimestamps")
+    prefix = " ".join(f"<|{name}|>" for name in names if name)
+    return _with_templates(spec, f"{prefix} $A <|endoftext|>", f"{prefix} $A $B:1 <|endoftext|>:1")
+
+
+def _without_punctuation(spec: s.Spec, _: TransformersConfig) -> s.Spec:
+    """SigLIP's file leaves `/`, `<` and `>` out of the punctuation that it removes."""
+    if NO_PUNCTUATION in spec.normalizers:
+        return spec
+    return replace(spec, normalizers=(NO_PUNCTUATION, *spec.normalizers))
+
+
+_RULES: dict[str, Callable[[s.Spec, TransformersConfig], s.Spec]] = {
+    **dict.fromkeys(("mbart", "mbart50", "nllb"), _with_source_language),
+    "whisper": _with_whispers_prefix,
+    "siglip": _without_punctuation,
+}
