@@ -10,6 +10,7 @@ import uuid
 import apache_beam as beam
 import pyarrow as pa
 import pyarrow.parquet as pq
+from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 import keras_tok as kt
@@ -22,7 +23,18 @@ class TokenizeFile(beam.DoFn):
     def process(self, path):
         target = FileSystems.join(self.output, posixpath.basename(path))
         partial = FileSystems.join(self.output, f".{uuid.uuid4()}")  # a runner may try a file twice
-        with FileSystems.open(path) as source, FileSystems.create(partial) as sink:
+        try:
+            self.write(path, partial)
+            FileSystems.rename([partial], [target])
+        finally:
+            if FileSystems.exists(partial):
+                FileSystems.delete([partial])
+        yield target
+
+    def write(self, path, partial):
+        # Beam would unpack `x.parquet.gz`, though Parquet is compressed within.
+        source = FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED)
+        with source, FileSystems.create(partial) as sink:
             file = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
             schema = file.schema_arrow.append(pa.field("token_ids", pa.list_(pa.int32())))
             with pq.ParquetWriter(sink, schema) as writer:
@@ -30,8 +42,6 @@ class TokenizeFile(beam.DoFn):
                     ids = self.tokenizer(batch[self.field].to_pylist())
                     column = pa.ListArray.from_arrays(ids.row_splits.numpy(), ids.values.numpy())
                     writer.write_batch(batch.append_column("token_ids", column))
-        FileSystems.rename([partial], [target])
-        yield target
 
 
 def main(name, pattern, output, field, beam_options):

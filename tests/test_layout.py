@@ -31,7 +31,7 @@ FLOOR_OF = {folder: number for number, folders in enumerate(FLOORS) for folder i
 FIRST_WITH_TENSORFLOW = FLOOR_OF["graph.tensors"]
 ONLY_IN = {"tensorflow_text": ("graph.ops", "cli.quiet"), "keras_hub": ("layers.hub_adapters",)}
 SLOW = {"tensorflow", "tensorflow_text", "keras", "huggingface_hub", "sentencepiece", "tokenizers"}
-SLOW |= {"pyarrow", "jinja2"}
+SLOW |= {"pyarrow", "backports", "fsspec", "gguf", "jinja2"}
 
 # The modules that may reach a higher floor through `registry.find`, and why.
 CLIMBERS = {

@@ -19,10 +19,12 @@ from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
 from keras_tok.corpus.progress import progress_bar
 from keras_tok.corpus.reading import read_batches
+from keras_tok.formats.places import place, size_of, url_in
 from keras_tok.formats.preset_folder import SAVED_FILE
 from keras_tok.formats.writing import output_folder
 from keras_tok.layers.tokenizer.views import json_line, readable
-from keras_tok.loading.file_kinds import kind_of
+from keras_tok.loading import hub
+from keras_tok.loading.file_kinds import KINDS, kind_of
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
 from keras_tok.shards.manifest import is_part_of
 
@@ -42,6 +44,8 @@ def presets(_: Namespace) -> None:
 
 def encode(arguments: Namespace) -> None:
     output, columns = arguments.output, arguments.keep
+    if output and url_in(output):
+        output_folder(output)  # now, and not after the tokenizer has loaded
     paths = [] if arguments.texts else _paths(arguments, lambda path: _is_output(path, output))
     if arguments.format == "parquet":
         import_pyarrow("Parquet")  # now, and not after the tokenizer has loaded
@@ -96,7 +100,7 @@ def show(arguments: Namespace) -> None:
     view = _load(arguments.tokenizer, arguments.pattern).show(os.fsencode(arguments.text))
     if arguments.html:
         page = view.page(arguments.tokenizer)
-        Path(arguments.html).expanduser().write_bytes(page.encode(errors="replace"))
+        place(arguments.html).write_bytes(page.encode(errors="replace"))
     print(view)
 
 
@@ -131,9 +135,10 @@ def count(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    saved = Path(arguments.output, SAVED_FILE).expanduser().resolve()
-    paths = _paths(arguments, lambda path: Path(path).resolve() == saved)
-    if not os.access(output_folder(arguments.output), os.W_OK):  # now, not after an hour's work
+    saved = (place(arguments.output) / SAVED_FILE).resolve()
+    paths = _paths(arguments, lambda path: place(path).resolve() == saved)
+    folder = output_folder(arguments.output)  # now, not after an hour's work
+    if isinstance(folder, Path) and not os.access(folder, os.W_OK):
         raise PermissionError(f"{arguments.output} cannot be written to. Choose another folder.")
     start_tensorflow()
     options = {
@@ -162,9 +167,12 @@ def export(arguments: Namespace) -> None:
 
 def _is_file(name: str) -> bool:
     """Whether a tokenizer is a file. Raises if it is nothing at all, before TensorFlow loads."""
-    if name in BY_ANY_NAME or name.startswith("hf://") or os.path.isdir(name):
+    has_ending = name.lower().endswith(tuple(end for kind in KINDS for end in kind.endings))
+    if hub.is_model(name):
+        return has_ending and name.count("/") > 3  # a repository's own name may end so too
+    if name in BY_ANY_NAME or place(name).is_dir():
         return False
-    if os.path.isfile(name) or name.endswith((".json", ".model", ".tiktoken")):
+    if place(name).is_file() or has_ending:
         return True
     check_source(name)
     return False
@@ -187,7 +195,7 @@ def _paths(arguments: Namespace, is_output: Callable[[str], bool]) -> list[str]:
 def _is_output(path: str, folder: str | None = None) -> bool:
     """Whether this run writes the file: as a shard, or through a shell's `>`."""
     if folder:
-        return is_part_of(Path(folder), path)
+        return is_part_of(folder, path)
     with contextlib.suppress(OSError):
         return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
     return False
@@ -211,4 +219,5 @@ def _batches(
 
 
 def _total_bytes(paths: list[str]) -> int | None:
-    return sum(map(os.path.getsize, paths)) if all(map(os.path.isfile, paths)) else None
+    sizes = [size_of(place(path)) for path in paths]
+    return None if None in sizes else sum(filter(None, sizes))

@@ -16,8 +16,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT
+from keras_tok.formats.places import place
 
 MAX_LINE_CHARACTERS = 64 * 2**20
 _BLOCK = 2**16
@@ -37,11 +37,21 @@ def _streams(new_decompressor: Callable[[], Any], file: Any) -> Iterator[bytes]:
             data = decompressor.unused_data
 
 
+def _zstd_streams(file: Any) -> Iterator[bytes]:
+    from backports import zstd
+
+    window: Any = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long=31` needs
+    try:
+        yield from _streams(lambda: zstd.ZstdDecompressor(options=window), file)
+    except zstd.ZstdError as error:
+        raise OSError(str(error)) from None
+
+
 # gzip is told by its first bytes instead, since it also comes through a pipe.
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".bz2": lambda file: _Reader(_streams(bz2.BZ2Decompressor, file)),
     ".xz": lambda file: _Reader(_streams(lzma.LZMADecompressor, file)),
-    ".zst": lambda file: import_pyarrow("zstd").CompressedInputStream(file, "zstd"),
+    ".zst": lambda file: _Reader(_zstd_streams(file)),
 }
 DECOMPRESSORS[".zstd"] = DECOMPRESSORS[".zst"]
 _NOT_TEXT = {
@@ -116,6 +126,13 @@ class Lines:
             found = json.detect_encoding(start)
             is_marked = found in ("utf-8-sig", "utf-16", "utf-32")
             self._encoding = given if given and not is_marked else found
+            if not given and not is_marked and found != "utf-8":
+                warnings.warn(
+                    f"{self.name} has no byte-order mark, and its first bytes suggest "
+                    f"{found.upper()}, which it is read as. Name its encoding with --encoding, "
+                    "such as utf-8 or utf-16-le.",
+                    stacklevel=2,
+                )
             blocks = chain([start], _blocks(stream))
             yield from codecs.iterdecode(blocks, self._encoding, _MARK_INVALID)
         except UnicodeError as error:  # such as `utf-16` without a mark
@@ -157,7 +174,7 @@ def open_lines(
     path: str, encoding: str | None, on_bytes: Callable[[int], object] | None
 ) -> Iterator[Lines]:
     is_piped = path == STANDARD_INPUT
-    with nullcontext(sys.stdin.buffer) if is_piped else open(path, "rb") as file:
+    with nullcontext(sys.stdin.buffer) if is_piped else place(path).open("rb") as file:
         name = "standard input" if is_piped else path
         yield Lines(name, _Reader(_blocks(file, on_bytes)), encoding)
 

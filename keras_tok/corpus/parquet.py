@@ -1,6 +1,5 @@
 """Parquet files, through pyarrow."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from keras_tok.corpus.batches import BATCH_BYTES, Records
 from keras_tok.corpus.columns import Columns
 from keras_tok.corpus.paths import STANDARD_INPUT
+from keras_tok.formats.places import place, size_of
 
 _MOST_ROWS = 1024  # at once, since a file's sizes say little about texts that it stores only once
 
@@ -57,7 +57,8 @@ def parquet_batches(
     def error(cause: str) -> ValueError:
         return ValueError(f"{path}: {cause}")
 
-    with open(path, "rb") as source:
+    file_bytes = size_of(where := place(path)) or 0
+    with where.open("rb") as source:
         try:
             # A buffer makes it read a page at a time, where it would take a whole row group.
             file = arrow.parquet.ParquetFile(
@@ -80,7 +81,7 @@ def parquet_batches(
                 as_bytes = texts.cast(arrow.large_binary()).to_pylist()
                 yield Records(as_bytes, list(zip(*cells, strict=True)))
                 if on_bytes:
-                    on_bytes(os.path.getsize(path) * len(texts) // rows)
+                    on_bytes(file_bytes * len(texts) // rows)
         except (arrow.ArrowException, OSError, UnicodeError) as cause:
             summary = str(cause).strip().partition("\n")[0][:200]
             raise error(

@@ -39,7 +39,7 @@ def read_batches(
     on_bytes: Callable[[int], object] | None = None,
 ) -> Iterator[Records]:
     """Each text as valid UTF-8. Blank lines and empty rows are not texts."""
-    name = Path(path.lower())
+    name = Path(path.lower().partition("?")[0] if path.startswith("http") else path.lower())
     suffix = (name.with_suffix("") if name.suffix in (".gz", *DECOMPRESSORS) else name).suffix
     kind, columns = input_format or _BY_SUFFIX.get(suffix), Columns(field or "text", tuple(keep))
 

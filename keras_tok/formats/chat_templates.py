@@ -8,6 +8,7 @@ from pathlib import Path
 from keras_tok.formats.files import decode, errors_in, read_bytes, read_json
 from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
+from keras_tok.formats.places import Place, size_of
 from keras_tok.spec import Spec
 from keras_tok.spec.vocabulary import check_encodable
 
@@ -70,9 +71,9 @@ def _templates(folder: Folder, settings: Node, settings_file: object) -> dict[st
     return {}
 
 
-def _read_source(path: Path) -> str:
+def _read_source(path: Place) -> str:
     """Line ends are read as Python's `open` reads them, which is how transformers does."""
-    source = decode(read_bytes(path), path) if path.stat().st_size else ""
+    source = decode(read_bytes(path), path) if size_of(path) else ""
     return source.replace("\r\n", "\n").replace("\r", "\n")
 
 

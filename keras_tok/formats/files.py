@@ -1,7 +1,6 @@
 """Reads a tokenizer's files as people save them, within limits of size and depth."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.formats.places import PathLike as PathLike
+from keras_tok.formats.places import place, size_of
 from keras_tok.spec.vocabulary import check_encodable
-
-PathLike = str | os.PathLike[str]
 
 # The largest published tokenizer files are about 40 MB, and nest about 8 deep.
 MAX_FILE_BYTES = 256 * 2**20
@@ -35,8 +34,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 def read_bytes(path: PathLike) -> bytes:
-    # A pipe or a device has no size to check first.
-    is_huge = os.path.isfile(path) and os.path.getsize(path) > MAX_FILE_BYTES
+    is_huge = (size_of(place(path)) or 0) > MAX_FILE_BYTES
     if is_huge or len(raw := first_bytes(path, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
         raise ValueError(
             f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB for a tokenizer file. "
@@ -47,12 +45,12 @@ def read_bytes(path: PathLike) -> bytes:
 
 def first_bytes(path: PathLike, count: int = 4096) -> bytes:
     """Of a file that exists, is not empty and is not plainly of another kind."""
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist (looked from {Path.cwd()}).")
+    if not (path := place(path)).exists():
+        where = f" (looked from {Path.cwd()})" if isinstance(path, Path) else ""
+        raise FileNotFoundError(f"{path} does not exist{where}.")
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Pass a file in it, or use from_preset.")
-    with open(path, "rb") as file:
+    with path.open("rb") as file:
         raw = file.read(count)
     if not raw:
         raise ValueError(f"{path} is empty. Download or copy it again.")

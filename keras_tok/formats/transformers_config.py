@@ -8,12 +8,12 @@ import contextlib
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from keras_tok.formats.files import errors_in, read_json
 from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
+from keras_tok.formats.places import Place
 from keras_tok.spec import AddedToken, Spec
 from keras_tok.spec.roles import ROLE_KEYS
 from keras_tok.spec.vocabulary import with_added_tokens
@@ -28,7 +28,7 @@ class TransformersConfig:
     family: str | None = None  # in lower case, without punctuation: "xlmroberta"
     is_generic: bool = False  # it names the class that has no rules or tokens of its own
     settings: dict[str, Any] = field(default_factory=dict)
-    settings_file: Path | None = None
+    settings_file: Place | None = None
     roles: dict[str, str] = field(default_factory=dict)
     special: list[str] = field(default_factory=list)
     flags: dict[str, AddedToken] = field(default_factory=dict)  # of tokens given as objects
@@ -65,7 +65,9 @@ class TransformersConfig:
 def read_transformers_config(folder: Folder) -> TransformersConfig:
     config = TransformersConfig()
 
-    def read(path: Path | None, reader: Callable[[Node, TransformersConfig], None]) -> Path | None:
+    def read(
+        path: Place | None, reader: Callable[[Node, TransformersConfig], None]
+    ) -> Place | None:
         if path:
             document = Node(read_json(path))
             with errors_in(path):

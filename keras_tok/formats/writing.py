@@ -8,19 +8,24 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from keras_tok.formats.files import PathLike
+from keras_tok.formats.places import PathLike, Place, Url, place
 
 
-def output_folder(folder: PathLike) -> Path:
-    path = Path(folder).expanduser()
+def output_folder(folder: PathLike) -> Place:
+    path = place(folder)
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"{path} is a file. Pass a folder to write into, or a new name.")
-    path.mkdir(parents=True, exist_ok=True)
+    if isinstance(path, Url):
+        path.make_folder()
+    else:
+        path.mkdir(parents=True, exist_ok=True)
     return path
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """An older file survives a failure."""
+def write_atomically(path: Place, content: bytes) -> None:
+    """An older file survives a failure. A store shows an object only once it is whole."""
+    if isinstance(path, Url):
+        return path.write_bytes(content)
     with _partial(path) as partial:
         with open(partial, "wb") as file:
             file.write(content)
@@ -34,7 +39,8 @@ def staged_folder(folder: Path, *, last: str) -> Iterator[Path]:
     """An empty folder whose files move into `folder` once all are written, `last` at the end."""
     is_new = not folder.exists()
     try:
-        with _partial(output_folder(folder) / last) as stage:
+        output_folder(folder)
+        with _partial(folder / last) as stage:
             stage.mkdir()
             yield stage
             for path in sorted(stage.rglob("*"), key=lambda path: (path.name == last, path)):

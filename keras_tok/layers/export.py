@@ -1,23 +1,17 @@
 """Exports a tokenizer or a preprocessor alone as a SavedModel."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf.message import DecodeError
-from tensorflow.core.protobuf import saved_model_pb2
 
-from keras_tok.formats.files import PathLike
-from keras_tok.formats.writing import staged_folder
+from keras_tok.formats.places import PathLike
 from keras_tok.graph.tensors.rows import padded
+from keras_tok.layers.export_target import checked_target, staged
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
 from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import OutOfRange, out_of_range_rule, switch
-
-_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt", "variables/variables.index")
-_OUR_SIGNATURES = {"serving_default", "detokenize", "pair", "__saved_model_init_op"}
 
 
 def export_saved_model(
@@ -39,7 +33,7 @@ def export_saved_model(
 
     Args:
         layer: A tokenizer, or any of the preprocessors.
-        path: The folder to write.
+        path: The folder to write, or its URL.
         skip_special_tokens: Whether `detokenize` leaves out special tokens, which include padding.
         out_of_range: `"skip"` lets `detokenize` leave out ids beyond the vocabulary.
         overwrite: Replace another model that is in the folder. An earlier export of this function
@@ -59,8 +53,7 @@ def export_saved_model(
     }
     if out_of_range_rule(out_of_range) != "raise":  # a user's `detokenize` may not take it
         decoding["out_of_range"] = out_of_range
-    folder = Path(path).expanduser()
-    _check_target(folder, switch("overwrite", overwrite))
+    folder = checked_target(path, switch("overwrite", overwrite))
     if skip_special_tokens:
         _warn_of_ordinary_padding(engine_of(tokenizer))
 
@@ -80,7 +73,7 @@ def export_saved_model(
     for name, function in signatures.items():
         setattr(module, "serve" if name == "serving_default" else name, function)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    with staged_folder(folder, last="saved_model.pb") as stage:
+    with staged(folder) as stage:
         tf.saved_model.save(module, str(stage), signatures, options)
 
 
@@ -115,34 +108,3 @@ def _warn_of_ordinary_padding(engine: Engine) -> None:
             "`detokenize` signature will print. Make the tokenizer with `pad_token=`.",
             stacklevel=3,
         )
-
-
-def _check_target(folder: Path, overwrite: bool) -> None:
-    if folder.is_file():
-        raise NotADirectoryError(f"{folder} is a file, and a SavedModel is a folder. Name another.")
-    holds_model = any((folder / name).exists() for name in _MODEL_FILES)
-    if holds_model and not overwrite and not _is_our_export(folder):
-        raise FileExistsError(
-            f"{folder} holds another model, which the export would replace. Name another folder, "
-            "or pass `overwrite=True` (`--overwrite` on the command line)."
-        )
-
-
-def _is_our_export(folder: Path) -> bool:
-    """Ours is marked. An earlier release's has these signatures, and no weights."""
-    try:
-        model = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
-    except (OSError, DecodeError):
-        return False
-    return len(model.meta_graphs) == 1 and all(
-        any(
-            child.local_name == "keras_tok"
-            for root in graph.object_graph_def.nodes[:1]
-            for child in root.children
-        )
-        or (
-            {"serving_default", "detokenize"} <= set(graph.signature_def) <= _OUR_SIGNATURES
-            and not any(node.HasField("variable") for node in graph.object_graph_def.nodes)
-        )
-        for graph in model.meta_graphs
-    )

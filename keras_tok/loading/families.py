@@ -3,10 +3,10 @@
 import unicodedata
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 from keras_tok import spec as s
 from keras_tok.formats.merges import MergesSource, byte_pair_model
+from keras_tok.formats.places import Place
 from keras_tok.formats.sentencepiece_model import (
     ProtoSource,
     read_proto,
@@ -48,7 +48,7 @@ def _bert(
     )
 
 
-def _is_uncased(path: Path, is_named_bert: bool) -> bool:
+def _is_uncased(path: Place, is_named_bert: bool) -> bool:
     """Where nothing says, the vocabulary does: an uncased one has no word with a capital."""
     pieces = (token.removeprefix("##") for token in read_vocabulary(path) if token)
     words = [piece for piece in pieces if piece.isalpha()]

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from keras_tok.formats.places import Place
 from keras_tok.options import switch
 from keras_tok.spec import AddedToken, Roles, Spec, WordPiece
 from keras_tok.spec.templates import parse_template
@@ -52,7 +53,7 @@ class Family:
     in_keras_hub: tuple[str, ...] = ()
     shown_by: tuple[str, ...] | None = None
     settings: dict[str, str] = field(default_factory=dict)
-    inferred: dict[str, Callable[[Path, bool], bool]] = field(default_factory=dict)
+    inferred: dict[str, Callable[[Place, bool], bool]] = field(default_factory=dict)
     tokens: tuple[AddedToken, ...] = ()
     templates: tuple[str, str] = ("$A", "$A $B:1")
     roles_from_proto: bool = False

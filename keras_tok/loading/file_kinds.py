@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_tok.formats.files import PathLike, first_bytes, read_json
+from keras_tok.formats.places import url_in
 from keras_tok.formats.preset_folder import is_saved, read_saved
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.tiktoken_ranks import looks_like_tiktoken, read_tiktoken
 from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
+from keras_tok.loading import hub
 from keras_tok.loading.loaded import Loaded, Request
 
 
@@ -64,6 +66,8 @@ def kind_of(path: PathLike) -> Kind:
 def load_file(path: PathLike, request: Request) -> Loaded:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"`path` is the path of a tokenizer file, not {str(path)[:40]!r}.")
+    if hub.is_model(url := url_in(path) or ""):
+        path = hub.repository_file(url)
     if not (kind := kind_of(path)).takes_pattern and request.pattern is not None:
         raise ValueError(
             f"`pattern` is for .tiktoken files. {path} has its own rules: leave it out."

@@ -4,13 +4,17 @@ import contextlib
 import errno
 import hashlib
 import json
+import posixpath
 import re
+import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import quote
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 from keras_tok.formats.folder import Folder
+from keras_tok.formats.places import Place
 from keras_tok.formats.writing import write_atomically
 
 _LISTING_VERSION = 2
@@ -18,7 +22,12 @@ _REFUSALS = (401, 403, 404, 410)
 _DISK_ERRORS = (errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 _CONFIGS = ("tokenizer_config.json", "config.json")
 _TIMEOUT_SECONDS = 60
-_ADDRESS = re.compile(r"hf://(\w[\w.-]*(?:/\w[\w.-]*)?)/?(?:@(\S+))?")
+_TRIES, _LONGEST_WAIT_SECONDS = 5, 60
+# As huggingface_hub reads it: a revision ends at the next slash, unless it is one of the hub's own.
+_ADDRESS = re.compile(
+    r"hf://(?:models/)?(\w[\w.-]*(?:/\w[\w.-]*+)?+)/?"
+    r"(?:@(refs/convert/\w+|refs/pr/\d+|[^/\s]+))?(?:/(.*))?"
+)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
@@ -46,20 +55,45 @@ class _Listing(NamedTuple):
     names: list[str]
 
 
-def repository_folder(address: str, subfolder: str = ".") -> Folder:
-    """The files of `hf://owner/repo@revision`, all from one commit."""
+def is_model(url: str) -> bool:
+    """The hub's other kinds of repository are read as any URL is."""
+    others = tuple(f"hf://{kind}/" for kind in ("datasets", "spaces", "buckets"))
+    return url.startswith("hf://") and not url.startswith(others)
+
+
+def repository_file(address: str) -> Place:
+    """The file `hf://owner/repo@revision/path`, through the cache."""
+    if not _parts(address)[2]:
+        raise IsADirectoryError(
+            f"{address} is a repository. Name a file in it, or use from_preset."
+        )
+    folder, _, name = address.rpartition("/")
+    return repository_folder(folder).required(name)
+
+
+def _parts(address: str) -> tuple[str, str, str]:
+    """The repository, the revision, and the path within it."""
     if not (match := _ADDRESS.fullmatch(address)) or ".." in address or "--" in match[1]:
         raise ValueError(
-            f"{address!r} is not a hub address. Write hf://owner/repo or hf://owner/repo@revision, "
-            "and pass a folder within it as `subfolder`."
+            f"{address!r} is not a hub address. Write hf://owner/repo, hf://owner/repo@revision or "
+            "hf://owner/repo@revision/folder, with %2F for a slash within the revision."
         )
-    repository, prefix = match[1], "" if subfolder == "." else f"{subfolder}/"
-    commit, names = _listing(repository, match[2] or "main", prefix)
+    return match[1], unquote(match[2] or "main"), (match[3] or "").strip("/")
+
+
+def repository_folder(address: str, subfolder: str = ".") -> Folder:
+    """The files of `hf://owner/repo@revision/folder`, all from one commit."""
+    repository, revision, within = _parts(address)
+    inner = posixpath.normpath(posixpath.join(within, subfolder))
+    prefix = "" if inner == "." else f"{inner}/"
+    commit, names = _listing(repository, revision, prefix)
+    if inner in names:
+        raise ValueError(f"{address} is a file. Pass its folder, or load it with from_file.")
     names = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
     if prefix and not names:
-        raise FileNotFoundError(f"{address} has no subfolder {subfolder!r}. Check its name.")
+        raise FileNotFoundError(f"{address} has no subfolder {inner!r}. Check its name.")
     return Folder(
-        f"{address}/{subfolder}" if prefix else address,
+        f"{address}/{subfolder}" if subfolder != "." else address,
         tuple(names),
         lambda name: _download(repository, commit, prefix + name),
     )
@@ -72,10 +106,25 @@ def _download(repository: str, commit: str, name: str, *, again: bool = False) -
     if isinstance(cached, str) and not again:
         return Path(cached)
     try:
-        return Path(hf_hub_download(repository, name, revision=commit, force_download=again))
+        return Path(
+            _patiently(hf_hub_download, repository, name, revision=commit, force_download=again)
+        )
     # The client's errors have no common base, and vary with its version and its HTTP library.
     except Exception as error:
         raise _failure(f"download {name} from hf://{repository}", error) from error
+
+
+def _patiently(request: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Asks again after the status 429, which the hub gives a cluster that starts all at once."""
+    for attempt in range(1, _TRIES):
+        try:
+            return request(*args, **kwargs)
+        except Exception as error:
+            if _status(error) != 429:
+                raise
+            asked = _cause(error).response.headers.get("Retry-After", "")  # type: ignore[attr-defined]
+            time.sleep(min(int(asked) if asked.isdecimal() else 2**attempt, _LONGEST_WAIT_SECONDS))
+    return request(*args, **kwargs)
 
 
 def _listing(repository: str, revision: str, prefix: str) -> _Listing:
@@ -85,7 +134,9 @@ def _listing(repository: str, revision: str, prefix: str) -> _Listing:
     if _COMMIT.fullmatch(revision) and (kept := _kept_listing(repository, revision, prefix)):
         return kept
     try:
-        info = huggingface_hub.model_info(repository, revision=revision, timeout=_TIMEOUT_SECONDS)
+        info = _patiently(
+            huggingface_hub.model_info, repository, revision=revision, timeout=_TIMEOUT_SECONDS
+        )
     except Exception as error:
         failure = _failure(f"download the file list of hf://{repository}@{revision}", error)
         if _status(error) in _REFUSALS:  # the hub answered, so what the cache has is out of date
@@ -177,6 +228,8 @@ def _failure(action: str, error: BaseException) -> OSError:
     cause = _cause(error)
     if _status(error) in _REFUSALS:
         advice = "Check the name and the revision; a private or gated repository needs HF_TOKEN."
+    elif _status(error) == 429:
+        advice = "The hub limits how often it is asked. Wait, or set HF_TOKEN for a higher limit."
     elif isinstance(cause, PermissionError) or getattr(cause, "errno", None) in _DISK_ERRORS:
         advice = f"The cache, {_cache()}, cannot be written to. Set HF_HUB_CACHE to another folder."
     else:

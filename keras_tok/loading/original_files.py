@@ -7,6 +7,7 @@ from typing import Any
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.files import errors_in
 from keras_tok.formats.folder import Folder
+from keras_tok.formats.places import Place
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import read_vocabulary
@@ -76,7 +77,7 @@ def _check_settings(folder: Folder, config: TransformersConfig) -> None:
             )
 
 
-def _whole_file(folder: Folder) -> Path | None:
+def _whole_file(folder: Folder) -> Place | None:
     """The file that may hold a whole tokenizer, in a folder without a vocabulary."""
     names = _protos(folder) + [name for name in folder.top_names if name.endswith(".tiktoken")]
     has_vocabulary = {"vocab.txt", "vocab.json"} & set(folder.names)
@@ -154,7 +155,7 @@ def _protos(folder: Folder) -> list[str]:
     return [name for name in folder.top_names if name.endswith(".model") and name[0] != "."]
 
 
-def _file(folder: Folder, name: str) -> Path:
+def _file(folder: Folder, name: str) -> Place:
     if name.endswith(".model") and name not in folder.names and len(_protos(folder)) == 1:
         name = _protos(folder)[0]
     return folder.required(name)

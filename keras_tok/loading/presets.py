@@ -4,10 +4,10 @@ import difflib
 import os
 import re
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from keras_tok.errors import UnknownPresetError
+from keras_tok.formats.places import place, url_in
 from keras_tok.loading import families
 from keras_tok.loading.family import Family
 
@@ -165,11 +165,15 @@ def other_names(name: str) -> list[str]:
 
 
 def check_source(name: str | os.PathLike[str]) -> None:
-    """Raises unless it is a preset, a hub address, or something on the disk."""
+    """Raises unless it is a preset, a hub address, or something that exists."""
     if isinstance(name, str) and (name in BY_ANY_NAME or name.startswith("hf://")):
         return
-    if name != "" and Path(name).expanduser().exists():
+    if name != "" and place(name).exists():
         return
+    if url := url_in(name):
+        raise UnknownPresetError(
+            f"{url} does not exist, or may not be seen with these credentials."
+        )
     name = os.fspath(name)
     message = f"{name!r} is not a preset, and no folder of that name exists."
     if near := _nearest(name):

@@ -7,6 +7,7 @@ from typing import Any
 
 from keras_tok.formats.files import PathLike, read_json
 from keras_tok.formats.folder import Folder
+from keras_tok.formats.places import place, url_in
 from keras_tok.formats.preset_folder import SAVED_FILE, read_saved
 from keras_tok.loading import hub
 from keras_tok.loading.keras_hub_folder import is_keras_config, read_keras_hub_folder
@@ -50,11 +51,11 @@ def _built_in(preset: Preset, request: Request) -> Loaded:
 
 
 def _folder(name: PathLike, subfolder: Path) -> Folder:
-    if isinstance(name, str) and name.startswith("hf://"):
-        return hub.repository_folder(name, subfolder.as_posix())
-    path = Path(name).expanduser()
+    if hub.is_model(url := url_in(name) or ""):
+        return hub.repository_folder(url, subfolder.as_posix())
+    path = place(name)
     if path.is_file():
         raise ValueError(f"{path} is a file. Pass its folder, or load it with Tokenizer.from_file.")
     if not (path / subfolder).is_dir():
         raise FileNotFoundError(f"{path} has no subfolder {str(subfolder)!r}. Check its name.")
-    return Folder.local(path / subfolder)
+    return Folder.at(path / subfolder)

@@ -70,7 +70,9 @@ def _default_tokens(config: TransformersConfig) -> dict[str, str] | None:
     if config.is_generic:
         return {}
     family = IN_TRANSFORMERS.get(name := config.family or "")
-    return DEFAULT_TOKENS.get(name) or (family and DEFAULT_TOKENS.get(family.in_transformers[0]))
+    return DEFAULT_TOKENS.get(name) or DEFAULT_TOKENS.get(
+        family.in_transformers[0] if family else ""
+    )
 
 
 def with_class_rules(spec: s.Spec, config: TransformersConfig) -> s.Spec:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from keras_tok.formats.places import Place
 from keras_tok.shards import jsonl, npy, parquet, tfrecord
 from keras_tok.shards.encoders import Rows
 
@@ -14,15 +15,17 @@ from keras_tok.shards.encoders import Rows
 class Format:
     suffixes: tuple[str, ...]  # of a shard's files, the main one last
     write: Callable[[Iterable[Rows], list[Path], Sequence[str]], None]  # rows, files, kept columns
-    read: Callable[[list[list[Path]]], tf.data.Dataset]  # each shard's files, to ragged batches
+    read: Callable[[list[list[Place]]], tf.data.Dataset]  # each shard's files, to ragged batches
+    # For the shards that do not fit the others: by index, what writes each anew.
+    misfits: Callable[[list[list[Place]]], dict[int, Callable[[list[Path]], None]]] = lambda _: {}
 
-    def paths(self, folder: Path, index: int) -> list[Path]:
+    def paths(self, folder: Place, index: int) -> list[Place]:
         return [folder / f"shard-{index:05}{suffix}" for suffix in self.suffixes]
 
 
 FORMATS = {
     "jsonl": Format((".jsonl",), jsonl.write, jsonl.read),
     "npy": Format((".row_splits", ".npy"), npy.write, npy.read),
-    "parquet": Format((".parquet",), parquet.write, parquet.read),
+    "parquet": Format((".parquet",), parquet.write, parquet.read, parquet.misfits),
     "tfrecord": Format((".tfrecord",), tfrecord.write, tfrecord.read),
 }

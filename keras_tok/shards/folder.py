@@ -2,17 +2,22 @@
 
 A shard is written under a hidden name, synced and renamed; then the manifest is replaced. A later
 run reads the input again, checks that the listed shards came from it, and goes on after them.
+A store has no rename, so there a shard is written on this machine and then uploaded. Either way,
+only the manifest makes it count.
 """
 
 import errno
 import fcntl
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from keras_tok.corpus.batches import Cursor, Records, enlarged
+from keras_tok.formats.places import Place, Url
 from keras_tok.formats.saved import fingerprint
 from keras_tok.formats.writing import output_folder
 from keras_tok.layers.tokenizer import Tokenizer
@@ -20,7 +25,7 @@ from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.shards.encoders import RecordsToRows, Rows
 from keras_tok.shards.files import FORMATS
 from keras_tok.shards.jsonl import kept_bytes
-from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, hash_of, read_manifest, size_of
+from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, hash_of, read_manifest, total_size
 
 _WAY_OUT = "Choose another --output, or empty this one to start again."
 
@@ -48,9 +53,22 @@ def write_shards(
             with _written(folder, manifest, index, part, encode) as shard:
                 manifest.shards.append(shard)
             manifest.save(folder)
+        _make_alike(folder, manifest)
         manifest.complete = True
         manifest.save(folder)
     return manifest
+
+
+def _make_alike(folder: Place, manifest: Manifest) -> None:
+    """A run killed in here leaves a shard with another hash, which the next one makes anew."""
+    kind = FORMATS[manifest.format]
+    shards = [kind.paths(folder, index) for index in range(len(manifest.shards))]
+    for index, rewrite in (kind.misfits(shards) if manifest.columns else {}).items():
+        with _staged(folder, shards[index]) as partials:
+            rewrite(partials)
+            facts = total_size(partials), hash_of(partials)
+        manifest.shards[index] = replace(manifest.shards[index], bytes=facts[0], sha256=facts[1])
+        manifest.save(folder)
 
 
 def _fingerprint(tokenizer: Tokenizer) -> str:
@@ -62,7 +80,7 @@ def _fingerprint(tokenizer: Tokenizer) -> str:
     return hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
 
 
-def _resumed(folder: Path, wanted: Manifest, source: Cursor, encode: RecordsToRows) -> Manifest:
+def _resumed(folder: Place, wanted: Manifest, source: Cursor, encode: RecordsToRows) -> Manifest:
     """The folder's manifest, with each shard that it lists in place. Their texts are used up.
 
     A shard is replaced only once its own texts have shown that the input is the same.
@@ -100,7 +118,7 @@ def _resumed(folder: Path, wanted: Manifest, source: Cursor, encode: RecordsToRo
     return found
 
 
-def _check_is_the_same_run(folder: Path, found: Manifest, wanted: Manifest) -> None:
+def _check_is_the_same_run(folder: Place, found: Manifest, wanted: Manifest) -> None:
     if found.format != wanted.format:
         raise ValueError(f"{folder} has shards in the format {found.format}. {_WAY_OUT}")
     if found.columns != wanted.columns:
@@ -131,7 +149,7 @@ class _InputHash:
 
 @contextmanager
 def _written(
-    folder: Path,
+    folder: Place,
     manifest: Manifest,
     index: int,
     batches: Iterable[Records],
@@ -139,7 +157,7 @@ def _written(
     *,
     keep: bool = True,
 ) -> Iterator[Shard]:
-    """Writes a shard under hidden names. With `keep`, it takes its own unless the caller raises."""
+    """With `keep`, the shard takes its place unless the caller raises."""
     digest, kind = _InputHash(), FORMATS[manifest.format]
     texts = tokens = 0
 
@@ -150,12 +168,24 @@ def _written(
             yield rows
 
     paths = kind.paths(folder, index)
+    with _staged(folder, paths, keep=keep) as partials:
+        kind.write(counted(), partials, manifest.columns)
+        size, sha256 = total_size(partials), hash_of(partials)
+        yield Shard(paths[-1].name, texts, tokens, size, digest.hexdigest(), sha256)
+
+
+@contextmanager
+def _staged(folder: Place, paths: list[Place], *, keep: bool = True) -> Iterator[list[Path]]:
+    """Local files to write. With `keep`, they become `paths` unless the caller raises."""
+    if isinstance(folder, Url):
+        with tempfile.TemporaryDirectory(prefix="keras-tok-") as stage:
+            yield (partials := [Path(stage, path.name) for path in paths])
+            for partial in partials if keep else ():
+                (folder / partial.name).upload(partial)
+        return
     partials = [folder / f".writing-{number}" for number in range(len(paths))]
     try:
-        kind.write(counted(), partials, manifest.columns)
-        yield Shard(
-            paths[-1].name, texts, tokens, size_of(partials), digest.hexdigest(), hash_of(partials)
-        )
+        yield partials
         if keep:
             for partial in partials:
                 _sync(partial)
@@ -176,7 +206,10 @@ def _sync(path: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Place) -> Iterator[None]:
+    if isinstance(folder, Url):  # a store has no locks
+        yield
+        return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
@@ -193,7 +226,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _full_disk_explained(folder: Path) -> Iterator[None]:
+def _full_disk_explained(folder: Place) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
+from keras_tok.formats.places import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.tokenizer.views import json_line
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
@@ -51,7 +52,7 @@ def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) ->
         file.writelines(json_lines(rows, columns) for rows in batches)
 
 
-def read(shards: list[list[Path]]) -> tf.data.Dataset:
+def read(shards: list[list[Place]]) -> tf.data.Dataset:
     def parsed(lines: tf.Tensor) -> tf.RaggedTensor:
         lists = tf.strings.regex_replace(lines, r'^\{"token_ids": \[|\]\C*', "")
         parts = tf.raw_ops.StringSplit(input=lists, delimiter=", ", skip_empty=True)

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from keras_tok.formats.files import errors_in, read_json
 from keras_tok.formats.nodes import Node
+from keras_tok.formats.places import PathLike, Place, place, size_of
 from keras_tok.formats.writing import write_atomically
 
 MANIFEST = "manifest.json"
@@ -24,26 +26,27 @@ class Shard:
     input_sha256: str  # of its texts and kept values, by which a later run knows its input
     sha256: str | None = None  # of its files, end to end. Version 1 has none.
 
-    def fault(self, paths: list[Path]) -> Exception | None:
+    def fault(self, paths: Sequence[Place]) -> Exception | None:
         """What is wrong with the shard's files, if anything."""
         way_out = "Run the same `keras-tok encode` again, which makes it anew."
         if missing := [path for path in paths if not path.exists()]:
             return FileNotFoundError(f"{missing[0]} is missing. {way_out}")
-        if size_of(paths) != self.bytes or (self.sha256 and hash_of(paths) != self.sha256):
+        if total_size(paths) != self.bytes or (self.sha256 and hash_of(paths) != self.sha256):
             names = " or ".join(map(str, reversed(paths)))
             return ValueError(f"{names} has changed since it was written. {way_out}")
         return None
 
 
-def size_of(paths: list[Path]) -> int:
-    return sum(path.stat().st_size for path in paths)
+def total_size(paths: Sequence[Place]) -> int:
+    return sum(size_of(path) or 0 for path in paths)
 
 
-def hash_of(paths: list[Path]) -> str:
+def hash_of(paths: Sequence[Place]) -> str:
     digest = hashlib.sha256()
     for path in paths:
-        with open(path, "rb") as file:
-            hashlib.file_digest(file, lambda: digest)
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
     return digest.hexdigest()
 
 
@@ -64,13 +67,13 @@ class Manifest:
     def tokens(self) -> int:
         return sum(shard.tokens for shard in self.shards)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Place) -> None:
         counts = {"texts": self.texts, "tokens": self.tokens}
         document = {"format_version": FORMAT_VERSION, **counts, **asdict(self)}
         write_atomically(folder / MANIFEST, (json.dumps(document, indent=2) + "\n").encode())
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Place) -> Manifest:
     root = Node(read_json(folder / MANIFEST))
     with errors_in(folder / MANIFEST):
         if (version := root["format_version"].of(int)) not in (1, FORMAT_VERSION):
@@ -99,8 +102,8 @@ def read_manifest(folder: Path) -> Manifest:
         )
 
 
-def is_part_of(folder: Path, path: str) -> bool:
+def is_part_of(folder: PathLike, path: str) -> bool:
     """Whether the path is one of the files that a run writes into `folder`."""
     name = Path(path).name
     is_ours = name == MANIFEST or re.fullmatch(r"shard-\d{5,}\.\w+", name)
-    return bool(is_ours) and Path(path).resolve().parent == folder.expanduser().resolve()
+    return bool(is_ours) and place(path).resolve().parent == place(folder).resolve()

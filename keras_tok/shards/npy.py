@@ -7,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 import tensorflow as tf
 
+from keras_tok.formats.places import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
@@ -32,7 +33,7 @@ def _write_header(file: BinaryIO, dtype: str, length: int) -> None:
     np.lib.format.write_array_header_1_0(file, header)
 
 
-def read(shards: list[list[Path]]) -> tf.data.Dataset:
+def read(shards: list[list[Place]]) -> tf.data.Dataset:
     def batches(paths: tf.Tensor, header_sizes: tf.Tensor) -> tf.data.Dataset:
         splits = tf.io.decode_raw(tf.io.read_file(paths[0]), tf.int64)[header_sizes[0] // 8 :]
         ids = tf.io.decode_raw(tf.io.read_file(paths[1]), tf.int32)[header_sizes[1] // 4 :]
@@ -50,8 +51,8 @@ def read(shards: list[list[Path]]) -> tf.data.Dataset:
     return tf.data.Dataset.from_tensor_slices((names, header_sizes)).flat_map(unconverted(batches))
 
 
-def _header_size(path: Path) -> int:
-    with open(path, "rb") as file:
+def _header_size(path: Place) -> int:
+    with path.open("rb") as file:
         np.lib.format.read_magic(file)
         np.lib.format.read_array_header_1_0(file)
         return file.tell()

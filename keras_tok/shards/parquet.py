@@ -1,6 +1,8 @@
 """Shards as Parquet: `token_ids`, a list of int32, and then the kept columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell, import_pyarrow
+from keras_tok.formats.places import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
@@ -55,13 +58,42 @@ def _no_one_type(name: str, error: Exception) -> ValueError:
     )
 
 
-def read(shards: list[list[Path]]) -> tf.data.Dataset:
+def misfits(shards: list[list[Place]]) -> dict[int, Callable[[list[Path]], None]]:
+    """Readers take a folder's types from its first file, where a column may be null throughout."""
+    arrow = import_pyarrow("Parquet")
+
+    def schema_of(path: Place) -> Any:
+        with path.open("rb") as file:
+            return arrow.parquet.read_schema(file)
+
+    def rewrite(source: Place, paths: list[Path]) -> None:
+        with source.open("rb") as file, open(paths[0], "wb") as target:
+            try:
+                table = arrow.parquet.ParquetFile(file).read().cast(common)
+            except arrow.ArrowException as error:
+                raise _no_one_type(", ".join(common.names[1:]), error) from None
+            arrow.parquet.write_table(table, target, use_dictionary=common.names[1:])
+
+    schemas = [schema_of(path) for (path,) in shards]
+    try:
+        common = arrow.unify_schemas(schemas or [arrow.schema([])], promote_options="permissive")
+    except arrow.ArrowException as error:
+        warnings.warn(
+            f"A kept column has types that do not fit together ({str(error)[:200]}), so the shards "
+            "have to be read one by one.",
+            stacklevel=2,
+        )
+        return {}
+    return {n: partial(rewrite, shards[n][0]) for n, own in enumerate(schemas) if own != common}
+
+
+def read(shards: list[list[Place]]) -> tf.data.Dataset:
     """TensorFlow has no op for Parquet, so this one is read in Python."""
     arrow = import_pyarrow("Parquet")
 
     def batches() -> Iterator[tuple[Any, Any]]:
         for (path,) in shards:
-            with open(path, "rb") as file:
+            with path.open("rb") as file:
                 parquet = arrow.parquet.ParquetFile(file)
                 for batch in parquet.iter_batches(ROWS_AT_ONCE, columns=["token_ids"]):
                     yield batch[0].flatten().to_numpy(), batch[0].value_lengths().to_numpy()

@@ -1,13 +1,15 @@
 """A folder of shards as a dataset."""
 
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow as tf
 
-from keras_tok.formats.files import PathLike
+from keras_tok.formats.places import PathLike, Place, Url, place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.options import switch
-from keras_tok.shards.files import FORMATS
+from keras_tok.shards.files import FORMATS, Format
 from keras_tok.shards.manifest import MANIFEST, read_manifest
 
 
@@ -21,7 +23,7 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
         folder: The shards, in any format, and their `manifest.json`.
         allow_unfinished: Read the shards that are there, though their run did not reach its end.
     """
-    folder = Path(folder).expanduser().absolute()
+    folder = where if isinstance(where := place(folder), Url) else where.absolute()
     if not (folder / MANIFEST).is_file():
         raise FileNotFoundError(
             f"{folder} has no {MANIFEST}. Pass the --output folder of `keras-tok encode`."
@@ -39,8 +41,26 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
             raise fault
     if not shards:
         return tf.data.Dataset.range(0).map(lambda size: tf.zeros([size], tf.int32))
-    rows = kind.read(shards).flat_map(unconverted(_rows))
+    scheme = str(folder).partition("://")[0]
+    is_readable = isinstance(folder, Path) or scheme in tf.io.gfile.get_registered_schemes()
+    rows = (kind.read(shards) if is_readable else _downloaded(kind, shards)).flat_map(
+        unconverted(_rows)
+    )
     return rows.apply(tf.data.experimental.assert_cardinality(manifest.texts))
+
+
+def _downloaded(kind: Format, shards: list[list[Place]]) -> tf.data.Dataset:
+    """For a store that TensorFlow's readers do not reach: one shard at a time, in Python."""
+
+    def batches() -> Iterator[tf.RaggedTensor]:
+        for urls in shards:
+            with tempfile.TemporaryDirectory(prefix="keras-tok-") as stage:
+                for url in urls:
+                    Path(stage, url.name).write_bytes(url.read_bytes())
+                yield from kind.read([[Path(stage, url.name) for url in urls]])
+
+    signature = tf.RaggedTensorSpec([None, None], tf.int32)
+    return tf.data.Dataset.from_generator(batches, output_signature=signature)
 
 
 def _rows(batch: tf.RaggedTensor) -> tf.data.Dataset:

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from keras_tok.formats.places import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 
 
-def read(shards: list[list[Path]]) -> tf.data.Dataset:
+def read(shards: list[list[Place]]) -> tf.data.Dataset:
     def parsed(records: tf.Tensor) -> tf.RaggedTensor:
         feature = {"token_ids": tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int64)}
         return tf.cast(tf.io.parse_example(records, feature)["token_ids"], tf.int32)

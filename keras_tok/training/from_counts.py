@@ -143,4 +143,9 @@ def import_trainers() -> Any:
             "Training WordPiece and BPE uses the `tokenizers` trainer, which is not installed. "
             "Run: pip install 'keras-tok[train]'"
         ) from None
+    if not hasattr(getattr(tokenizers, "trainers", None), "BpeTrainer"):
+        raise ImportError(
+            f"Training WordPiece and BPE needs `tokenizers` 0.x, and {tokenizers.__version__} has "
+            "no trainers. Run: pip install 'tokenizers>=0.23,<1'"
+        )
     return tokenizers

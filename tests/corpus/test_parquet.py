@@ -47,7 +47,7 @@ def test_a_damaged_file_is_named(damage, tmp_path):
         list(read_texts(path))
 
 
-@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl.zst"])
+@pytest.mark.parametrize("name", ["a.parquet", "a.pq"])
 def test_without_pyarrow_the_message_names_the_extra(name, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     (tmp_path / name).write_text("x")

@@ -1,6 +1,7 @@
 import hashlib
 import json
 from types import SimpleNamespace
+from unittest import mock
 
 import huggingface_hub
 import pytest
@@ -83,7 +84,7 @@ def test_a_repository_works_offline_but_never_passes_over_a_file(fake):
         hub.repository_folder("hf://owner/repo")
 
 
-@pytest.mark.parametrize("address", ["hf://", "hf://a/b/c", "hf://../b", "hf://a/b@"])
+@pytest.mark.parametrize("address", ["hf://", "hf://a/b/../c", "hf://../b", "hf://a/b@"])
 def test_a_malformed_address_is_refused_without_a_request(address, fake):
     with pytest.raises(ValueError, match="hf://owner/repo@revision"):
         hub.repository_folder(address)
@@ -158,3 +159,32 @@ def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_connection(fake, mo
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(OSError, match="cannot be written to. Set HF_HUB_CACHE"):
         pinned()
+
+
+@pytest.mark.parametrize(
+    ("address", "revision", "names"),
+    [
+        ("hf://owner/repo@main/onnx", "main", 1),
+        ("hf://owner/repo/onnx/", "main", 1),
+        ("hf://owner/repo@refs%2Fpr%2F1", "refs/pr/1", 3),
+        ("hf://owner/repo@refs/pr/1/onnx", "refs/pr/1", 1),
+    ],
+)
+def test_an_address_is_read_as_the_hubs_client_reads_it(
+    address, revision, names, fake, monkeypatch
+):
+    monkeypatch.setattr(huggingface_hub, "model_info", asked := mock.Mock(wraps=fake.model_info))
+    assert len(hub.repository_folder(address).names) == names
+    assert (asked.call_args.args, asked.call_args.kwargs["revision"]) == (("owner/repo",), revision)
+
+
+def test_too_many_requests_are_asked_again_as_late_as_the_hub_says(fake, monkeypatch):
+    busy = OSError("429")
+    busy.response = SimpleNamespace(status_code=429, headers={"Retry-After": "7"})
+    monkeypatch.setattr(hub.time, "sleep", (waits := []).append)
+    fake.request = mock.Mock(side_effect=[busy, None, busy, busy, None])
+    assert hub.repository_file("hf://owner/repo@v1/vocab.txt").read_bytes() == b"right"
+    assert waits == [7, 7, 7]
+    fake.request = mock.Mock(side_effect=busy)
+    with pytest.raises(OSError, match="limits how often"):
+        hub.repository_folder("hf://owner/other")

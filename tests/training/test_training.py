@@ -156,3 +156,12 @@ def test_a_cap_gives_a_smaller_vocabulary_where_the_text_is_small(cls):
 def test_a_roles_token_counts_towards_the_size():
     words = kt.WordTokenizer.train(["b a b c"], max_vocabulary_size=3, pad_token="<pad>")
     assert (words.get_vocabulary(), words.pad_token_id) == (["<pad>", "<unk>", "b"], 0)
+
+
+def test_tokenizers_without_trainers_is_named_before_the_corpus_is_read(monkeypatch):
+    monkeypatch.delattr("tokenizers.trainers")
+    texts = iter(["a b"])
+    for cls in (kt.WordPieceTokenizer, kt.models.GPT2Tokenizer):
+        with pytest.raises(ImportError, match="needs `tokenizers` 0.x"):
+            cls.train(texts, vocabulary_size=300)
+    assert list(texts) == ["a b"]

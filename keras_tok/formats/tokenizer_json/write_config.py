@@ -9,6 +9,7 @@ from keras_tok.formats.chat_templates import DEFAULT, NAMED_TEMPLATES, TEMPLATE_
 from keras_tok.formats.files import errors_in, read_json
 from keras_tok.formats.model_config import GENERATION_FILE
 from keras_tok.formats.nodes import Node
+from keras_tok.formats.places import Place
 from keras_tok.formats.preset_folder import SAVED_FILE
 from keras_tok.formats.usual_roles import conventional_roles
 from keras_tok.spec import Spec
@@ -23,7 +24,7 @@ def as_json(document: dict[str, Any]) -> str:
 
 
 def config_files(
-    spec: Spec, folder: Path, special_in_strings: bool
+    spec: Spec, folder: Place, special_in_strings: bool
 ) -> tuple[dict[str, str | None], list[str]]:
     """Each file's text, or None to delete it; and a warning for each leftover that matters."""
     added = {entry.token.content for entry in spec.added}
@@ -68,7 +69,7 @@ def _named_tokens(spec: Spec, added: set[str], kept: dict[str, Any]) -> dict[str
     return nulls | {key: name for key, name in given if name in added}
 
 
-def _generation_file(spec: Spec, folder: Path) -> dict[str, str]:
+def _generation_file(spec: Spec, folder: Place) -> dict[str, str]:
     """Only where there is no model, whose own settings it would replace."""
     has_model = any((folder / name).exists() for name in ("config.json", GENERATION_FILE))
     if has_model or set(spec.stop_ids) <= {spec.token_ids.get(spec.roles.end or "")}:
@@ -76,7 +77,7 @@ def _generation_file(spec: Spec, folder: Path) -> dict[str, str]:
     return {GENERATION_FILE: as_json({"eos_token_id": spec.stop_ids})}
 
 
-def _earlier_config(path: Path) -> dict[str, Any]:
+def _earlier_config(path: Place) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
@@ -90,7 +91,7 @@ def _earlier_config(path: Path) -> dict[str, Any]:
 
 
 def _with_templates(
-    config: dict[str, Any], templates: dict[str, str], folder: Path
+    config: dict[str, Any], templates: dict[str, str], folder: Place
 ) -> dict[str, str | None]:
     """Puts them in the config. Where the folder has files that win over that, gives those too."""
     if not templates:
@@ -105,12 +106,12 @@ def _with_templates(
     }
 
 
-def _template_files(folder: Path) -> list[str]:
+def _template_files(folder: Place) -> list[str]:
     named = [f"{NAMED_TEMPLATES}/{path.name}" for path in folder.glob(f"{NAMED_TEMPLATES}/*.jinja")]
     return [TEMPLATE_FILE] * (folder / TEMPLATE_FILE).exists() + named
 
 
-def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: Path) -> list[str]:
+def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: Place) -> list[str]:
     warnings = [
         f"{_CONFIG} keeps {key}, whose {strangers[0]!r} is no added token of this tokenizer. "
         "Delete that key."
