@@ -12,9 +12,11 @@ if _typing.TYPE_CHECKING:
     from keras_tok.datasets.documents import pack_documents
     from keras_tok.datasets.labels import align_labels
     from keras_tok.datasets.packed_examples import pack_examples
+    from keras_tok.datasets.span_labels import align_answers, align_spans
     from keras_tok.datasets.targets import next_token_targets
     from keras_tok.layers.causal_lm import CausalLMPreprocessor
     from keras_tok.layers.chat import ChatPreprocessor
+    from keras_tok.layers.chunker import Chunker
     from keras_tok.layers.constructors import (
         BytePairTokenizer,
         ByteTokenizer,
@@ -32,6 +34,7 @@ if _typing.TYPE_CHECKING:
     from keras_tok.layers.preprocessor import Preprocessor
     from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
     from keras_tok.layers.span_corruption import SpanCorruptionPreprocessor
+    from keras_tok.layers.spans import AnswerSpans, EntitySpans
     from keras_tok.layers.tokenizer import Tokenizer
     from keras_tok.shards.reading import read_shards
 
@@ -39,6 +42,11 @@ __version__ = "0.2.0"
 
 __all__ = [
     "AddedToken",
+    "AnswerSpans",
+    "Chunker",
+    "EntitySpans",
+    "align_answers",
+    "align_spans",
     "BytePairTokenizer",
     "ByteTokenizer",
     "CausalLMPreprocessor",

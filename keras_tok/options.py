@@ -59,11 +59,17 @@ def out_of_range_rule(value: Any) -> OutOfRange:
     return one_of("out_of_range", value, ("raise", "skip"))
 
 
-def stop_strings(value: Any) -> tuple[str, ...]:
-    if value is None:
-        return ()
+def offset_unit_of(value: Any) -> str:
+    return one_of("offset_unit", value, ("byte", "char"))
+
+
+def strings(name: str, value: Any, example: str = r'["\n\n", ". "]') -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
-        raise TypeError(f'`stop` is a list of strings, such as ["User:"], not {value!r}.')
+        raise TypeError(f"`{name}` is a list of strings, such as {example}, not {value!r}.")
     if "" in value:
-        raise ValueError("`stop` has an empty string, which would stop every text. Leave it out.")
+        raise ValueError(f"`{name}` has an empty string, which is in every text. Leave it out.")
     return tuple(map(str, value))
+
+
+def stop_strings(value: Any) -> tuple[str, ...]:
+    return () if value is None else strings("stop", value, '["User:"]')

@@ -45,10 +45,15 @@ _LAYERS = {
     "CausalLMPreprocessor": "layers.causal_lm",
     "ChatPreprocessor": "layers.chat",
     "Detokenizer": "layers.detokenizer",
+    "Chunker": "layers.chunker",
+    "EntitySpans": "layers.spans",
+    "AnswerSpans": "layers.spans",
 }
 _MODULES = _LAYERS | {
     "DecodeStream": "layers.decode_stream",
     "align_labels": "datasets.labels",
+    "align_answers": "datasets.span_labels",
+    "align_spans": "datasets.span_labels",
     "export_saved_model": "layers.export",
     "for_keras_hub": "layers.hub_adapters",
     "pack_documents": "datasets.documents",

@@ -16,7 +16,7 @@ FLOORS = [
     ["graph.tensors"],
     ["graph.ops"],
     ["graph.encode", "graph.json"],
-    ["graph.decode", "graph.pack", "graph.chat"],
+    ["graph.decode", "graph.pack", "graph.chat", "graph.spans"],
     ["training"],
     ["layers.core"],
     ["layers.tokenizer"],

@@ -16,10 +16,10 @@ from keras_tok.layers.core.types import Features, TextInput
 from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.layers.rows.format import PaddingMode, Side
 from keras_tok.layers.rows.outputs import TEXT_OUTPUTS
-from keras_tok.layers.rows.pairs import paired, text_batches
+from keras_tok.layers.rows.pairs import one_for_each, paired, text_batches
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.wrapper import Signatures
-from keras_tok.options import one_of, optional_number, switch
+from keras_tok.options import offset_unit_of, one_of, optional_number, switch
 from keras_tok.spec import Slot
 from keras_tok.spec.templates import check_template, parse_template
 
@@ -37,6 +37,7 @@ class Preprocessor(RowPreprocessor):
             length, and else `"longest"`.
         add_special_tokens: If False, the template's tokens are left out.
         truncation: Which text of a pair is cut: `"longest_first"`, `"only_first"`, `"only_second"`.
+            With the last two, the other text is cut only where it would leave no room.
         padding_side: `"left"` or `"right"`. None takes the family's own.
         truncation_side: The end of a text that is cut off. None takes the tokenizer's own.
         pad_to_multiple_of: Pads further, to a multiple of this.
@@ -98,7 +99,7 @@ class Preprocessor(RowPreprocessor):
             "pair_template": pair_template,
             "stride": optional_number("stride", stride, least=0),
             "is_split_into_words": switch("is_split_into_words", is_split_into_words),
-            "offset_unit": one_of("offset_unit", offset_unit, ("byte", "char")),
+            "offset_unit": offset_unit_of(offset_unit),
         }
         given = [
             self._slots(pair)
@@ -152,7 +153,10 @@ class Preprocessor(RowPreprocessor):
         return slots, rule
 
     def call(self, text: TextInput, text_pair: TextInput | None = None) -> Features:
-        samples = batches = text_batches(text, text_pair, self._options["is_split_into_words"])
+        batches = text_batches(text, text_pair, self._options["is_split_into_words"])
+        if text_pair is not None and not self._options["is_split_into_words"]:
+            batches = [one_for_each(*batches), one_for_each(*batches[::-1])]
+        samples = batches
         vectors = [batch.flat() for batch in batches]
         if self._options["is_split_into_words"]:
             samples, word_splits = map(list, zip(*map(_words_by_sample, batches), strict=True))

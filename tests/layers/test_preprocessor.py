@@ -209,18 +209,12 @@ def test_options_that_cannot_work_say_what_to_change(options, message):
         ({"sequence_length": 3}, ("a", "b"), "too short for the pair template.*at least 4"),
         ({"sequence_length": 8, "stride": 1}, ("a", "b"), 'Pass truncation="only_second"'),
         (
-            {"sequence_length": 6, "truncation": "only_second"},
-            (["a", "a b c"], ["b", "b"]),
-            "first text of row 1 has 3 tokens.*Raise `sequence_length`",
-        ),
-        (
-            {"sequence_length": 8, "truncation": "only_second", "stride": 2},
-            ("a b c", "a b c"),
-            "window of only 2 tokens.*Lower `stride`",
+            {"sequence_length": 6, "truncation": "only_second", "stride": 2},
+            (["a", "a"], ["b", "a b c"]),
+            "texts of row 1 have 3 places.*Raise `sequence_length`, or lower `stride`",
         ),
         ({"sequence_length": 3, "truncation": "only_second"}, ("a b",), "cuts only a `text_pair`"),
         ({}, (["a", "b"], ["c"]), "batch of 2, but `text_pair` has a batch of 1"),
-        ({}, ("a", ["c"]), "single text"),
         ({}, ([["a", "b"], ["c"]],), "is_split_into_words=True"),
         ({"is_split_into_words": True}, ("a b",), "a text is a list of words"),
     ],
@@ -229,6 +223,30 @@ def test_options_that_cannot_work_say_what_to_change(options, message):
 def test_texts_that_cannot_fit_say_what_to_change(options, texts, message):
     with pytest.raises(ValueError, match=message):
         kt.Preprocessor(bert(), **options)(*texts)
+
+
+@untraced()
+def test_a_question_that_leaves_no_room_is_cut_and_no_other_is():
+    def rows(*texts, **options):
+        layer = kt.Preprocessor(bert(), 9, padding="none", truncation="only_second", **options)
+        return [" ".join(bert().id_to_token(row)) for row in layer(*texts)["token_ids"]]
+
+    assert rows(["a b c a b c", "a b c a b", "a b c a b c a"], ["on on on on", "on on", "on"]) == [
+        "[CLS] a b c [SEP] on on on [SEP]",
+        "[CLS] a b c a b [SEP] on [SEP]",
+        "[CLS] a b c a b [SEP] on [SEP]",
+    ]
+    assert rows(["a b c a b"], ["the cat sat on"], stride=2) == [
+        "[CLS] a b c [SEP] the cat sat [SEP]",
+        "[CLS] a b c [SEP] cat sat on [SEP]",
+    ]
+
+
+@untraced()
+def test_one_text_is_paired_with_each_of_a_batch():
+    layer, many = kt.Preprocessor(bert()), ["b", "c c"]
+    assert plain(layer("a", many)) == plain(layer(["a", "a"], many))
+    assert plain(layer(many, "a")) == plain(layer(many, ["a", "a"]))
 
 
 def test_pairs_of_unequal_count_are_refused_in_a_graph_too():

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import positions, row_ids, splits_of
-from keras_tok.graph.tensors.rows import first_where, unless_too_large
+from keras_tok.graph.tensors.rows import unless_too_large
 
 Strategy = Literal["longest_first", "only_first", "only_second"]
 MAX_WINDOWED_SIZE = 1 << 29  # tokens, each of which takes 12 bytes or more
@@ -34,11 +34,14 @@ def cut(texts: list[Stretch], rule: Truncation) -> tuple[list[Stretch], tf.Tenso
         # Uncut rows are padded to the longest. Every output waits for this one check.
         lengths = unless_too_large(texts[0].lengths, sum(text.lengths for text in texts), None)
         return [texts[0]._replace(lengths=lengths), *texts[1:]], None
-    limits = _limits([text.lengths for text in texts], rule.room, rule.strategy)
+    limits = _limits([text.lengths for text in texts], rule.room, rule)
     if rule.stride is None:
         return [_window(text, limit, rule) for text, limit in zip(texts, limits, strict=True)], None
 
     moving = 1 if rule.strategy == "only_second" and len(texts) == 2 else 0
+    if len(texts) == 2:
+        texts = [*texts]
+        texts[1 - moving] = _window(texts[1 - moving], limits[1 - moving], rule)
     limit = tf.broadcast_to(limits[moving], tf.shape(texts[moving].lengths))
     samples, skipped = _windows(texts[moving].lengths, limit, rule.stride, rule.room)
     rows = [Stretch(*(tf.gather(part, samples) for part in text)) for text in texts]
@@ -54,15 +57,15 @@ def _window(text: Stretch, limit: tf.Tensor | int, rule: Truncation) -> Stretch:
     return Stretch(starts, lengths)
 
 
-def _limits(lengths: list[tf.Tensor], room: int, strategy: Strategy) -> list[tf.Tensor | int]:
+def _limits(lengths: list[tf.Tensor], room: int, rule: Truncation) -> list[tf.Tensor | int]:
     """The most tokens that each text may keep."""
     if len(lengths) == 1:
-        return [_uncut(lengths[0], room) if strategy == "only_second" else room]
+        return [_uncut(lengths[0], room) if rule.strategy == "only_second" else room]
     first, second = lengths
-    if strategy == "only_first":
-        return [_left_over(second, first, room, strategy), second]
-    if strategy == "only_second":
-        return [first, _left_over(first, second, room, strategy)]
+    if rule.strategy == "only_first":
+        return [room - (kept := _spared(second, first, room, rule)), kept]
+    if rule.strategy == "only_second":
+        return [kept := _spared(first, second, room, rule), room - kept]
     # The shorter text keeps up to half, and the longer takes the rest. On a tie, the second does.
     shorter = tf.minimum(tf.minimum(first, second), room // 2)
     first_limit = tf.where(first > second, room - shorter, shorter)
@@ -81,20 +84,22 @@ def _uncut(lengths: tf.Tensor, room: int) -> tf.Tensor:
     )
 
 
-def _left_over(whole: tf.Tensor, other: tf.Tensor, room: int, strategy: Strategy) -> tf.Tensor:
-    """The room that a text which is never cut leaves for the other."""
-    stuck = (whole >= room) & (whole + other > room)
-    name = "first" if strategy == "only_second" else "second"
+def _spared(spared: tf.Tensor, other: tf.Tensor, room: int, rule: Truncation) -> tf.Tensor:
+    """How much is kept of the text that is not to be cut, such as a question.
+
+    That is all of it, unless the other text could then not begin, or its windows not advance.
+    """
+    needed = (rule.stride or 0) + 1
+    stuck = (spared + other > room) & (room - spared < needed)
+    kept = room - tf.minimum(other, max(room - room // 2, needed))
+    is_lost, advice = stuck & (kept < 1), ", or lower `stride`" if rule.stride else ""
     return checked(
-        room - whole,
-        ~tf.reduce_any(stuck),
-        f"The {name} text of row",
-        positions(stuck)[:1],
-        "has",
-        first_where(stuck, whole),
-        f"tokens, which leaves no room for the other: a row has {room} places for both, and "
-        f'truncation="{strategy}" never cuts the {name}. Raise `sequence_length`, shorten that '
-        "text, or change `truncation`.",
+        tf.where(stuck, kept, spared),
+        ~tf.reduce_any(is_lost),
+        "The texts of row",
+        positions(is_lost)[:1],
+        f"have {room} places in a row, and the one that is cut needs {needed} of them, which "
+        f"leaves none for the other. Raise `sequence_length`{advice}.",
     )
 
 
@@ -105,16 +110,7 @@ def _windows(
 
     Lengths `[7, 2]` in windows of 4 that overlap by 1 give `[0, 0, 1]` and `[0, 3, 0]`.
     """
-    stuck = (lengths > sizes) & (sizes <= stride)
-    steps = checked(
-        tf.maximum(sizes - stride, 1),
-        ~tf.reduce_any(stuck),
-        f"`stride` is {stride}, but the other text of row",
-        positions(stuck)[:1],
-        "leaves a window of only",
-        first_where(stuck, sizes),
-        "tokens, so the windows cannot advance. Lower `stride` or raise `sequence_length`.",
-    )
+    steps = tf.maximum(sizes - stride, 1)
     counts = 1 + (tf.maximum(lengths - sizes, 0) + steps - 1) // steps
     rows = tf.reduce_sum(counts)
     splits = checked(

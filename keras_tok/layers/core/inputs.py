@@ -110,6 +110,17 @@ def text_batch(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> Batc
     return _ranked(text, name)
 
 
+def flat_text_batch(text: Any, name: str = "text") -> Batch:
+    """One text or a vector, for a result that names its texts by number."""
+    batch = text_batch(text, name)
+    if batch.rank > 1:
+        raise ValueError(
+            f"`{name}` has {batch.rank} axes. Pass one text or a flat batch; `sample_index` "
+            "counts along that."
+        )
+    return batch
+
+
 def check_text(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> None:
     """Refuses a tensor, real or symbolic, that holds no strings."""
     if not hasattr(text, "dtype"):
@@ -130,7 +141,7 @@ def id_batch(ids: Any) -> Batch:
 
     check_not_forked()
     if not _is_tensor(ids):
-        ids = _as_numpy(ids)
+        ids = as_numpy(ids)
         if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":
             ids = tf.constant(ids, tf.int64)
         else:
@@ -181,7 +192,7 @@ def _describe(item: Any) -> str:
     return "None" if item is None else f"the {type(item).__name__} {reprlib.repr(item)}"
 
 
-def _as_numpy(value: Any) -> Any:
+def as_numpy(value: Any) -> Any:
     """An array of pandas, JAX or torch as NumPy's. Anything else stays as it is."""
     if hasattr(value, "detach"):
         value = value.detach().cpu()
@@ -192,7 +203,7 @@ def _unwrapped(value: Any) -> Any:
     """An array or eager tensor as nested lists."""
     if isinstance(value, tf.RaggedTensor):
         return value.to_list()
-    value = _as_numpy(value)
+    value = as_numpy(value)
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
@@ -200,7 +211,7 @@ def _from_python(value: Any, name: str, dtype: tf.DType, convert: Callable[..., 
     """A dense tensor if the nested lists make a rectangle, else a ragged one."""
     if isinstance(value, tf.Variable) or _holds_graph_tensor(value):
         return tf.convert_to_tensor(value)
-    value = _as_numpy(value)
+    value = as_numpy(value)
     if isinstance(value, np.ndarray) and value.size == 0:
         return tf.zeros(value.shape, dtype)
     items = [value]

@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,17 @@ class InputError(ValueError, tf.errors.InvalidArgumentError):
         return InputError, (self.message,)
 
 
+@contextmanager
+def readable_errors() -> Iterator[None]:
+    """Leaves only the message of a check that fails in a direct call."""
+    try:
+        yield
+    except tf.errors.InvalidArgumentError as error:
+        if failed := _FAILED_ASSERTION.search(error.message):
+            raise InputError(_unescaped(failed[1])) from None
+        raise
+
+
 class Traces:
     """The traced functions of one layer.
 
@@ -50,12 +62,8 @@ class Traces:
         if not (threads_are_lost() or tf.config.functions_run_eagerly()):
             kinds = [(vector.dtype, vector.ndim) for vector in vectors]
             build = self.kept((key, is_sampling(), *kinds), partial(_trace, build, kinds))
-        try:
+        with readable_errors():
             return build(*vectors)
-        except tf.errors.InvalidArgumentError as error:
-            if failed := _FAILED_ASSERTION.search(error.message):
-                raise InputError(_unescaped(failed[1])) from None
-            raise
 
     def kept(self, key: Hashable, make: Callable[[], Any]) -> Any:
         with self._lock:

@@ -1,0 +1,1 @@
+"""Pieces of the caller's text: chunks, entities and answers."""

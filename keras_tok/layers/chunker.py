@@ -1,0 +1,97 @@
+"""Long documents, cut into pieces that each fit a model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from keras_tok.graph.encode.input_checks import checked_texts
+from keras_tok.graph.pack.packing import token_count
+from keras_tok.graph.spans.characters import Characters
+from keras_tok.graph.spans.chunks import Rule, chunks
+from keras_tok.layers.core.inputs import flat_text_batch
+from keras_tok.layers.core.types import Features, TextInput
+from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper, warn_if_bypassed
+from keras_tok.options import offset_unit_of, strings, switch, whole_number
+
+
+class Chunker(TokenizerWrapper):
+    """Cuts texts into chunks that fit `max_tokens` when each is tokenized on its own.
+
+    A chunk ends at the best boundary that leaves it at least half full: a paragraph, a line, a
+    sentence, a word, a token or a character. White space at its ends is left out. The result has
+    an entry for each chunk of the batch in `text`, `offsets` and `sample_index`.
+
+    Args:
+        tokenizer: That of the model which will read the chunks.
+        max_tokens: The most tokens in a chunk. None is `tokenizer.max_length`.
+        overlap: At most so many tokens of one chunk begin the next, in whole words.
+        add_special_tokens: Whether the model's template counts against `max_tokens`.
+        separators: Strings to cut after, best first, in place of paragraphs, lines and sentences.
+        offset_unit: `"byte"` or `"char"`.
+        **kwargs: Those of `keras.layers.Layer`, such as `name`.
+
+    Examples:
+        >>> kt.Chunker(kt.ByteTokenizer(), 16)(["It is late. We go home."])["text"].numpy().tolist()
+        [b'It is late.', b'We go home.']
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        max_tokens: int | None = None,
+        *,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        separators: Sequence[str] | None = None,
+        offset_unit: str = "byte",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(tokenizer, **kwargs)
+        warn_if_bypassed(tokenizer, type(self).__name__)
+        most = tokenizer.max_length if max_tokens is None else max_tokens
+        if most is None:
+            raise ValueError("This tokenizer's files give no `max_length`, so pass `max_tokens`.")
+        most = whole_number("max_tokens", most, least=1)
+        self._options = {
+            "max_tokens": max_tokens,
+            "overlap": whole_number("overlap", overlap, least=0),
+            "add_special_tokens": switch("add_special_tokens", add_special_tokens),
+            "separators": None if separators is None else strings("separators", separators),
+            "offset_unit": offset_unit_of(offset_unit),
+        }
+        taken = token_count(engine_of(tokenizer).spec.template) if add_special_tokens else 0
+        if most <= taken:
+            raise ValueError(
+                f"`max_tokens` is {most}, and the template takes {taken} of them. Make it at least "
+                f"{taken + 1}, or pass `add_special_tokens=False`."
+            )
+        if overlap >= most - taken:
+            raise ValueError(
+                f"`overlap` is {overlap}, but a chunk holds only {most - taken} tokens of text. "
+                f"Make `overlap` less than {most - taken}, or raise `max_tokens`."
+            )
+        self._rule = Rule(most - taken, int(overlap), separators and tuple(separators))
+
+    def call(self, text: TextInput) -> Features:
+        return self._traces.run("chunks", self._chunks, flat_text_batch(text).flat())
+
+    def _chunks(self, texts: tf.Tensor) -> Features:
+        encoder = engine_of(self.tokenizer).encoder
+        repaired = checked_texts(
+            texts, strict=encoder.strict, max_text_bytes=encoder.max_text_bytes
+        )
+        characters = Characters(texts, repaired, self._options["offset_unit"])
+        samples, starts, ends = chunks(characters, encoder.encode, self._rule)
+        return {
+            "text": characters.between(starts, ends),
+            "offsets": characters.offsets(samples, starts, ends),
+            "sample_index": samples,
+        }
+
+    def _signatures(self) -> Signatures:
+        return {
+            "serving_default": (lambda text: self(text), [tf.TensorSpec([None], tf.string, "text")])
+        }

@@ -1,0 +1,91 @@
+"""Reads back a preprocessor's rows and a model's scores for them, to find places in the text."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.graph.spans.windows import Windows
+from keras_tok.graph.tensors.checks import checked
+from keras_tok.layers.core.inputs import as_numpy
+from keras_tok.layers.rows.outputs import OUTPUTS
+
+_KEYS = ("offsets", "sequence_ids", "sample_index", "word_ids")  # the order of `windows_of`
+
+
+class Located(NamedTuple):
+    columns: list[tf.Tensor]  # dense, and with an axis of rows
+    single: bool  # the row of one text, which has no such axis
+    ragged: tf.RaggedTensor | None
+
+    @classmethod
+    def of(cls, features: Any, *, with_words: bool) -> "Located":
+        keys = _KEYS if with_words else _KEYS[:-1]
+        has = list(features) if isinstance(features, Mapping) else []
+        if missing := [key for key in keys if key not in has]:
+            outputs = [*(has or ["token_ids", "padding_mask"]), *missing]
+            raise ValueError(
+                f"`features` lacks {', '.join(missing)}. Pass the dict of a `Preprocessor` made "
+                f"with `outputs={outputs}`, whose `names` leaves those as they are."
+            )
+        columns = [tensor_of(features[key]) for key in keys]
+        rank = columns[1].shape.rank
+        if rank not in (1, 2):
+            raise ValueError(f"`sequence_ids` has {rank} axes. Pass one row or a flat batch.")
+        ragged = columns[1] if isinstance(columns[1], tf.RaggedTensor) else None
+        columns = [
+            tf.cast(_matrix(column, OUTPUTS[key].on_padding, rank == 1), tf.int32)
+            for key, column in zip(keys, columns, strict=True)
+        ]
+        return cls(columns, rank == 1, ragged)
+
+    def scores(self, name: str, values: Any, labels: int | None = None) -> tf.Tensor:
+        """A model's output for these rows, as float32."""
+        values = tensor_of(values)
+        rank = 2 if labels is None else 3
+        values = tf.cast(_matrix(values, 0, self.single and values.shape.rank < rank), tf.float32)
+        if labels is None and values.shape.rank == 3 and values.shape[2] == 1:
+            values = values[:, :, 0]
+        if not values.shape.is_compatible_with([None, None, labels][:rank]):
+            wanted = "[rows, tokens]" if labels is None else f"[rows, tokens, {labels} labels]"
+            raise ValueError(f"`{name}` has the shape {values.shape}. Pass {wanted}.")
+        return values
+
+    def like_rows(self, matrix: tf.Tensor) -> Any:
+        if self.ragged is not None:
+            return tf.RaggedTensor.from_tensor(matrix, self.ragged.row_lengths())
+        return matrix[0] if self.single else matrix
+
+
+def windows_of(
+    offsets: tf.Tensor, sequences: tf.Tensor, samples: tf.Tensor, words: tf.Tensor | None = None
+) -> Windows:
+    """From `Located.columns`."""
+    offsets = tf.reshape(offsets, [*tf.unstack(tf.shape(sequences), 2), 2])
+    return Windows(offsets[:, :, 0], offsets[:, :, 1], sequences, samples, words)
+
+
+def for_tokens(name: str, values: tf.Tensor, windows: Windows) -> tf.Tensor:
+    """`values`, unless they are not for these rows."""
+    shape, wanted = tf.shape(values)[:2], tf.shape(windows.starts)
+    return checked(
+        values,
+        tf.reduce_all(tf.equal(shape, wanted)),
+        *(f"`{name}` is for", shape, "tokens, but `features` has", wanted),
+        "tokens. Pass the model's output for these features.",
+    )
+
+
+def tensor_of(value: Any) -> Any:
+    """Lists become ragged, and an array of any backend dense."""
+    if isinstance(value, tf.Tensor | tf.RaggedTensor):
+        return value
+    if isinstance(value, list | tuple) and not any(map(tf.is_tensor, tf.nest.flatten(value))):
+        return tf.ragged.constant(value)
+    return tf.convert_to_tensor(as_numpy(value))
+
+
+def _matrix(values: Any, fill: Any, single: bool) -> tf.Tensor:
+    if isinstance(values, tf.RaggedTensor):
+        values = values.to_tensor(tf.cast(fill, values.dtype))
+    return values[None] if single else values
