@@ -9,47 +9,14 @@ import argparse
 import keras
 import keras_hub
 import tensorflow as tf
+from documents import LIGHTHOUSE
 from task_heads import dense_layer
 
 import keras_tok as kt
 
 REPOSITORY = "distilbert/distilbert-base-cased-distilled-squad"
-WINDOW, OVERLAP, LONGEST_ANSWER = 96, 32, 20
-
-CONTEXT = (
-    "The lighthouse at Skarvøy stands on a rock two miles from the mainland. Work on it began in "
-    "1861, after three ships were lost in a single winter, and took six summers, because the "
-    "masons could land only in calm weather. The granite came from a quarry further up the coast "
-    "and was cut to shape before it was loaded. For its first fifty years the lamp burned whale "
-    "oil, then paraffin, and it was given electric light in 1938. Supplies came by boat once a "
-    "month, and the keepers grew potatoes in soil that they had brought over in sacks. The last "
-    "keeper, Zoë Lindqvist, left the rock in 1994, when the light was made automatic. Today the "
-    "building is a station for counting seabirds."
-)
+WINDOW, OVERLAP = 64, 24  # short, so that this text takes several; DistilBERT takes up to 512
 QUESTIONS = ["Who was the last keeper?", "When did work on the lighthouse begin?"]
-
-
-class BestAnswer(keras.layers.Layer):
-    """Finds the best span in each window, then each sample's best window, and cuts the text out."""
-
-    def call(self, logits, windows, context):
-        in_context = tf.equal(windows["sequence_ids"], 1)
-        starts, ends = tf.unstack(tf.where(in_context[..., None], logits, -1e4), 2, axis=-1)
-        allowed = tf.linalg.band_part(tf.ones([WINDOW, WINDOW], tf.bool), 0, LONGEST_ANSWER - 1)
-        spans = tf.where(allowed, starts[:, :, None] + ends[:, None, :], -1e9)
-        spans = tf.reshape(spans, [-1, WINDOW * WINDOW])
-
-        best_span, scores = tf.argmax(spans, 1), tf.reduce_max(spans, 1)
-        start = tf.gather(windows["offsets"][..., 0], best_span // WINDOW, batch_dims=1)
-        end = tf.gather(windows["offsets"][..., 1], best_span % WINDOW, batch_dims=1)
-
-        own = tf.equal(tf.range(tf.size(context))[:, None], windows["sample_index"])
-        best_window = tf.argmax(tf.where(own, scores, -1e9), 1)
-        start, end = tf.gather(start, best_window), tf.gather(end, best_window)
-        return tf.strings.substr(context, start, end - start)
-
-    def compute_output_spec(self, logits, windows, context):
-        return keras.KerasTensor(context.shape, "string")
 
 
 def export(path):
@@ -66,8 +33,9 @@ def export(path):
     context = keras.Input((), dtype="string", name="context")
     windows = preprocess(question, context)
     vectors = backbone({name: windows[name] for name in ("token_ids", "padding_mask")})
-    answer = BestAnswer()(dense_layer(REPOSITORY, "qa_outputs")(vectors), windows, context)
-    model = keras.Model({"question": question, "context": context}, {"answer": answer})
+    starts, ends = keras.ops.unstack(dense_layer(REPOSITORY, "qa_outputs")(vectors), axis=-1)
+    answers = kt.AnswerSpans()(context, windows, starts, ends)
+    model = keras.Model({"question": question, "context": context}, answers)
     model.export(path, verbose=False)
 
 
@@ -75,9 +43,9 @@ def main(path):
     export(path)
     loaded = tf.saved_model.load(path)
     result = loaded.signatures["serving_default"](
-        question=tf.constant(QUESTIONS), context=tf.constant([CONTEXT] * len(QUESTIONS))
+        question=tf.constant(QUESTIONS), context=tf.constant([LIGHTHOUSE] * len(QUESTIONS))
     )
-    for question, answer in zip(QUESTIONS, result["answer"].numpy(), strict=True):
+    for question, (answer,) in zip(QUESTIONS, result["text"].numpy(), strict=True):
         print(question, "->", answer.decode())
 
 

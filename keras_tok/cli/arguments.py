@@ -19,10 +19,13 @@ TRAINABLE = {
 }
 
 
+CHUNK_KEYS = ("text", "start", "end", "sample_index")
+
+
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="keras-tok",
-        description="Encode, decode, inspect, compare, train and export tokenizers.",
+        description="Encode, decode, chunk, inspect, compare, train and export tokenizers.",
     )
     parser.add_argument("--version", action="version", version=keras_tok.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -31,6 +34,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         ("decode", "turn token ids into text", _decode),
         ("show", "show the tokens of a text, with their ids and spans", _show),
         ("count", "compare tokenizers on a corpus", _count),
+        ("chunk", "cut documents into chunks that fit a model", _chunk),
         ("train", "learn a vocabulary from files", _train),
         ("export", "write a SavedModel that serves text", _export),
         ("presets", "list the built-in tokenizers", lambda _: None),
@@ -45,14 +49,15 @@ def parse(argv: list[str]) -> argparse.Namespace:
     # Only this way of parsing takes an option between the tokenizer and the texts.
     read = command.parse_args if "--" in argv else command.parse_intermixed_args
     arguments = read(argv[1:])
-    if arguments.command == "encode":
-        _check_encode(command, arguments)
+    checks = {"encode": _check_encode, "chunk": _check_chunk, "train": _check_train}
+    if check := checks.get(arguments.command):
+        check(command, arguments)
     return arguments
 
 
-def _tokenizer(parser: argparse.ArgumentParser, nargs: Any = None) -> None:
+def _tokenizer(parser: argparse.ArgumentParser, nargs: Any = None, name: str = "tokenizer") -> None:
     parser.add_argument(
-        "tokenizer",
+        name,
         nargs=nargs,
         metavar="TOKENIZER",
         help="a preset, hf://owner/repo, a folder, or a tokenizer.json, .model or .tiktoken file",
@@ -83,6 +88,17 @@ def _input(parser: argparse.ArgumentParser, *, required: bool) -> None:
     )
 
 
+def _keep(parser: Any, where: str) -> None:
+    parser.add_argument(
+        "--keep",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN",
+        help=f"carry these columns or keys along, {where}",
+    )
+
+
 def _encode(parser: argparse.ArgumentParser) -> None:
     _tokenizer(parser)
     parser.add_argument(
@@ -101,14 +117,7 @@ def _encode(parser: argparse.ArgumentParser) -> None:
         "--output", metavar="DIR", help="write shards and a manifest; run again to resume"
     )
     group.add_argument("--format", choices=SHARD_FORMATS, help="default: jsonl")
-    group.add_argument(
-        "--keep",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="COLUMN",
-        help="carry these columns or keys along, to standard output, jsonl or parquet",
-    )
+    _keep(group, "to standard output, jsonl or parquet")
     group.add_argument(
         "--shard-size",
         type=_positive(float),
@@ -149,6 +158,27 @@ def _count(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print an object for each tokenizer")
 
 
+def _chunk(parser: argparse.ArgumentParser) -> None:
+    _tokenizer(parser)
+    _input(parser, required=False)
+    parser.add_argument(
+        "--max-tokens",
+        type=_positive(int),
+        metavar="N",
+        help="with the model's template (default: the model's limit)",
+    )
+    parser.add_argument(
+        "--overlap", type=int, default=0, metavar="N", help="the most tokens that a chunk repeats"
+    )
+    _keep(parser, "to each chunk")
+
+
+def _check_chunk(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
+    arguments.keep = list(dict.fromkeys(arguments.keep))
+    for key in set(arguments.keep) & set(CHUNK_KEYS):
+        parser.error(f"--keep {key} would clash with the chunk's own. Rename it in the input")
+
+
 def _decode(parser: argparse.ArgumentParser) -> None:
     _tokenizer(parser)
     parser.add_argument(
@@ -169,7 +199,13 @@ def _show(parser: argparse.ArgumentParser) -> None:
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=TRAINABLE, help="an algorithm or a model family")
+    parser.add_argument(
+        "kind",
+        nargs="?",
+        choices=TRAINABLE,
+        help="an algorithm or a model family, unless --like names a tokenizer whose rules to keep",
+    )
+    _tokenizer(parser, name="--like")
     _input(parser, required=True)
     parser.add_argument(
         "--vocabulary-size",
@@ -190,6 +226,20 @@ def _train(parser: argparse.ArgumentParser) -> None:
         choices=("unigram", "bpe", "word", "char"),
         help="for sentencepiece and its families (default: unigram)",
     )
+
+
+def _check_train(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
+    if (arguments.kind is None) == (arguments.like is None):
+        parser.error("give either a kind, such as bpe, or --like TOKENIZER")
+    if arguments.pattern and not arguments.like:
+        parser.error("--pattern is for a .tiktoken file after --like")
+    given = {
+        name: getattr(arguments, name) for name in ("lowercase", "special_tokens", "model_type")
+    }
+    arguments.rules = {name: value for name, value in given.items() if value is not None}
+    if arguments.like and arguments.rules:
+        name = next(iter(arguments.rules)).replace("_", "-")
+        parser.error(f"--like keeps that tokenizer's rules, so leave --{name} out")
 
 
 def _export(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import keras_tok
 from keras_tok import registry
-from keras_tok.cli.arguments import TRAINABLE
+from keras_tok.cli.arguments import CHUNK_KEYS, TRAINABLE
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
 from keras_tok.corpus.batches import Records, enlarged
@@ -134,6 +134,30 @@ def count(arguments: Namespace) -> None:
     print("\n".join(lines) if arguments.json else readable(report(counts, text_bytes)))
 
 
+def chunk(arguments: Namespace) -> None:
+    paths, keys = _paths(arguments, _is_output), (*CHUNK_KEYS, *arguments.keep)
+    tokenizer = _load(arguments.tokenizer, arguments.pattern)
+    if arguments.max_tokens is None and tokenizer.max_length is None:
+        raise ValueError(f"{arguments.tokenizer} gives no limit of its own. Pass --max-tokens N.")
+    chunker = keras_tok.Chunker(
+        tokenizer, arguments.max_tokens, overlap=arguments.overlap, offset_unit="char"
+    )
+
+    from keras_tok.shards.encoders import in_threads
+    from keras_tok.shards.jsonl import kept_line
+
+    done = 0
+    with progress_bar("Chunking", _total_bytes(paths), shown=not sys.stdout.isatty()) as bar:
+        batches = enlarged(_batches(arguments, paths, bar.update, arguments.keep))
+        for batch, chunks in in_threads(lambda batch: (batch, chunker(batch.texts)), batches):
+            columns = (chunks[key].numpy().tolist() for key in ("text", "offsets", "sample_index"))
+            for text, span, row in zip(*columns, strict=True):
+                values = text.decode(), *span, done + row, *(batch.kept[row] if batch.kept else ())
+                line = kept_line(keys, values, "Leave") + "\n"
+                sys.stdout.buffer.write(line.encode(errors="backslashreplace"))
+            done += len(batch.texts)
+
+
 def train(arguments: Namespace) -> None:
     saved = (place(arguments.output) / SAVED_FILE).resolve()
     paths = _paths(arguments, lambda path: place(path).resolve() == saved)
@@ -141,15 +165,12 @@ def train(arguments: Namespace) -> None:
     if isinstance(folder, Path) and not os.access(folder, os.W_OK):
         raise PermissionError(f"{arguments.output} cannot be written to. Choose another folder.")
     start_tensorflow()
-    options = {
-        name: value
-        for name in ("lowercase", "special_tokens", "model_type")
-        if (value := getattr(arguments, name)) is not None
-    }
     texts = (text for batch in _batches(arguments, paths) for text in batch.texts)
-    tokenizer = registry.find(TRAINABLE[arguments.kind]).train(
-        texts, vocabulary_size=arguments.vocabulary_size, **options
-    )
+    if arguments.like:
+        learn = _load(arguments.like, arguments.pattern).retrain
+    else:
+        learn = registry.find(TRAINABLE[arguments.kind]).train
+    tokenizer = learn(texts, vocabulary_size=arguments.vocabulary_size, **arguments.rules)
     tokenizer.save_to_preset(arguments.output)
     print(
         f"{arguments.output}: {type(tokenizer).__name__}, {tokenizer.vocabulary_size():,} tokens."

@@ -19,17 +19,23 @@ def json_lines(rows: Rows, columns: Sequence[str] = ()) -> bytes:
     ids, spans = rows.ids.tolist(), pairwise(rows.splits.tolist())
     if not columns:
         return "".join([f'{{"token_ids": {ids[start:end]}}}\n' for start, end in spans]).encode()
-    lines = []
-    for (start, end), values in zip(spans, rows.kept, strict=True):
-        try:
-            kept = json_line(dict(zip(columns, values, strict=True)), default=_as_json)
-        except TypeError as error:
-            raise ValueError(
-                f"One of {', '.join(columns)} holds {error}, which JSON cannot. Pass "
-                "`--format parquet`, or leave that column out of --keep."
-            ) from None
-        lines.append(f'{{"token_ids": {ids[start:end]}, {kept[1:]}\n')
+    lines = [
+        f'{{"token_ids": {ids[start:end]}, {kept_line(columns, values)[1:]}\n'
+        for (start, end), values in zip(spans, rows.kept, strict=True)
+    ]
     return "".join(lines).encode(errors="backslashreplace")  # a lone surrogate as JSON has it
+
+
+def kept_line(
+    columns: Sequence[str], values: Sequence[Any], advice: str = "Pass `--format parquet`, or leave"
+) -> str:
+    try:
+        return json_line(dict(zip(columns, values, strict=True)), default=_as_json)
+    except TypeError as error:
+        raise ValueError(
+            f"One of {', '.join(columns)} holds {error}, which JSON cannot. {advice} that column "
+            "out of --keep."
+        ) from None
 
 
 def _as_json(value: Any) -> Any:

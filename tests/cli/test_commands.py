@@ -155,3 +155,28 @@ def test_an_unknown_preset_is_reported_before_tensorflow_loads():
 
 def test_every_family_can_be_trained():
     assert set(TRAINABLE.values()) >= set(kt.models.__all__) and TRAINABLE["xlnet"]
+
+
+def test_chunk_numbers_the_texts_of_all_batches_and_keeps_columns(tmp_path):
+    rows = [{"id": "a", "text": "é 2. 3 4 5"}, {"id": "b", "text": " " * 600_000}]
+    rows += [{"id": "c", "text": "6"}]
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    command = "chunk", numbers_tokenizer(tmp_path, 9), "--input", tmp_path / "in.jsonl"
+    assert "Pass --max-tokens N" in keras_tok(*command).err
+    done = keras_tok(*command, "--max-tokens", 3, "--keep", "id")
+    assert list(map(json.loads, done.out.splitlines())) == [
+        {"text": "é 2.", "start": 0, "end": 4, "sample_index": 0, "id": "a"},
+        {"text": "3 4 5", "start": 5, "end": 10, "sample_index": 0, "id": "a"},
+        {"text": "6", "start": 0, "end": 1, "sample_index": 2, "id": "c"},
+    ]
+
+
+def test_train_like_keeps_the_rules_and_takes_no_others(tmp_path):
+    (tmp_path / "in.txt").write_text("b,a b,a c\n")
+    command = "train", "--like", numbers_tokenizer(tmp_path, 9), "--input", tmp_path / "in.txt"
+    command += "--vocabulary-size", 3, "--output", tmp_path / "new"
+    assert keras_tok(*command).status == 0
+    assert kt.Tokenizer.from_preset(tmp_path / "new").get_vocabulary() == ["0", "b,a", "c"]
+    for extra in ("bpe", "--lowercase"):
+        with pytest.raises(SystemExit, match="2"):
+            keras_tok(*command, extra)

@@ -12,6 +12,10 @@ import tensorflow as tf
 import keras_tok as kt
 from tests.data import ROOT
 
+# As `python -m benchmarks.span_parity` prints them, from sentence-transformers.
+REFERENCE_EMBEDDINGS = []
+REFERENCE_SCORES = []
+
 
 @pytest.fixture
 def example(monkeypatch):
@@ -32,7 +36,7 @@ def test_one_saved_model_turns_text_into_a_label(example, tmp_path, capsys):
 
 def test_one_saved_model_finds_answers_in_the_first_and_the_last_window(example, tmp_path, capsys):
     answering = example("question_answering")
-    assert len(answering.CONTEXT.partition("Zoë")[0].split()) > answering.WINDOW
+    assert len(answering.LIGHTHOUSE.partition("Zoë")[0].split()) > answering.WINDOW
     answering.main(str(tmp_path))
     assert capsys.readouterr().out.splitlines()[-2:] == [
         "Who was the last keeper? -> Zoë Lindqvist",
@@ -40,13 +44,42 @@ def test_one_saved_model_finds_answers_in_the_first_and_the_last_window(example,
     ]
 
 
-def test_entities_have_character_spans(example, capsys):
-    example("named_entities").main()
-    assert capsys.readouterr().out.splitlines()[-3:] == [
-        "PER 2 17 Wolfgang Müller",
-        "ORG 23 30 Siemens",
-        "LOC 58 67 São Paulo",
+def test_one_saved_model_finds_entities_in_every_window(example, tmp_path, capsys):
+    entities = example("named_entities")
+    entities.main(str(tmp_path))
+    found = [line.split(" ", 3) for line in capsys.readouterr().out.splitlines()[-5:]]
+    assert all(entities.LIGHTHOUSE[int(start) : int(end)] == text for _, start, end, text in found)
+    assert [(label, text) for label, _, _, text in found] == [
+        ("LOC", "Skarvøy"),
+        ("LOC", "Bergen"),
+        ("ORG", "Siemens"),
+        ("PER", "Zoë Lindqvist"),
+        ("LOC", "São Paulo"),
     ]
+
+
+def test_one_saved_model_embeds_chunks_as_sentence_transformers_does(example, tmp_path):
+    embedding = example("embed_documents")
+    chunks = embedding.main(str(tmp_path))
+    expected = [*embedding.LIGHTHOUSE.split("\n\n"), "Zoë rows."]
+    assert [text.decode() for text in chunks["text"].numpy()] == expected
+    np.testing.assert_allclose(chunks["embedding"][:, :3], REFERENCE_EMBEDDINGS, atol=2e-4)
+
+
+def test_one_saved_model_scores_passages_as_sentence_transformers_does(example, tmp_path):
+    np.testing.assert_allclose(example("rerank").main(str(tmp_path)), REFERENCE_SCORES, atol=5e-3)
+
+
+@pytest.mark.parametrize("fit", ["fit_tagger", "fit_reader"])
+def test_models_learn_from_spans_of_characters(example, fit):
+    keras.utils.set_random_seed(0)
+    losses = getattr(example("fit_on_spans"), fit)()
+    assert losses[-1] < losses[0] / 2
+
+
+def test_a_model_pre_trains_from_files_on_its_own_vocabulary(example, tmp_path):
+    losses = example("pretrain_masked").main([ROOT / "README.md", ROOT / "LICENSE"], tmp_path)
+    assert losses[-1] < 0.9 * losses[0]
 
 
 def test_gpt2_streams_whole_characters(example):
