@@ -60,7 +60,7 @@ def _tokenizer(parser: argparse.ArgumentParser, nargs: Any = None, name: str = "
         name,
         nargs=nargs,
         metavar="TOKENIZER",
-        help="a preset, hf://owner/repo, a folder, or a tokenizer.json, .model or .tiktoken file",
+        help="a preset, hf://owner/repo, a folder, or a .json, .model, .tiktoken or .gguf file",
     )
     parser.add_argument(
         "--pattern",

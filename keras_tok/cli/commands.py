@@ -87,7 +87,10 @@ def encode(arguments: Namespace) -> None:
 def decode(arguments: Namespace) -> None:
     given = [ids_in(" ".join(arguments.ids))] if arguments.ids else None
     tokenizer = _load(arguments.tokenizer, arguments.pattern)
-    for batch in rows_of_ids(given, tokenizer.vocabulary_size()):
+
+    from keras_tok.layers.tokenizer.engine import engine_of
+
+    for batch in rows_of_ids(given, len(engine_of(tokenizer).spec.target_side.vocabulary)):
         texts = tokenizer.detokenize(batch, skip_special_tokens=arguments.skip_special_tokens)
         for text in map(bytes.decode, texts.numpy()):
             if arguments.json:

@@ -3,9 +3,11 @@
 import math
 from dataclasses import astuple
 
+from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.sentencepiece_model import check_proto
 from keras_tok.spec import (
     BytePair,
+    DecodeCTC,
     DecodeSentencePiece,
     Model,
     Precompiled,
@@ -22,6 +24,10 @@ from keras_tok.unicode.charsmap import read_charsmap
 
 def check_spec(spec: Spec) -> None:
     _check_model(spec.model)
+    if spec.target:
+        check_spec(spec.target_side)
+    if any(isinstance(step, DecodeCTC) for step in (spec.decoders or ())[1:]):
+        raise UnsupportedTokenizerError("The CTC decoder is supported only as the first decoder.")
     for normalizer in spec.normalizers:
         if isinstance(normalizer, Precompiled):
             read_charsmap(normalizer.charsmap)
@@ -42,9 +48,10 @@ def check_spec(spec: Spec) -> None:
         check_template(name, slots)
         ids = [slot.content for slot in slots if isinstance(slot.content, int)]
         _check_ids(f"the {name}", ids, len(spec.vocabulary))
-    _check_ids("the decoder's start", [spec.decoder_start_id or 0], len(spec.vocabulary))
+    written = len(spec.target_side.vocabulary)
+    _check_ids("the decoder's start", [spec.decoder_start_id or 0], written)
     _check_ids("the ends of a text", [*spec.leading_ids, *spec.trailing_ids], len(spec.vocabulary))
-    _check_ids("a stop token", list(spec.stop_ids), len(spec.vocabulary))
+    _check_ids("a stop token", list(spec.stop_ids), written)
     for token in (*astuple(spec.roles), spec.target_language):
         if token is not None and token not in spec.token_ids:
             raise ValueError(f"the special token {token!r} is not in the vocabulary.")

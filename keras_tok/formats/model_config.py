@@ -52,7 +52,11 @@ def with_generation_ids(spec: Spec, folder: Folder, config: TransformersConfig) 
 
     def ids_under(key: str, value: Any) -> list[int]:
         listed = [] if value is None else value if isinstance(value, list) else [value]
-        ids = [id_ for id_ in listed if type(id_) is int and 0 <= id_ < len(spec.vocabulary)]
+        ids = [
+            id_
+            for id_ in listed
+            if type(id_) is int and 0 <= id_ < len(spec.target_side.vocabulary)
+        ]
         if strangers := [id_ for id_ in listed if id_ not in ids]:
             warnings.warn(
                 f"{folder.name}: `{key}` has {strangers[0]!r:.40}, which is no id of this "
@@ -65,7 +69,8 @@ def with_generation_ids(spec: Spec, folder: Folder, config: TransformersConfig) 
     stated = generation.get(key)
     starts = ids_under(key, config.model.get(key) if stated is None else stated)
     stops = ids_under("eos_token_id", generation.get("eos_token_id"))
-    return replace(spec, decoder_start_id=starts[0] if starts else None, stop_ids=tuple(stops))
+    start = starts[0] if starts else spec.decoder_start_id
+    return replace(spec, decoder_start_id=start, stop_ids=tuple(stops) or spec.stop_ids)
 
 
 def _positive(value: Any) -> int | None:

@@ -6,7 +6,7 @@ from binascii import a2b_base64
 from keras_tok.formats.files import PathLike, decode, errors_in, read_bytes, split_lines
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.patterns import check_pattern
-from keras_tok.spec import ByteLevel, BytePair, DecodeByteLevel, Pattern, Spec, Split
+from keras_tok.spec import ByteLevel, BytePair, DecodeByteLevel, Pattern, Spec, Split, Vocabulary
 from keras_tok.spec.known_patterns import NAMED_PATTERNS
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell_all
 
@@ -33,6 +33,11 @@ def read_tiktoken(path: PathLike, pattern: str | None) -> Spec:
                 f"Tokenizer.from_file with `pattern=` (`--pattern` on the command line): {_NAMES} "
                 "or the regular expression in the model's own code."
             )
+    return ranks_spec(tokens, pattern)
+
+
+def ranks_spec(tokens: Vocabulary, pattern: str) -> Spec:
+    """tiktoken's rules, which drop the text between the matches of the pattern."""
     return Spec(
         BytePair(tokens, None, ignore_merges=True),
         splitters=(Split(read_pattern(pattern), "removed", invert=True), ByteLevel()),

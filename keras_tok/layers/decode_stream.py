@@ -54,6 +54,7 @@ class DecodeStream:
 
     def _restart(self) -> None:
         self._stages = new_stages(self._engine.decoder.table)
+        self._latest = -1
         self._waiting: list[int] = []  # every id, where there are no stages
         self._stopping = Stopping(self._stops) if self._stops else None
 
@@ -65,8 +66,9 @@ class DecodeStream:
                 f"The id {token_id} is out of range: ids run from 0 to {len(self._is_kept) - 1}. "
                 'If the model can emit more, pass out_of_range="skip".'
             )
-        piece = ""
-        if 0 <= token_id < len(self._is_kept) and self._is_kept[token_id]:
+        piece, is_repeat = "", token_id == self._latest and self._engine.decoder.groups_tokens
+        self._latest = token_id
+        if not is_repeat and 0 <= token_id < len(self._is_kept) and self._is_kept[token_id]:
             if self._stages is None:
                 self._waiting.append(token_id)
             else:
@@ -80,7 +82,11 @@ class DecodeStream:
         """The text that was held back. The next `step` begins a new text."""
         if self._stages is None:
             rest = (
-                self._engine.detokenize(self._waiting, skip_special_tokens=False).numpy().decode()
+                self._engine.detokenize(
+                    self._waiting, skip_special_tokens=False, group_tokens=False
+                )
+                .numpy()
+                .decode()
             )
         else:
             speller, edits = self._stages

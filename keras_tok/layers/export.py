@@ -68,6 +68,7 @@ def export_saved_model(
     module = tf.Module()
     module.keras_tok = tf.Module()  # marks the export as ours
     module.encoder = engine_of(tokenizer).encoder
+    module.target_encoder = engine_of(tokenizer).target_encoder
     module.parts = [part for part in vars(layer).values() if isinstance(part, tf.Module)]
     # The same functions by name, as in Keras's own exports: `tf.saved_model.load(path).serve(...)`.
     for name, function in signatures.items():

@@ -142,7 +142,7 @@ class Seq2SeqPreprocessor(TwoSidedPreprocessor):
     def _example(self, targets: tf.Tensor, *vectors: tf.Tensor) -> Example:
         count = int(self._takes_language[_TARGET])
         fill = self._filling(_TARGET, vectors[:count])
-        x, y, weights = self._decoder_rows(self._encoding_of(targets), fill)
+        x, y, weights = self._decoder_rows(self._encoding_of(targets, is_target=True), fill)
         sources = self._encoder_inputs(*vectors[count:]) if vectors[count:] else {}
         return sources | x, y, weights
 

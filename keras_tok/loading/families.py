@@ -5,6 +5,8 @@ import warnings
 from dataclasses import replace
 
 from keras_tok import spec as s
+from keras_tok.formats.ctc import CTC_ROLES, read_ctc
+from keras_tok.formats.marian import MARIAN_ROLES, read_marian
 from keras_tok.formats.merges import MergesSource, byte_pair_model
 from keras_tok.formats.places import Place
 from keras_tok.formats.sentencepiece_model import (
@@ -374,6 +376,28 @@ DEBERTA_V3 = Family(
     appended=("[MASK]",),
     templates=_BERT_TEMPLATES,
     segments_on_request=True,
+)
+
+# Folders of their own
+
+MARIAN = Family(
+    name="Marian",
+    in_transformers=("marian",),
+    describe=read_marian,
+    files=("source.spm", "target.spm", "vocab.json"),
+    roles=MARIAN_ROLES,
+    reads_folder=True,
+)
+WAV2VEC2 = Family(
+    name="wav2vec2",
+    in_transformers=(
+        *("wav2vec2ctc", "wav2vec2", "wav2vec2bert", "wav2vec2conformer", "data2vecaudio"),
+        *("hubert", "wavlm", "unispeech", "unispeechsat", "sew", "sewd"),
+    ),
+    describe=read_ctc,
+    files=("vocab.json",),
+    roles=CTC_ROLES,
+    reads_folder=True,
 )
 
 # Every family above, so a new one needs no second line.

@@ -41,6 +41,7 @@ class Family:
         decoder_start: The role of the token that the family's seq2seq decoders are given first.
         appended: Special tokens that follow the file's own in a keras-hub folder, if it lacks them.
         has_markers: In such a folder, every token of the form `<|name|>` is special.
+        reads_folder: `describe` takes the folder and its config, and gives the whole Spec.
         told_by: keras-hub also puts models with other rules in the class. They lack this token.
     """
 
@@ -63,6 +64,7 @@ class Family:
     decoder_start: str | None = None
     appended: tuple[str, ...] = ()
     has_markers: bool = False
+    reads_folder: bool = False
     told_by: str | None = None
 
     def relative(self, name: str, **changes: Any) -> "Family":

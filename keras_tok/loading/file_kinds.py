@@ -1,18 +1,25 @@
 """The table of kinds of file that hold a whole tokenizer: how to tell each, and its reader."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.files import PathLike, first_bytes, read_json
-from keras_tok.formats.places import url_in
+from keras_tok.formats.gguf.metadata import MAGIC
+from keras_tok.formats.gguf.read import read_gguf
+from keras_tok.formats.places import Url, url_in
 from keras_tok.formats.preset_folder import is_saved, read_saved
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
+from keras_tok.formats.tekken import is_tekken, spec_from_tekken
 from keras_tok.formats.tiktoken_ranks import looks_like_tiktoken, read_tiktoken
 from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
 from keras_tok.loading import hub
 from keras_tok.loading.loaded import Loaded, Request
+
+_KNOWN = "a tokenizer.json, a tekken.json, a SentencePiece .model, a .tiktoken and a .gguf file"
 
 
 class Kind(NamedTuple):
@@ -20,6 +27,7 @@ class Kind(NamedTuple):
     begins: Callable[[bytes], bool]  # or else its first bytes tell
     read: Callable[[PathLike, Request], Loaded]  # it reads as much of the file as it needs
     takes_pattern: bool = False
+    in_folder: str | None = None  # a pattern for its name, in a folder without a family's files
 
 
 def _ranks(path: PathLike, request: Request) -> Loaded:
@@ -29,14 +37,27 @@ def _ranks(path: PathLike, request: Request) -> Loaded:
 def _json(path: PathLike, _: Request) -> Loaded:
     if is_saved(document := read_json(path)):
         return Loaded(*read_saved(document, path))
+    if is_tekken(document):
+        return Loaded(spec_from_tekken(document, path))
     return Loaded(spec_from_tokenizer_json(document, path))
 
 
 def _vocabulary_alone(path: PathLike, _: Request) -> Loaded:
     raise ValueError(
-        f"{path} is not a whole tokenizer: from_file reads a tokenizer.json, a .model or a "
-        ".tiktoken file. Pass a vocabulary to a constructor, or its folder to from_preset."
+        f"{path} is not a whole tokenizer: from_file reads {_KNOWN}. Pass a vocabulary to a "
+        "constructor, or its folder to from_preset."
     )
+
+
+def _unknown(path: PathLike, _: Request) -> Loaded:
+    raise UnsupportedTokenizerError(
+        f"{path} is of no kind that is read here, which are {_KNOWN}. If it is one of a model's "
+        "files, pass their folder to from_preset."
+    )
+
+
+def _beginning(pattern: bytes) -> Callable[[bytes], bool]:
+    return lambda start: re.match(pattern, start, re.DOTALL) is not None
 
 
 def _proto(path: PathLike, request: Request) -> Loaded:
@@ -49,10 +70,22 @@ def _proto(path: PathLike, request: Request) -> Loaded:
 
 # The first that fits is taken.
 KINDS = (
-    Kind((".tiktoken",), looks_like_tiktoken, _ranks, takes_pattern=True),
-    Kind((".json",), lambda start: start.startswith(b"{"), _json),
+    Kind(
+        (".gguf",),
+        _beginning(MAGIC),
+        lambda path, _: Loaded(read_gguf(path)),
+        in_folder=r"(?i)(?!.*mmproj|.*-(?!00001)\d{5}-of-).*\.gguf",  # a model's first part
+    ),
+    Kind((".tiktoken",), looks_like_tiktoken, _ranks, True, in_folder=r".*\.tiktoken"),
+    Kind(
+        (".json",),
+        _beginning(rb"(\xef\xbb\xbf)?\s*\{\s*(\"|\Z)"),
+        _json,
+        in_folder=r"tekken.*\.json",
+    ),
     Kind((".txt",), lambda _: False, _vocabulary_alone),
-    Kind((".model",), lambda _: True, _proto),
+    Kind((".model", ".spm"), _beginning(rb"\n.\n"), _proto),
+    Kind((), lambda _: True, _unknown),
 )
 
 
@@ -66,7 +99,7 @@ def kind_of(path: PathLike) -> Kind:
 def load_file(path: PathLike, request: Request) -> Loaded:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"`path` is the path of a tokenizer file, not {str(path)[:40]!r}.")
-    if hub.is_model(url := url_in(path) or ""):
+    if not isinstance(path, Url) and hub.is_model(url := url_in(path) or ""):
         path = hub.repository_file(url)
     if not (kind := kind_of(path)).takes_pattern and request.pattern is not None:
         raise ValueError(

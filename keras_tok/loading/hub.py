@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from keras_tok.formats.folder import Folder
-from keras_tok.formats.places import Place
+from keras_tok.formats.places import Place, place
 from keras_tok.formats.writing import write_atomically
 
 _LISTING_VERSION = 2
@@ -92,11 +92,13 @@ def repository_folder(address: str, subfolder: str = ".") -> Folder:
     names = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
     if prefix and not names:
         raise FileNotFoundError(f"{address} has no subfolder {inner!r}. Check its name.")
-    return Folder(
-        f"{address}/{subfolder}" if subfolder != "." else address,
-        tuple(names),
-        lambda name: _download(repository, commit, prefix + name),
-    )
+
+    def fetch(name: str) -> Place:
+        if name.lower().endswith(".gguf"):  # gigabytes, of which only the head is read
+            return place(f"hf://{repository}@{commit}/{prefix}{name}")
+        return _download(repository, commit, prefix + name)
+
+    return Folder(f"{address}/{subfolder}" if subfolder != "." else address, tuple(names), fetch)
 
 
 def _download(repository: str, commit: str, name: str, *, again: bool = False) -> Path:

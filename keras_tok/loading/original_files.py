@@ -1,5 +1,6 @@
 """A folder without a `tokenizer.json`: which family its files belong to, and with which options."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,15 @@ from keras_tok.formats.files import errors_in
 from keras_tok.formats.folder import Folder
 from keras_tok.formats.places import Place
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
-from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
+from keras_tok.formats.transformers_config import (
+    TransformersConfig,
+    with_config_tokens,
+    with_missing_config_tokens,
+)
 from keras_tok.formats.vocabularies import read_vocabulary
-from keras_tok.loading.families import FAMILIES, IN_TRANSFORMERS
+from keras_tok.loading.families import FAMILIES, IN_TRANSFORMERS, MARIAN
 from keras_tok.loading.family import Family
-from keras_tok.loading.file_kinds import kind_of, load_file
+from keras_tok.loading.file_kinds import KINDS, kind_of, load_file
 from keras_tok.loading.loaded import Loaded, Request
 
 # Settings that change the ids, with the only value that the families here follow.
@@ -26,12 +31,16 @@ _FIXED_SETTINGS = {
     "sp_model_kwargs": {},
 }
 _SAVE_IT = "Save it with transformers, which writes a tokenizer.json, and load that."
+# The end of the name of one model's GGUF files, as in "-Q4_K_M.gguf" and ".f16.gguf".
+_PRECISION = re.compile(r"(?i)[-._](UD-)?([IT]?Q\d\w*|(B|MX)?FP?\d+\w*)(-\d+-of-\d+)?\.gguf$")
 _CONTROL_PIECES = 16  # a proto lists its own symbols first
 
 
 def read_original_files(folder: Folder, config: TransformersConfig, request: Request) -> Loaded:
-    if (path := _whole_file(folder)) and kind_of(path).takes_pattern:
-        return load_file(path, request)
+    if path := _whole_file(folder):
+        loaded = load_file(path, request)
+        with errors_in(folder.name):
+            return replace(loaded, spec=with_missing_config_tokens(loaded.spec, config))
     family = _family_of(folder, config, request)
     _check_settings(folder, config)
     if family is None:
@@ -40,6 +49,8 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
             spec = with_config_tokens(spec, config)
         return Loaded(spec, "SentencePieceTokenizer")
 
+    if family.reads_folder:
+        return Loaded(family.describe(folder, config))
     files = [_file(folder, name) for name in family.files]
     options = request.options_for(family, _stated_options(family, config))
     for name, infer in family.inferred.items():
@@ -78,10 +89,23 @@ def _check_settings(folder: Folder, config: TransformersConfig) -> None:
 
 
 def _whole_file(folder: Folder) -> Place | None:
-    """The file that may hold a whole tokenizer, in a folder without a vocabulary."""
-    names = _protos(folder) + [name for name in folder.top_names if name.endswith(".tiktoken")]
-    has_vocabulary = {"vocab.txt", "vocab.json"} & set(folder.names)
-    return folder.fetch(names[0]) if names and not has_vocabulary else None
+    """The file that holds a whole tokenizer, in a folder without a family's files."""
+    if {"vocab.txt", "vocab.json"} & set(folder.names):
+        return None
+    if protos := _protos(folder):
+        return path if kind_of(path := folder.fetch(protos[0])).takes_pattern else None
+    for pattern in filter(None, (kind.in_folder for kind in reversed(KINDS))):
+        names = [
+            name for name in folder.top_names if name[0] != "." and re.fullmatch(pattern, name)
+        ]
+        if len({_PRECISION.sub("", name) for name in names}) > 1:
+            raise ValueError(
+                f"{folder.name} has several tokenizers, such as {names[0]} and {names[-1]}. Pass "
+                "one of them to from_file."
+            )
+        if names:
+            return folder.fetch(names[0])
+    return None
 
 
 def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> Family | None:
@@ -96,6 +120,8 @@ def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> 
             f"{folder.name} has no tokenizer.json, and its family, {config.family!r}, may have "
             f"rules that its files do not state. {_advice_on_unknown_family(folder)}"
         )
+    if MARIAN.files[0] in folder.names:
+        return MARIAN
     if request.family or request.wants_proto:
         return request.family
     for name in ("vocab.txt", "vocab.json"):
@@ -111,8 +137,8 @@ def _advice_on_unknown_family(folder: Folder) -> str:
     # A lone vocab.json is characters or another model's pieces, and transformers converts neither.
     if "vocab.json" in folder.names and "merges.txt" not in folder.names:
         return (
-            "Its vocab.json has no merges, as with wav2vec2 and Marian, and no tokenizer.json can "
-            "be made of that. Use transformers' own tokenizer for this model."
+            "Its vocab.json has no merges, and no tokenizer.json can be made of that. "
+            "Use transformers' own tokenizer for this model."
         )
     return (
         "If transformers has a fast tokenizer for it, `AutoTokenizer.from_pretrained(...)"
@@ -146,7 +172,7 @@ def _no_tokenizer(folder: Folder) -> FileNotFoundError:
     advice = " or ".join(f"subfolder={str(parent)!r}" for parent in below[:4])
     return FileNotFoundError(
         f"{folder.name} has no tokenizer: none of keras_tok.json, tokenizer.json, vocab.txt, "
-        "vocab.json with merges.txt, or a SentencePiece .model. "
+        "vocab.json with merges.txt, a SentencePiece .model, tekken.json or a .gguf model. "
         + (f"Pass {advice}." if advice else "Is it the right folder?")
     )
 

@@ -45,7 +45,7 @@ def read_transformers_folder(folder: Folder, document: Any, request: Request) ->
     of_sentences = optional_settings(folder, SENTENCE_FILE)
     if of_sentences.get("do_lower_case") is True and not rules_in(spec)["lowercase"]:
         spec = replace(spec, normalizers=(s.PythonFold(strip_accents=False), *spec.normalizers))
-    spec = replace(spec, max_length=longest_input(config, of_sentences))
+    spec = replace(spec, max_length=longest_input(config, of_sentences) or spec.max_length)
     typed_as_text = config.setting("split_special_tokens", bool, False)
     options = {"special_tokens_in_strings": False} if typed_as_text else {}
     return Loaded(spec, loaded.class_name, options)
@@ -79,7 +79,7 @@ def _with_settings(spec: s.Spec, folder: Folder, config: TransformersConfig) -> 
     return replace(
         spec,
         **sides,
-        chat_templates=tuple(templates.items()),
+        chat_templates=tuple(templates.items()) or spec.chat_templates,
         chat_control_tokens=control_tokens,
         target_language=language if language and language in spec.token_ids else None,
         other_settings=carried_settings(config),

@@ -7,9 +7,10 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats.transformers_config import TransformersConfig
-from keras_tok.loading.families import BERT, GPT2
+from keras_tok.loading.families import BERT, GPT2, IN_TRANSFORMERS
 from keras_tok.loading.loaded import rules_in
 from keras_tok.spec.known_patterns import TEKKEN_PATTERN
+from keras_tok.spec.sampling import sampling_option
 
 _RULES = BERT.settings | GPT2.settings
 # An export states these anew, or has them within its `tokenizer.json`.
@@ -35,8 +36,11 @@ def _if_set(value: Any, *_: Any) -> bool:
     return bool(value)
 
 
-def _cleans_up(value: Any, spec: s.Spec, _: TransformersConfig) -> bool:
-    return value is True and not isinstance(spec.model, s.BytePair | s.SentencePiece)
+def _cleans_up(value: Any, spec: s.Spec, config: TransformersConfig) -> bool:
+    """transformers leaves BPE alone, and it restates Llama's proto as that."""
+    family = IN_TRANSFORMERS.get(config.family or "")
+    is_bpe = sampling_option(spec.model) == "dropout" and not (family and family.reads_folder)
+    return value is True and not is_bpe
 
 
 def _is_other_language(value: Any, spec: s.Spec, _: TransformersConfig) -> bool:

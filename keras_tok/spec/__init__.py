@@ -6,7 +6,7 @@ Saved tokenizers store these classes by name and field, so neither may be rename
 needs a default. Unless it says otherwise, a step does what its namesake in `tokenizers` does.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -22,6 +22,9 @@ class Pattern:
     text: str
     syntax: Literal["literal", "oniguruma", "fancy_regex"] = "literal"
 
+
+# What begins a text to tell a Marian model its target language, as in ">>fra<<".
+LANGUAGE_CODE = Pattern(r"\A>>(?:[^<]|<[^<])*<<", "oniguruma")
 
 # Normalizers
 
@@ -212,9 +215,14 @@ class Unigram:
 
 @dataclass(frozen=True)
 class SentencePiece:
-    """An unaltered `.model` file. Its own normalizer runs after the Spec's."""
+    """An unaltered `.model` file. Its own normalizer runs after the Spec's.
+
+    `other_tokens` follow its pieces, as in Marian, whose vocabulary is a file of its own. A run of
+    unknown text that spells one is that token, and so is a first word that is a `LANGUAGE_CODE`.
+    """
 
     proto: bytes = field(repr=False)
+    other_tokens: tuple[str, ...] | None = field(default=None, repr=False)
 
     @cached_property
     def message(self) -> Any:
@@ -222,7 +230,7 @@ class SentencePiece:
 
     @cached_property
     def tokens(self) -> Vocabulary:
-        return tuple([piece.piece for piece in self.message.pieces])
+        return (*[piece.piece for piece in self.message.pieces], *(self.other_tokens or ()))
 
 
 @dataclass(frozen=True)
@@ -294,6 +302,15 @@ class DecodeReplace:
 
 
 @dataclass(frozen=True)
+class DecodeCTC:
+    """Merges repeated ids and drops blanks, so it comes first. `cleanup` also makes the spaces."""
+
+    blank: str = "<pad>"
+    delimiter: str = "|"
+    cleanup: bool = True
+
+
+@dataclass(frozen=True)
 class DecodeSentencePiece:
     """Decodes as the Spec's `SentencePiece` model does, but prints special tokens by name."""
 
@@ -307,6 +324,7 @@ Decoder = (
     | DecodeFuse
     | DecodeStrip
     | DecodeReplace
+    | DecodeCTC
     | DecodeSentencePiece
 )
 
@@ -374,6 +392,14 @@ class IdMap:
 
 
 @dataclass(frozen=True)
+class Target:
+    """What differs on the side of a translation's target, which is also the side that decodes."""
+
+    model: Model
+    id_map: IdMap = IdMap()
+
+
+@dataclass(frozen=True)
 class Slot:
     """A place in a template: the first text ("A"), the second ("B"), or a token's final id."""
 
@@ -426,6 +452,7 @@ class Spec:
     chat_control_tokens: tuple[
         str, ...
     ] = ()  # added tokens that a message must not be able to type
+    target: Target | None = None
     target_language: str | None = None  # the token for a translation's language
     # The keys of a `tokenizer_config.json` that an export writes back, each with its value as JSON.
     other_settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
@@ -448,6 +475,12 @@ class Spec:
         """Each token's final id."""
         ids = {token: index for index, token in enumerate(self.vocabulary) if token is not None}
         return ids | {added.token.content: added.id for added in self.added}
+
+    @cached_property
+    def target_side(self) -> "Spec":
+        if self.target is None:
+            return self
+        return replace(self, model=self.target.model, id_map=self.target.id_map, target=None)
 
     @property
     def takes_segments(self) -> bool:

@@ -26,6 +26,12 @@ TEKKEN_PATTERN = Pattern(
     rf"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*|\p{{N}}|{_SYMBOLS}[\r\n/]*|{_SPACES}",
     "oniguruma",
 )
+QWEN35_PATTERN = Pattern(
+    rf"{_CONTRACTIONS}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*"
+    rf"|{_SPACES}",
+    "oniguruma",
+)
+BLOOM_PATTERN = Pattern(" ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+", "oniguruma")
 # The `Whitespace` pre-tokenizer keeps the matches of this and drops the rest.
 WORDS_PATTERN = Pattern(r"\w+|[^\w\s]+", "fancy_regex")
 

@@ -8,6 +8,8 @@ from keras_tok.spec.known_patterns import GPT2_PATTERN
 from keras_tok.spec.roles import ROLE_OPTIONS, named_tokens, with_roles
 from keras_tok.spec.vocabulary import with_added_tokens
 
+TRIMMED = s.DecodeStrip(" ", 1000, 1000)  # as many spaces as RE2 can count
+
 
 def byte_level_spec(model: s.BytePair, split: s.Split | None = None) -> s.Spec:
     splitters = (split or s.Split(GPT2_PATTERN), s.ByteLevel())

@@ -24,6 +24,11 @@ _NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 
 def retrained(spec: s.Spec, job: Job) -> s.Spec:
     """The tokens that the rules name come first, in their old order."""
+    if spec.target:
+        raise TypeError(
+            "A Marian tokenizer has a model for each language, and `retrain` learns one. Train a "
+            "SentencePieceTokenizer on both languages."
+        )
     first = _kept_tokens(spec)
     new_ids: dict[Any, Any] = {spec.token_ids[token]: index for index, token in enumerate(first)}
     added = tuple(replace(each, id=new_ids[each.id]) for each in spec.added)

@@ -8,6 +8,7 @@ from functools import cache
 import sentencepiece
 import tokenizers
 
+from keras_tok.spec.known_patterns import TEKKEN_PATTERN
 from tests.data import HARD_TEXTS
 
 SENTENCES = [
@@ -106,3 +107,18 @@ SAVED_AS = {
     "no final newline": lambda text: text.rstrip("\n").encode(),
     "blank lines at the end": lambda text: (text + "\n\n").encode(),
 }
+
+
+def tekken_json():
+    """Its size leaves the last two tokens out."""
+    vocabulary = [
+        {"rank": rank, "token_bytes": base64.b64encode(token).decode(), "token_str": None}
+        for token, rank in ranks().items()
+    ]
+    config = {
+        "pattern": TEKKEN_PATTERN.text,
+        "default_vocab_size": len(vocabulary) + 28,
+        "default_num_special_tokens": 30,
+        "version": "v3",
+    }
+    return {"vocab": vocabulary, "config": config}

@@ -108,7 +108,7 @@ BERT = {"type": "BertProcessing", "sep": ["a", 1], "cls": ["b", 2]}
             r"Split at pre_tokenizer.pretokenizers\[0\]: The pattern",
         ),
         ("pre_tokenizer", split("a") | {"behavior": "Twice"}, "'Twice' at pre_tokenizer.behavior"),
-        ("decoder", {"type": "CTC"}, "'CTC' at decoder "),
+        ("decoder", {"type": "Morse"}, "'Morse' at decoder "),
         ("post_processor", {"type": "Custom"}, "'Custom' at post_processor "),
         ("post_processor", sequence("processors", BERT, BERT), "several templates"),
         ("normalizer", sequence("normalizers", *[{"type": "NFC"}] * 300), "over 256 steps"),

@@ -7,12 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
+from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.spec import SPACE_MARK
 from keras_tok.spec.sentencepiece_messages import Piece, TrainerSpec
 
 
 def lowered(spec: s.Spec) -> tuple[s.Spec, list[str]]:
     """An equivalent Spec without an id map, and the differences that remain."""
+    if spec.target:
+        raise UnsupportedTokenizerError(
+            "A tokenizer.json holds one model, and a Marian tokenizer has one for each language. "
+            "Give transformers the folder that this was loaded from."
+        )
     model = spec.model
     if isinstance(model, s.SentencePiece):
         return _from_sentencepiece(spec, model)

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
@@ -17,7 +18,17 @@ from keras_tok.formats.tokenizer_json.read_templates import with_post_processor
 from keras_tok.formats.tokenizer_json.read_version_2 import with_version_2_rules
 from keras_tok.formats.transformers_config import read_token
 from keras_tok.formats.usual_roles import conventional_roles
-from keras_tok.spec import Added, BytePair, DecodeReplace, DecodeSuffix, Model, Pattern, Spec
+from keras_tok.spec import (
+    Added,
+    BytePair,
+    DecodeFuse,
+    DecodeReplace,
+    DecodeSuffix,
+    Model,
+    Pattern,
+    Spec,
+)
+from keras_tok.spec.recipes import TRIMMED
 from keras_tok.spec.roles import ROLE_KEYS
 
 
@@ -44,6 +55,8 @@ def spec_from_tokenizer_json(document: Any, where: object) -> Spec:
 
 
 def _check_kind(root: Node) -> None:
+    if not isinstance(root.value, dict):
+        root = Node({})
     if isinstance(root["model"].value, dict):
         return
     if isinstance(root["class_name"].value, str):
@@ -55,6 +68,11 @@ def _check_kind(root: Node) -> None:
         raise ValueError(
             "this is a vocabulary alone, not a tokenizer.json. Pass it with its merges to "
             "BytePairTokenizer or a family, or pass its folder to from_preset."
+        )
+    if not {"added_tokens", "normalizer", "pre_tokenizer"} & root.value.keys():
+        raise UnsupportedTokenizerError(
+            "this JSON is of no kind that is read here: it is neither a tokenizer.json nor a "
+            "tekken.json. If it is one of a model's files, pass their folder to from_preset."
         )
     raise root["model"].damaged("an object in a tokenizer.json")
 
@@ -89,7 +107,7 @@ def _with_suffix_as_space(spec: Spec) -> Spec:
     mend = DecodeReplace(Pattern(suffix), " ")
     if not suffix or spec.decoders is None or {mend, DecodeSuffix(suffix)} & set(spec.decoders):
         return spec
-    return replace(spec, decoders=(*spec.decoders, mend))
+    return replace(spec, decoders=(*spec.decoders, mend, DecodeFuse(), TRIMMED))
 
 
 def _with_roles(spec: Spec, root: Node) -> Spec:

@@ -172,6 +172,13 @@ _DECODERS: Table = {
     ],
     "BPEDecoder": lambda node: [s.DecodeSuffix(node["suffix"].of(str))],
     "ByteFallback": lambda _: [s.DecodeByteFallback()],
+    "CTC": lambda node: [
+        s.DecodeCTC(
+            node["pad_token"].of(str),
+            node["word_delimiter_token"].of(str),
+            node["cleanup"].of(bool),
+        )
+    ],
     "Fuse": lambda _: [s.DecodeFuse()],
     "Strip": lambda node: [
         s.DecodeStrip(node["content"].character(), node["start"].count(), node["stop"].count())

@@ -225,6 +225,9 @@ def _decoder(step: s.Decoder) -> Json:
             return {"type": "Strip", "content": content, "start": start, "stop": stop}
         case s.DecodeReplace(pattern, content):
             return {"type": "Replace", "pattern": _pattern(pattern), "content": content}
+        case s.DecodeCTC(blank, delimiter, cleanup):
+            tokens = {"pad_token": blank, "word_delimiter_token": delimiter}
+            return {"type": "CTC", **tokens, "cleanup": cleanup}
         case s.DecodeByteFallback() | s.DecodeFuse():
             return {"type": type(step).__name__.removeprefix("Decode")}
         case s.DecodeSentencePiece():

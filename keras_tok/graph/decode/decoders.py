@@ -12,7 +12,14 @@ from keras_tok.graph.decode import steps, whisper
 from keras_tok.graph.decode.spellings import Spellings, later_steps, spellings_of
 from keras_tok.graph.decode.steps import TokenTexts, row_edges
 from keras_tok.graph.decode.stream import Table
-from keras_tok.graph.tensors.indexing import constant, count_below, positions, row_ids, splits_of
+from keras_tok.graph.tensors.indexing import (
+    constant,
+    count_below,
+    positions,
+    previous,
+    row_ids,
+    splits_of,
+)
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
 from keras_tok.options import OutOfRange
 from keras_tok.patterns.re2 import escaped
@@ -30,6 +37,8 @@ class Decoder:
 
     def __init__(self, spec: s.Spec) -> None:
         self._spec, self.prompt_edges = spec, whisper.prompt_edges(spec)
+        self._blanks = [step.blank for step in spec.decoders or () if isinstance(step, s.DecodeCTC)]
+        self.groups_tokens = bool(self._blanks)
         if spec.decoders != (s.DecodeSentencePiece(),):
             for decoder in spec.decoders or ():
                 steps.steps_of(decoder)  # now, so that an unsupported one is refused at load
@@ -42,6 +51,7 @@ class Decoder:
         *,
         skip_special_tokens: bool,
         out_of_range: OutOfRange = "raise",
+        group_tokens: bool | None = None,
     ) -> tf.Tensor:
         """The text of each row of the int64 `ids`."""
         size = len(self._spec.vocabulary)
@@ -59,6 +69,8 @@ class Decoder:
             )
         ids = tf.cast(tf.maximum(ids, -1), tf.int32)
         is_kept = tf.gather(self._kinds, ids + 1) >= _least_kind(skip_special_tokens)
+        if self.groups_tokens if group_tokens is None else group_tokens:
+            is_kept &= tf.not_equal(ids, previous(ids, -1)) | row_edges(row_splits)[0]
         if skip_special_tokens and self.prompt_edges:
             is_kept &= ~whisper.in_prompt(ids, row_splits, self.prompt_edges)
         kept = positions(is_kept)
@@ -93,6 +105,9 @@ class Decoder:
             used[1:] = True  # a surrogate decodes to U+FFFD
         kinds = np.where(used, _ORDINARY, _UNUSED).astype(np.int8)
         kinds[[index + 1 for index in (*spec.special_ids, *whisper.timestamp_ids(spec))]] = _SPECIAL
+        kinds[[spec.token_ids[name] + 1 for name in self._blanks if name in spec.token_ids]] = (
+            _UNUSED
+        )
         return constant(kinds, tf.int8)
 
     @cached_property

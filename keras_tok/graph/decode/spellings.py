@@ -19,6 +19,7 @@ _ONE_AT_A_TIME = (
     s.DecodeSuffix,
     s.DecodeStrip,
     s.DecodeReplace,
+    s.DecodeCTC,
 )
 
 

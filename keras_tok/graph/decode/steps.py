@@ -79,6 +79,9 @@ def steps_of(decoder: s.Decoder | s.Precompiled) -> list[Step]:
             ]
         case s.DecodeSuffix(suffix):
             return [Rewrite(_replacing(suffix, " "), last=_replacing(suffix, ""))]
+        case s.DecodeCTC(blank, delimiter, cleanup):  # `Decoder` has merged the repeats
+            tidied = [Rewrite(_cleaned_up), Rewrite(_replacing(delimiter, " "))]
+            return [Rewrite(_replacing(blank, "")), *(tidied if cleanup else [])]
         case s.DecodeByteFallback():
             return [lambda tokens: merge_bytes(tokens, byte_values(tokens.text))]
         case s.DecodeFuse():

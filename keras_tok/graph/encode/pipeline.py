@@ -14,13 +14,14 @@ from keras_tok.graph.encode.algorithms.unigram_sampling import UnigramSampler
 from keras_tok.graph.encode.id_map import MapIds
 from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.offsets import in_units, source_spans
+from keras_tok.graph.encode.other_tokens import OtherTokens
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of
 from keras_tok.graph.tensors.lean import gather, literal, vector, whole_branches
 from keras_tok.graph.tensors.texts import run_steps
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
-from keras_tok.spec import Spec
+from keras_tok.spec import SentencePiece, Spec
 
 
 class Encoding(NamedTuple):
@@ -67,6 +68,9 @@ class Encoder(tf.Module):
             description, by_byte=self.model.by_byte, specials_as_text=specials_as_text
         )
         self.map_ids = MapIds(description)
+        self.other_tokens = None
+        if isinstance(model := description.model, SentencePiece) and model.other_tokens is not None:
+            self.other_tokens = OtherTokens(model)
 
     @whole_branches()
     def encode(
@@ -100,12 +104,15 @@ class Encoder(tf.Module):
     def _segment_tokens(
         self, words: Words, *, with_spans: bool, with_words: bool, sample: bool
     ) -> Tokens:
-        words = run_steps(self.model.steps, words)
-        marks = self.model.marks
+        given, words = words, run_steps(self.model.steps, words)
+        marks, needs_spans = self.model.marks, with_spans or self.other_tokens is not None
         if sample and self.sampling is not None:
-            tokens = self.sampler.sampled(words.texts.strings, with_spans, self.sampling)
+            tokens = self.sampler.sampled(words.texts.strings, needs_spans, self.sampling)
         else:
-            tokens = self.model.best_tokens(words.texts.strings, with_spans)
+            tokens = self.model.best_tokens(words.texts.strings, needs_spans)
+        if self.other_tokens is not None:
+            tokens = self.other_tokens(tokens, given, words.texts.strings)
+            tokens = tokens if with_spans else tokens._replace(spans=None)
         if with_spans:
             spans = marks.trimmed(tokens) if marks else tokens.spans
             word_starts = gather(words.edges, row_ids(tokens.splits))

@@ -53,8 +53,9 @@ class RowPreprocessor(TokenizerWrapper):
         usual = ("token_ids", "padding_mask", *(["segment_ids"] if segments else []))
         return RowFormat(self._compiled, self._output_keys, usual, side, **given | changes)
 
-    def _encoding_of(self, texts: tf.Tensor, **options: Any) -> Encoding:
-        return self._compiled.encoder.encode(texts, sample=is_sampling(), **options)
+    def _encoding_of(self, texts: tf.Tensor, is_target: bool = False, **options: Any) -> Encoding:
+        encoder = self._compiled.target_encoder if is_target else self._compiled.encoder
+        return encoder.encode(texts, sample=is_sampling(), **options)
 
     def _run_on_rows(
         self, key: Hashable, build: Callable[..., Any], samples: Batch, *vectors: Any
@@ -121,7 +122,7 @@ class RowPreprocessor(TokenizerWrapper):
         rows = RowFormat(self._compiled, side=side, sequence_length=length, padding_side="right")
 
         def build(texts: tf.Tensor) -> Features:
-            return rows.lay_out([self._encoding_of(texts)], opening).outputs()
+            return rows.lay_out([self._encoding_of(texts, side == "decoder_")], opening).outputs()
 
         batch = text_batch(text)
         return self._run_on_rows(("prompts", length), build, batch, batch.flat())

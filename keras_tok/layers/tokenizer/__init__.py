@@ -186,7 +186,12 @@ class Tokenizer(Loading, Trainable, TextLayer):
     @tf.autograph.experimental.do_not_convert
     @hints.hinted
     def detokenize(
-        self, ids: IdInput, *, skip_special_tokens: bool = False, out_of_range: OutOfRange = "raise"
+        self,
+        ids: IdInput,
+        *,
+        skip_special_tokens: bool = False,
+        out_of_range: OutOfRange = "raise",
+        group_tokens: bool | None = None,
     ) -> Tensor:
         """The text of each row of `ids`, as valid UTF-8 in a string tensor with one axis fewer.
 
@@ -195,12 +200,15 @@ class Tokenizer(Loading, Trainable, TextLayer):
             skip_special_tokens: Leave out special tokens, which include padding.
             out_of_range: `"skip"` leaves out ids beyond the vocabulary, which a model with a padded
                 embedding can emit.
+            group_tokens: Merge repeats of an id. None does where the file's decoder is CTC, whose
+                blanks are always dropped. Pass False for labels, which are not frames.
         """
         _refuse_symbolic(ids, "detokenize", "`Detokenizer(tokenizer)`")
         return self._engine.detokenize(
             ids,
             skip_special_tokens=switch("skip_special_tokens", skip_special_tokens),
             out_of_range=out_of_range_rule(out_of_range),
+            group_tokens=None if group_tokens is None else switch("group_tokens", group_tokens),
         )
 
     def decode(self, ids: IdInput, **options: Any) -> Nested[str]:

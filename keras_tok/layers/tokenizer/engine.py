@@ -1,6 +1,7 @@
 """A tokenizer's Spec and options, compiled: the graph that it and the other layers run."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import tensorflow as tf
@@ -39,13 +40,15 @@ class Engine(tf.Module):
         check_not_forked()
         check_private_formats()
         with tf.init_scope():
-            self.encoder = Encoder(
-                spec,
+            encoder_of = partial(
+                Encoder,
                 special_tokens_in_strings=options.special_tokens_in_strings,
                 errors=options.errors,
                 max_text_bytes=options.max_text_bytes,
             )
-            self.decoder = Decoder(spec)
+            self.encoder = encoder_of(spec)
+            self.target_encoder = encoder_of(spec.target_side) if spec.target else self.encoder
+            self.decoder = Decoder(spec.target_side)
 
     @property
     def padding_id(self) -> int:

@@ -61,8 +61,8 @@ class Loading:
     ) -> Self:
         """Loads a built-in preset, a hub repository, or a folder.
 
-        A folder is read from the first that it has of `keras_tok.json`, `tokenizer.json` and a
-        family's original files.
+        A folder is read from the first that it has of `keras_tok.json`, `tokenizer.json`, a
+        family's original files, `tekken.json` and a `.gguf` model.
 
         Args:
             name: A preset's name, `"hf://owner/repo"` (optionally `@revision`), or a folder.
@@ -85,7 +85,7 @@ class Loading:
 
     @classmethod
     def from_file(cls, path: PathLike, *, pattern: str | None = None, **options: Any) -> Self:
-        """Loads a `tokenizer.json`, a SentencePiece `.model`, or a file of tiktoken's ranks.
+        """Loads a `tokenizer.json`, a `.model`, tiktoken's ranks, a `tekken.json` or a `.gguf`.
 
         Args:
             path: The file.

@@ -161,7 +161,7 @@ def _sentencepiece(model: spec.SentencePiece, banned: frozenset[int]) -> Compile
     steps = [rewriting(SentencePieceNormalizer(model.message, pieces.user_defined))]
     if pieces.mark != " ":
         steps.append(rewriting(CharacterMap({ord(" "): pieces.mark})))
-    if pieces.splits_before_spaces():
+    if pieces.splits_before_spaces() and model.other_tokens is None:  # those need whole words
         steps.append(partial(split_before, mark=pieces.mark, whole_runs=True))
     marks = SpaceMarks(
         model.tokens,

@@ -26,8 +26,9 @@ class Pieces:
     """A proto's pieces, read once. Text never yields the `banned` ones."""
 
     def __init__(self, model: spec.SentencePiece, banned: frozenset[int]) -> None:
-        self.message, self.banned = model.message, banned
-        self.texts = [token or "" for token in model.tokens]
+        self.message, count = model.message, len(model.message.pieces)
+        self.texts = [token or "" for token in model.tokens[:count]]
+        self.banned = frozenset(index for index in banned if index < count)
         self.types = np.array([piece.type for piece in self.message.pieces])
         self.escapes = self.message.normalizer_spec.escape_whitespaces
         trainer = self.message.trainer_spec

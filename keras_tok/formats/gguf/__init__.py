@@ -1,0 +1,1 @@
+"""The tokenizer within a `.gguf` model, as llama.cpp runs it."""

@@ -1,0 +1,146 @@
+"""The model, and the steps around it, for each value of `tokenizer.ggml.model`."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from keras_tok import spec as s
+from keras_tok.formats.gguf.splitting import SPLITTINGS
+from keras_tok.formats.merges import merge_ids
+from keras_tok.formats.nodes import Node
+from keras_tok.spec.sentencepiece_messages import ModelProto, Piece, TrainerSpec
+
+_BYTE_NAMES = {f"<0x{byte:02X}>" for byte in range(256)}
+_NEVER_IN_UTF8 = {chr(byte) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """GGUF numbers the kinds of token as SentencePiece does."""
+
+    keys: Node  # those under `tokenizer.ggml`
+    texts: tuple[str, ...]
+    kinds: list[int]
+    unknown_id: int | None
+
+
+@dataclass(frozen=True)
+class Described:
+    spec: s.Spec
+    adds_start: bool = False  # unless the file says
+    adds_end: bool = False
+
+
+def listed(node: Node, kind: type, count: int | None = None) -> list[Any]:
+    if not set(map(type, node.of(list))) <= {kind} or len(node.value) < (count or 1):
+        raise node.damaged(f"a list of {count or 'some'} values of type {kind.__name__}")
+    return node.value[:count]
+
+
+def _merges(tokens: Tokens) -> tuple[int, ...]:
+    lines = dict.fromkeys(listed(node, str) if (node := tokens.keys["merges"]).value != [] else [])
+    # A left part may be a space itself.
+    pairs = [(line[:1] + line[1:].partition(" ")[0], line[1:].partition(" ")[2]) for line in lines]
+    return merge_ids(pairs, tokens.texts, lambda index: f"{node.place}[{index}]")
+
+
+def _byte_pairs(tokens: Tokens) -> Described:
+    if not (name := (node := tokens.keys["pre"]).of(str, "")):
+        warnings.warn(
+            f"This GGUF file has no {node.place}, so it is split by llama.cpp's default, which may "
+            "not be how its model was trained. Convert the model again.",
+            stacklevel=2,
+        )
+    if (rule := SPLITTINGS.get(name or "default")) is None:
+        raise node.unsupported(
+            f"The splitting rule {name!r}",
+            f"Load the model's own tokenizer.json. These are known: {', '.join(SPLITTINGS)}.",
+        )
+    merges = _merges(tokens)
+    merged = {
+        tokens.texts[a] + tokens.texts[b] for a, b in zip(merges[::2], merges[1::2], strict=True)
+    }
+    parts = set(merges)
+
+    def is_plain(index: int, text: str) -> bool:
+        """A token that a user added is not spelled in bytes, and no merge makes it."""
+        is_apart = text in _NEVER_IN_UTF8 or (len(text) > 1 and text not in merged)
+        return tokens.kinds[index] == Piece.USER_DEFINED and is_apart and index not in parts
+
+    own = tuple(None if is_plain(index, text) else text for index, text in enumerate(tokens.texts))
+    splits = [s.Split(s.Pattern(pattern, "oniguruma")) for pattern in rule.patterns]
+    spec = s.Spec(
+        s.BytePair(own, merges, ignore_merges=rule.ignore_merges),
+        splitters=(*splits, s.ByteLevel()),
+        decoders=(s.DecodeByteLevel(),),
+    )
+    return Described(spec, rule.adds_start)
+
+
+def _gemma4(tokens: Tokens) -> Described:
+    """BPE of characters, as its `tokenizer.json` has it."""
+    model = s.BytePair(tokens.texts, _merges(tokens), byte_fallback=True)
+    spaces = s.DecodeReplace(s.Pattern(s.SPACE_MARK), " ")
+    decoders = (spaces, s.DecodeByteFallback(), s.DecodeFuse())
+    return Described(
+        s.Spec(model, (s.Replace(s.Pattern(" "), s.SPACE_MARK),), decoders=decoders), True
+    )
+
+
+def _proto(tokens: Tokens, model_type: int, has_prefix: bool) -> s.Spec:
+    keys, count = tokens.keys, len(tokens.texts)
+    node = keys["scores"]
+    scores = listed(node, int if node.value and type(node.value[0]) is int else float, count)
+    unknown = tokens.unknown_id
+    if unknown is None:
+        unknown = tokens.kinds.index(Piece.UNKNOWN) if Piece.UNKNOWN in tokens.kinds else 0
+    message = ModelProto()
+    message.trainer_spec.model_type = model_type
+    has_bytes = model_type == TrainerSpec.BPE and _BYTE_NAMES.issubset(tokens.texts)
+    message.trainer_spec.byte_fallback = has_bytes
+    for index, (text, kind) in enumerate(zip(tokens.texts, tokens.kinds, strict=True)):
+        # Text is searched for a user's tokens before the model sees it.
+        kind = Piece.NORMAL if kind in (Piece.NORMAL, Piece.USER_DEFINED) else Piece.CONTROL
+        kind = Piece.BYTE if has_bytes and text in _BYTE_NAMES else kind
+        message.pieces.add(piece=text, score=scores[index], type=kind)
+    message.pieces[unknown].type = Piece.UNKNOWN
+    rules = message.normalizer_spec
+    rules.add_dummy_prefix = keys["add_space_prefix"].of(bool, has_prefix)
+    rules.remove_extra_whitespaces = keys["remove_extra_whitespaces"].of(bool, False)
+    if (charsmap := keys["precompiled_charsmap"]).value:
+        rules.precompiled_charsmap = bytes(byte % 256 for byte in listed(charsmap, int))
+    model = s.SentencePiece(message.SerializeToString())
+    roles = s.Roles(unknown=tokens.texts[unknown])
+    return s.Spec(model, decoders=(s.DecodeSentencePiece(),), roles=roles)
+
+
+def _word_pieces(tokens: Tokens) -> Described:
+    """GGUF marks the piece that begins a word, where BERT marks those that go on with one."""
+
+    def as_berts(text: str, kind: int) -> str:
+        if text.startswith(s.SPACE_MARK) and len(text) > 1:
+            return text[1:]
+        is_whole = kind != Piece.NORMAL or (text[0], text[-1]) == ("[", "]")
+        return text if is_whole else f"##{text}"
+
+    texts = tuple(map(as_berts, tokens.texts, tokens.kinds))
+    lowercase = tokens.keys["normalizer.lowercase"].of(bool, True)
+    strip_accents = tokens.keys["normalizer.strip_accents"].of(bool, lowercase)
+    unknown = "[UNK]" if tokens.unknown_id is None else texts[tokens.unknown_id]
+    spec = s.Spec(
+        s.WordPiece(texts, unknown, max_chars_per_word=None),
+        (s.BertNormalize(strip_accents=strip_accents, lowercase=lowercase),),
+        (s.SplitCharacters("whitespace", "removed"), s.SplitCharacters("punctuation", "isolated")),
+        decoders=(s.DecodeWordPiece(),),
+    )
+    return Described(replace(spec, roles=s.Roles(unknown=unknown)), True, True)
+
+
+MODELS: dict[str, Callable[[Tokens], Described]] = {
+    "gpt2": _byte_pairs,
+    "llama": lambda tokens: Described(_proto(tokens, TrainerSpec.BPE, True), adds_start=True),
+    "t5": lambda tokens: Described(_proto(tokens, TrainerSpec.UNIGRAM, False), adds_end=True),
+    "bert": _word_pieces,
+    "gemma4": _gemma4,
+}

@@ -1,0 +1,144 @@
+"""A GGUF file's keys to a Spec."""
+
+from dataclasses import replace
+from typing import Any
+
+from keras_tok import spec as s
+from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.formats.chat_templates import DEFAULT
+from keras_tok.formats.checks import check_spec
+from keras_tok.formats.files import PathLike, errors_in
+from keras_tok.formats.gguf.metadata import read_metadata
+from keras_tok.formats.gguf.models import MODELS, Described, Tokens, listed
+from keras_tok.formats.nodes import Node
+from keras_tok.spec.roles import with_roles
+from keras_tok.spec.sentencepiece_messages import Piece
+
+_PREFIX, _TEMPLATE = "tokenizer.ggml", "tokenizer.chat_template"
+_ROLES = {
+    "start": "bos",
+    "end": "eos",
+    "unknown": "unknown",
+    "pad": "padding",
+    "mask": "mask",
+    "cls": "cls",
+    "sep": "seperator",  # so spelled in the format
+}
+_USUAL_IDS = {
+    "llama": {"bos": 1, "eos": 2},
+    "t5": {"eos": 1, "padding": 0},
+    "bert": {"cls": 101, "seperator": 102, "padding": 0, "mask": 103},
+}
+# No key has the flags of added tokens, so llama.cpp tells these models by their names.
+_MASK_TAKES_A_SPACE = ("jina-v2-", "jina-bert-v3", "nomic-bert-moe", "modern-bert")
+_PHI3, _PHI3_KEEPS_SPACES = ("phi-3", "phi3"), ("<unk>", "<s>", "<|endoftext|>")
+
+
+def read_gguf(path: PathLike) -> s.Spec:
+    with errors_in(path):
+        metadata = read_metadata(path)
+        own = {key.removeprefix(f"{_PREFIX}."): value for key, value in metadata.items()}
+        root, keys = Node(metadata), Node(own, _PREFIX)
+        if not keys["tokens"].value or keys["model"].value in ("none", "no_vocab"):
+            raise _no_vocabulary(root)
+        describe = keys["model"].choice(MODELS)
+        texts = [text or f"[EMPTY_{n}]" for n, text in enumerate(listed(keys["tokens"], str))]
+        count, node = len(texts), keys["token_type"]
+        kinds = [Piece.NORMAL] * count if node.is_null else listed(node, int, count)
+        ids = _named_ids(keys, count)
+        described = describe(Tokens(keys, tuple(texts), kinds, ids.get("unknown")))
+        spec = _with_added(described.spec, texts, kinds, root)
+        spec = _with_templates(_with_roles(spec, ids), described, keys)
+        if keys["metaspace.prepend_scheme"].of(str, "never") != "never":
+            raise keys["metaspace.prepend_scheme"].unsupported("A prefix", "Load a tokenizer.json.")
+        if keys["normalizer.nfc"].of(bool, False):
+            spec = replace(spec, normalizers=(s.UnicodeNormalize("NFC"), *spec.normalizers))
+        length = root[f"{root['general.architecture'].value}.context_length"].optional(int)
+        spec = replace(
+            spec,
+            chat_templates=tuple(_chat_templates(root).items()),
+            stop_ids=tuple(ids[name] for name in ("eot", "eom") if name in ids),
+            max_length=length if length and 0 < length < 2**31 else None,
+        )
+        check_spec(spec)
+        return spec
+
+
+def _no_vocabulary(root: Node) -> ValueError:
+    advice = "Is it a projector or an adapter? Pass the file of the language model."
+    if root["split.no"].value:
+        advice = "It is a later part of a split model. Pass the first, `...-00001-of-....gguf`."
+    return UnsupportedTokenizerError(f"this GGUF file has no vocabulary. {advice}")
+
+
+def _named_ids(keys: Node, count: int) -> dict[str, int]:
+    """As in llama.cpp, an id beyond the vocabulary stands for none."""
+    stated = {
+        name: keys[f"{name}_token_id"].optional(int) for name in (*_ROLES.values(), "eot", "eom")
+    }
+    ids = _USUAL_IDS.get(keys["model"].value, {}) | {
+        name: id_ for name, id_ in stated.items() if id_ is not None and 0 <= id_ < count
+    }
+    if keys["model"].value == "bert":  # its ends go by either name
+        ids |= {"cls": ids.get("bos", ids["cls"]), "bos": ids.get("bos", ids["cls"])}
+        ids["eos"] = ids["seperator"]
+    return {name: id_ for name, id_ in ids.items() if id_ < count}
+
+
+def _with_added(spec: s.Spec, texts: list[str], kinds: list[int], root: Node) -> s.Spec:
+    name = root["general.name"].of(str, "").lower()
+    names = f"{name} {root['general.architecture'].value} {root[f'{_PREFIX}.pre'].value}"
+    mask_strips = any(part in names for part in _MASK_TAKES_A_SPACE)
+    is_phi3 = any(part in name for part in _PHI3)
+
+    def added(index: int) -> s.Added:
+        text = spec.model.tokens[index] or texts[index]
+        token = s.AddedToken(
+            text,
+            lstrip=mask_strips and text in ("<mask>", "[MASK]"),
+            rstrip=is_phi3 and text not in _PHI3_KEEPS_SPACES,
+            special=kinds[index] != Piece.USER_DEFINED,
+        )
+        return s.Added(index, token)
+
+    found = Piece.CONTROL, Piece.UNKNOWN, Piece.USER_DEFINED
+    return replace(spec, added=tuple(added(n) for n, kind in enumerate(kinds) if kind in found))
+
+
+def _with_roles(spec: s.Spec, ids: dict[str, int]) -> s.Spec:
+    names = {role: str(spec.vocabulary[ids[key]]) for role, key in _ROLES.items() if key in ids}
+    if spec.roles.unknown:
+        names["unknown"] = spec.roles.unknown
+    return with_roles(spec, {role: s.AddedToken(name) for role, name in names.items()})
+
+
+def _with_templates(spec: s.Spec, described: Described, keys: Node) -> s.Spec:
+    def slots(token: str | None, is_wanted: bool, segment: int = 0) -> list[s.Slot]:
+        return [s.Slot(spec.token_ids[token], segment)] if token and is_wanted else []
+
+    roles, is_bert = spec.roles, isinstance(spec.model, s.WordPiece)
+    has_start = is_bert or keys["add_bos_token"].of(bool, described.adds_start)
+    has_end = is_bert or keys["add_eos_token"].of(bool, described.adds_end)
+    single = [*slots(roles.start, has_start), s.Slot("A"), *slots(roles.end, has_end)]
+    second: list[Any]
+    if is_bert:
+        second = [s.Slot("B", 1), *slots(roles.end, True, 1)]
+    elif has_end:  # RoBERTa's pair, or T5's where there is no separator
+        second = [*slots(roles.sep, True), s.Slot("B"), *slots(roles.end, True)]
+    else:
+        second = [*slots(roles.start, has_start, 1), s.Slot("B", 1)]
+    has_segments = is_bert and keys["token_type_count"].of(int, 2) > 1
+    return replace(
+        spec,
+        template=tuple(single),
+        pair_template=(*single, *second),
+        segments_on_request=not has_segments,
+    )
+
+
+def _chat_templates(root: Node) -> dict[str, str]:
+    return {
+        key.removeprefix(_TEMPLATE)[1:] or DEFAULT: root[key].of(str)
+        for key in root.value
+        if (key == _TEMPLATE or key.startswith(f"{_TEMPLATE}.")) and root[key].value
+    }
