@@ -8,7 +8,7 @@ from keras_tok import registry
 from tests.data import ROOT
 
 FLOORS = [
-    ["errors", "options", "registry", "unicode"],
+    ["errors", "options", "registry", "unicode", "views"],
     ["spec"],
     ["patterns"],
     ["formats"],

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from keras_tok.cli import commands
 from keras_tok.cli.arguments import parse
-from keras_tok.layers.tokenizer.views import readable
+from keras_tok.views import readable
 
 
 def main() -> NoReturn:

@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from keras_tok.formats.places import PathLike, Url, place, url_in
+from keras_tok.formats.files import PathLike, place, url_in
+from keras_tok.formats.urls import Url
 
 STANDARD_INPUT = "-"
 

@@ -1,6 +1,7 @@
 """Reads a tokenizer's files as people save them, within limits of size and depth."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.places import PathLike as PathLike
-from keras_tok.formats.places import place, size_of
+from keras_tok.formats.urls import Url, opened
 from keras_tok.spec.vocabulary import check_encodable
+
+PathLike = str | os.PathLike[str]
+Place = Path | Url
 
 # The largest published tokenizer files are about 40 MB, and nest about 8 deep.
 MAX_FILE_BYTES = 256 * 2**20
@@ -28,9 +31,36 @@ _OTHER_KINDS = {
     rb"\x1f\x8b\x08": "compressed with gzip. Unpack it first",
     rb"\x80[\x02-\x05]": "a pickle, which is never loaded. Pass the tokenizer's own files",
 }
+_SCHEME = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]+):/(/?)")
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+
+
+def url_in(path: PathLike) -> str | None:
+    """The URL, if it is one. `Path("gs://a")` has lost a slash, which is put back."""
+    text = (
+        str(path) if "://" in str(path) and not isinstance(path, os.DirEntry) else os.fspath(path)
+    )
+    match = _SCHEME.match(text)
+    if match is None or match[2]:
+        return text if match else None
+    from fsspec import available_protocols
+
+    return text.replace(":/", "://", 1) if match[1] in available_protocols() else None
+
+
+def place(path: PathLike) -> Place:
+    if isinstance(path, Url):
+        return path
+    return opened(url) if (url := url_in(path)) else Path(path).expanduser()
+
+
+def size_of(path: Place) -> int | None:
+    """None where it is not known before reading, as for a pipe."""
+    if isinstance(path, Url):
+        return path.size()
+    return path.stat().st_size if path.is_file() else None
 
 
 def read_bytes(path: PathLike) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.formats.places import PathLike
+from keras_tok.formats.files import PathLike
 from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.export_target import checked_target, staged
 from keras_tok.layers.tokenizer import Tokenizer

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from keras_tok import spec as s
 from keras_tok.formats.ctc import CTC_ROLES, read_ctc
+from keras_tok.formats.files import Place
 from keras_tok.formats.marian import MARIAN_ROLES, read_marian
 from keras_tok.formats.merges import MergesSource, byte_pair_model
-from keras_tok.formats.places import Place
 from keras_tok.formats.sentencepiece_model import (
     ProtoSource,
     read_proto,

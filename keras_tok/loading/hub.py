@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from keras_tok.formats.files import Place, place
 from keras_tok.formats.folder import Folder
-from keras_tok.formats.places import Place, place
 from keras_tok.formats.writing import write_atomically
 
 _LISTING_VERSION = 2

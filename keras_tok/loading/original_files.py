@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import errors_in
+from keras_tok.formats.files import Place, errors_in
 from keras_tok.formats.folder import Folder
-from keras_tok.formats.places import Place
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.transformers_config import (
     TransformersConfig,

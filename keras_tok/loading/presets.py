@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from keras_tok.errors import UnknownPresetError
-from keras_tok.formats.places import place, url_in
+from keras_tok.formats.files import place, url_in
 from keras_tok.loading import families
 from keras_tok.loading.family import Family
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keras_tok.formats.files import PathLike, read_json
+from keras_tok.formats.files import PathLike, place, read_json, url_in
 from keras_tok.formats.folder import Folder
-from keras_tok.formats.places import place, url_in
 from keras_tok.formats.preset_folder import SAVED_FILE, read_saved
 from keras_tok.loading import hub
 from keras_tok.loading.keras_hub_folder import is_keras_config, read_keras_hub_folder

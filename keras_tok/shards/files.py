@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from keras_tok.formats.places import Place
+from keras_tok.formats.files import Place
 from keras_tok.shards import jsonl, npy, parquet, tfrecord
 from keras_tok.shards.encoders import Rows
 

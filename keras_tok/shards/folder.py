@@ -17,8 +17,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from keras_tok.corpus.batches import Cursor, Records, enlarged
-from keras_tok.formats.places import Place, Url
+from keras_tok.formats.files import Place
 from keras_tok.formats.saved import fingerprint
+from keras_tok.formats.urls import Url
 from keras_tok.formats.writing import output_folder
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of

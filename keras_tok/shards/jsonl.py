@@ -9,10 +9,10 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
-from keras_tok.formats.places import Place
+from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.layers.tokenizer.views import json_line
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
+from keras_tok.views import json_line
 
 
 def json_lines(rows: Rows, columns: Sequence[str] = ()) -> bytes:

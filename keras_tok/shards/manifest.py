@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from keras_tok.formats.files import errors_in, read_json
+from keras_tok.formats.files import PathLike, Place, errors_in, place, read_json, size_of
 from keras_tok.formats.nodes import Node
-from keras_tok.formats.places import PathLike, Place, place, size_of
 from keras_tok.formats.writing import write_atomically
 
 MANIFEST = "manifest.json"

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell, import_pyarrow
-from keras_tok.formats.places import Place
+from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 

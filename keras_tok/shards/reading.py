@@ -6,7 +6,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from keras_tok.formats.places import PathLike, Place, Url, place
+from keras_tok.formats.files import PathLike, Place, place
+from keras_tok.formats.urls import Url
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.options import switch
 from keras_tok.shards.files import FORMATS, Format

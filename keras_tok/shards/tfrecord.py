@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.formats.places import Place
+from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
 

@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
+from keras_tok import views
 from keras_tok.cli.arguments import TRAINABLE
 from keras_tok.corpus.progress import progress_bar
-from keras_tok.layers.tokenizer import views
 from tests.cli.harness import COMMAND, keras_tok, numbers_tokenizer
 from tests.formats import samples
 from tests.layers.small import run_python

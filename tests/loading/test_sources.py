@@ -134,7 +134,7 @@ def test_a_llama_folder_with_only_its_model_starts_each_input_with_bos(tmp_path)
             r"tokenizer.model: .*from_file with `pattern=`",
         ),
         (
-            lambda: {"vocab.json": {"A": 0}, "config.json": {"model_type": "wav2vec2"}},
+            lambda: {"vocab.json": {"A": 0}, "config.json": {"model_type": "vits"}},
             kt.UnsupportedTokenizerError,
             "Use transformers' own tokenizer",
         ),

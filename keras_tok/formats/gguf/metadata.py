@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import MAX_FILE_BYTES
-from keras_tok.formats.places import PathLike, Url, place
+from keras_tok.formats.files import MAX_FILE_BYTES, PathLike, place
+from keras_tok.formats.urls import Url
 
 MAGIC = b"GGUF"
 

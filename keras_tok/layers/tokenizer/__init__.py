@@ -22,7 +22,6 @@ from keras_tok.layers.tokenizer.engine import Engine, Options, Unit
 from keras_tok.layers.tokenizer.loading import Loading
 from keras_tok.layers.tokenizer.subclasses import SETTLED, rebuilt, takes_finished_spec
 from keras_tok.layers.tokenizer.trainable import Trainable
-from keras_tok.layers.tokenizer.views import Token, View
 from keras_tok.options import (
     OutOfRange,
     one_of,
@@ -36,6 +35,7 @@ from keras_tok.spec.recipes import take_tokens
 from keras_tok.spec.roles import ROLE_OPTIONS, with_fairseq_roles
 from keras_tok.spec.sampling import with_sampling
 from keras_tok.spec.vocabulary import with_ordinary_tokens
+from keras_tok.views import Token, View
 
 NewTokens = Iterable[str | AddedToken] | Mapping[str, int] | Mapping[AddedToken, int]
 

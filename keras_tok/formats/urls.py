@@ -1,37 +1,15 @@
-"""Where a file lives: on this machine, or at a URL that fsspec reaches."""
+"""Files at a URL, through fsspec."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-PathLike = str | os.PathLike[str]
 
-_SCHEME = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]+):/(/?)")
-
-
-def url_in(path: PathLike) -> str | None:
-    """The URL, if it is one. `Path("gs://a")` has lost a slash, which is put back."""
-    text = (
-        str(path) if "://" in str(path) and not isinstance(path, os.DirEntry) else os.fspath(path)
-    )
-    match = _SCHEME.match(text)
-    if match is None or match[2]:
-        return text if match else None
-    from fsspec import available_protocols
-
-    return text.replace(":/", "://", 1) if match[1] in available_protocols() else None
-
-
-def place(path: PathLike) -> "Path | Url":
+def opened(url: str) -> "Path | Url":
     """Raises at once for a scheme whose package is not installed."""
-    if isinstance(path, Url):
-        return path
-    if (url := url_in(path)) is None:
-        return Path(path).expanduser()
     from fsspec import available_protocols, url_to_fs
     from fsspec.implementations.local import LocalFileSystem
 
@@ -66,7 +44,7 @@ class Url:
 
     __fspath__ = __str__
 
-    def __truediv__(self, name: PathLike) -> "Url":
+    def __truediv__(self, name: str | os.PathLike[str]) -> "Url":
         if (name := os.fspath(name)) == ".":
             return self
         return self._at(f"{self.path}/{name}")
@@ -154,13 +132,3 @@ class Url:
             cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
             kind = type(error) if isinstance(error, PermissionError) else OSError
             raise kind(f"{self} cannot be reached ({cause}).") from error
-
-
-Place = Path | Url
-
-
-def size_of(path: Place) -> int | None:
-    """None where it is not known before reading, as for a pipe."""
-    if isinstance(path, Url):
-        return path.size()
-    return path.stat().st_size if path.is_file() else None
