@@ -23,35 +23,34 @@ def code_point_trie(values: NDArray[np.int32]) -> NDArray[np.uint32]:
     Equal subtrees are stored once, so a table over all of Unicode stays small. Only valid UTF-8
     may be looked up.
     """
-    runs = np.flatnonzero(np.diff(values, prepend=values[0] + 1))
-    distinct = np.setdiff1d(values[runs], [0])
+    runs = np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
+    distinct, which = np.unique(values[runs], return_inverse=True)
     first_value = 2 * _ROOT_CHILDREN
     value_units = np.zeros(-(-len(distinct) // 256) * 256, np.int64)
     value_units[: len(distinct)] = distinct.astype(np.int64) | _IS_VALUE
     # A target is where a unit points: a value, or the base of a block. 0 is nowhere.
-    of_runs = np.where(values[runs] != 0, first_value + np.searchsorted(distinct, values[runs]), 0)
+    of_runs = np.where(values[runs] != 0, first_value + which, 0).astype(np.int32)
     targets = np.repeat(of_runs, np.diff(runs, append=CODE_POINTS))
     blocks: list[NDArray[np.int64]] = []
     first_block = first_value + len(value_units)
 
     def units(position: int, labels: NDArray, pointed: NDArray) -> NDArray[np.int64]:
-        offsets = (position + np.arange(len(labels))) ^ pointed
+        offsets = (position + np.arange(len(pointed))) ^ pointed
         has_value = np.where(pointed < first_block, _HAS_VALUE, 0)
         return np.where(pointed > 0, offsets << _OFFSET_SHIFT | has_value | labels, 0)
 
-    def parents(children: NDArray[np.int64]) -> NDArray[np.int64]:
-        bases = {bytes(8 * _BLOCK): 0}
-        result = []
+    def parents(children: NDArray) -> NDArray:
         rows = children.reshape(-1, _BLOCK)
         changes = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
-        for block in rows[changes]:
-            key = block.tobytes()
-            if key not in bases:
-                position = first_block + _BLOCK * len(blocks)
-                blocks.append(units(position, 0x80 + np.arange(_BLOCK), block))
-                bases[key] = position ^ 0x80
-            result.append(bases[key])
-        return np.repeat(result, np.diff(changes, append=len(rows)))
+        numbers = {np.zeros_like(rows[0]).tobytes(): -1}  # of the distinct blocks but the empty one
+        found = np.array(
+            [numbers.setdefault(row.tobytes(), len(numbers) - 1) for row in rows[changes]]
+        )
+        pointed = np.frombuffer(b"".join(numbers), rows.dtype)[_BLOCK:]
+        position = first_block + sum(map(len, blocks))
+        blocks.append(units(position, 0x80 + np.arange(len(pointed)) % _BLOCK, pointed))
+        bases = np.where(found < 0, 0, (position + _BLOCK * found) ^ 0x80)
+        return np.repeat(bases, np.diff(changes, append=len(rows)))
 
     two_bytes = parents(targets)
     three_bytes = parents(two_bytes)

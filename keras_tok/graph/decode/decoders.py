@@ -12,21 +12,28 @@ from keras_tok.graph.decode import steps, whisper
 from keras_tok.graph.decode.spellings import Spellings, later_steps, spellings_of
 from keras_tok.graph.decode.steps import TokenTexts, row_edges
 from keras_tok.graph.decode.stream import Table
+from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
+    looked_up,
+    one_each_splits,
     positions,
     previous,
     row_ids,
+    run_indices,
     splits_of,
 )
+from keras_tok.graph.tensors.lean import all_of, gather
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
+from keras_tok.graph.tensors.texts import byte_splits, joined, parted, to_bytes
+from keras_tok.graph.tensors.utf8 import is_valid, repair_utf8
 from keras_tok.options import OutOfRange
 from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.tables import CODE_POINTS
 
 _UNUSED, _SPECIAL, _ORDINARY = 0, 1, 2
-_LARGEST_TEXT = 2**31 - 1
+_LARGEST_TEXT = 2**31 - 2**10  # with room for what `from_bytes` writes before it
 
 
 class Decoder:
@@ -43,6 +50,7 @@ class Decoder:
             for decoder in spec.decoders or ():
                 steps.steps_of(decoder)  # now, so that an unsupported one is refused at load
         self._later = [step for decoder in later_steps(spec) for step in steps.steps_of(decoder)]
+        self._needs_tokens = self._later[:1] not in ([], [steps.fuse])
 
     def decode(
         self,
@@ -68,19 +76,19 @@ class Decoder:
                 'the model can emit more, pass out_of_range="skip".',
             )
         ids = tf.cast(tf.maximum(ids, -1), tf.int32)
-        is_kept = tf.gather(self._kinds, ids + 1) >= _least_kind(skip_special_tokens)
+        is_kept = looked_up(self._kinds, ids + 1) >= _least_kind(skip_special_tokens)
         if self.groups_tokens if group_tokens is None else group_tokens:
             is_kept &= tf.not_equal(ids, previous(ids, -1)) | row_edges(row_splits)[0]
         if skip_special_tokens and self.prompt_edges:
             is_kept &= ~whisper.in_prompt(ids, row_splits, self.prompt_edges)
         kept = positions(is_kept)
-        ids, row_splits = tf.gather(ids, kept), count_below(kept, row_splits)
+        ids, row_splits = looked_up(ids, kept), count_below(kept, row_splits)
         if isinstance(self._spec.model, s.Codepoints):
             return joined_rows(self._characters(ids), row_splits)
         rows = self._spelled(ids, row_splits)
         for step in self._later:
             rows = step(rows)
-        return joined_rows(*rows)
+        return joined_rows(*rows) if self._later else rows.text
 
     def kept_ids(self, skip_special_tokens: bool) -> bytes:
         """For a stream: a flag for each id, set if decoding keeps it."""
@@ -116,6 +124,7 @@ class Decoder:
             return spellings_of(self._spec)
 
     def _spelled(self, ids: tf.Tensor, row_splits: tf.Tensor) -> TokenTexts:
+        """One text for each row, unless a later step works on single tokens."""
         table, entries = self._spellings, ids
         is_first, is_last = row_edges(row_splits)
         if table.silent_id is not None:
@@ -123,10 +132,41 @@ class Decoder:
         for offset, applies in ((table.first_offset, is_first), (table.last_offset, is_last)):
             if offset:
                 entries += tf.cast(applies, tf.int32) * offset
-        rows = TokenTexts(_gathered(table.texts, entries), row_splits)
-        if table.byte_values is not None:
+
+        def by_token() -> TokenTexts:
+            rows = TokenTexts(_gathered(table.texts, entries), row_splits)
+            if table.byte_values is None:
+                return rows
             return steps.merge_bytes(rows, tf.gather(table.byte_values, entries))
-        return steps.repair(steps.fuse(rows)) if table.are_bytes else rows
+
+        if self._needs_tokens and not table.are_bytes:
+            return by_token()
+        texts = self._joined(entries, row_splits)
+        if table.are_bytes:
+            texts = repair_utf8(texts)
+        elif table.byte_values is not None:  # each invalid byte gets a U+FFFD of its own
+            whole = texts
+            texts = tf.cond(
+                all_of(is_valid(whole)), lambda: whole, lambda: joined_rows(*by_token())
+            )
+        return TokenTexts(texts, one_each_splits(texts))
+
+    def _joined(self, entries: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
+        """Each row's text. Copying bytes is several times as quick as joining strings."""
+        pool, starts, sizes = self._pool
+        starts, sizes = looked_up(starts, entries), looked_up(sizes, entries)
+        places, edges = run_indices(_unless_too_long(starts, sizes), starts + sizes)
+        return parted(from_bytes(looked_up(pool, places)), gather(edges, row_splits))
+
+    @cached_property
+    def _pool(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The bytes of all spellings, and the start and size of each."""
+        texts, values = self._spellings.texts, self._spellings.byte_values
+        with tf.init_scope():
+            if values is not None:
+                raw = tf.gather([bytes([byte]) for byte in range(256)], tf.maximum(values, 0))
+                texts = tf.where(values >= 0, raw, texts)
+            return to_bytes(joined(texts)), byte_splits(texts), tf.strings.length(texts)
 
     def _characters(self, ids: tf.Tensor) -> tf.Tensor:
         """Works out the bytes of each code point, since a table would have a million entries."""
@@ -148,11 +188,14 @@ def _least_kind(skip_special_tokens: bool) -> int:
 
 
 def _gathered(texts: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """Refuses a batch whose text would overflow 32-bit positions."""
     text = tf.gather(texts, indices)
-    size = tf.reduce_sum(tf.cast(tf.strings.length(text), tf.int64))
+    return _unless_too_long(text, tf.strings.length(text))
+
+
+def _unless_too_long(value: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+    """Refuses a batch whose text would overflow 32-bit positions."""
     message = "These ids decode to more than 2 GiB of text. Decode fewer rows at a time."
-    return checked(text, size <= _LARGEST_TEXT, message)
+    return checked(value, tf.reduce_sum(tf.cast(sizes, tf.int64)) <= _LARGEST_TEXT, message)
 
 
 def _nothing_before(marked: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:

@@ -8,7 +8,7 @@ tensorflow_text/core/kernels/fast_bert_normalizer_model.fbs. The bits of a trie'
 in fast_bert_normalizer.h beside it. `probe.py` checks both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import flatbuffers
@@ -30,6 +30,7 @@ from keras_tok.graph.tensors.texts import (
 )
 from keras_tok.unicode.double_array import code_point_trie
 from keras_tok.unicode.tables import CODE_POINTS
+from keras_tok.unicode.translation import Translation, utf8_sizes
 
 MAX_OUTPUT_BYTES = 63
 # A value is this flag, then the output's place in the pool, then its length in the last six bits.
@@ -40,13 +41,20 @@ _FIELDS = _LOWER_CASE, _TRIE_ARRAY, _DATA_FOR_CODEPOINT_ZERO, _NORMALIZED_STRING
 
 def table_model(choices: NDArray[np.integer], outputs: Sequence[bytes]) -> tf.Tensor:
     """A model that turns code point `c` into `outputs[choices[c]]`, or leaves it if that is -1."""
-    lengths = np.array([len(output) for output in outputs] + [0])
-    entries = _CHANGED | (np.cumsum(lengths) - lengths) << _POSITION_SHIFT | lengths
-    entries[-1] = 0
-    values = entries.astype(np.int32)[choices]
+    sizes = np.array([len(output) for output in outputs], int)
+    return _model(np.append(_entries(sizes), np.int32(0))[choices], b"".join(outputs))
+
+
+def _entries(sizes: NDArray) -> NDArray[np.int32]:
+    """Empty outputs share one entry, so that the trie stores a long run of them once."""
+    positions = np.where(sizes > 0, np.cumsum(sizes) - sizes, 0)
+    return (_CHANGED | positions << _POSITION_SHIFT | sizes).astype(np.int32)
+
+
+def _model(values: NDArray[np.int32], outputs: bytes) -> tf.Tensor:
     builder = flatbuffers.Builder()
     trie = builder.CreateNumpyVector(code_point_trie(values))
-    pool = builder.CreateByteVector(b"".join(outputs) + b"\0")
+    pool = builder.CreateByteVector(outputs + b"\0")
     builder.StartObject(len(_FIELDS))
     builder.PrependUOffsetTRelativeSlot(_TRIE_ARRAY, trie, 0)
     builder.PrependInt32Slot(_DATA_FOR_CODEPOINT_ZERO, int(values[0]), 0)
@@ -55,14 +63,9 @@ def table_model(choices: NDArray[np.integer], outputs: Sequence[bytes]) -> tf.Te
     return text_ops.model_buffer(bytes(builder.Output()))
 
 
-def mapping_model(mapping: dict[int, str]) -> tf.Tensor:
+def mapping_model(mapping: Mapping[int, str]) -> tf.Tensor:
     """A model that does what `str.translate(mapping)` does."""
-    # The op passes quickly over what it has no entry for.
-    mapping = {code: text for code, text in mapping.items() if code > 0x7F or text != chr(code)}
-    index = {output: number for number, output in enumerate(dict.fromkeys(mapping.values()))}
-    choices = np.full(CODE_POINTS, -1, np.int32)
-    choices[list(mapping)] = [index[output] for output in mapping.values()]
-    return table_model(choices, [output.encode() for output in index])
+    return CharacterMap(mapping).model
 
 
 def mapped_strings(strings: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
@@ -77,21 +80,26 @@ def mapped_bytes(buffer: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
 class CharacterMap:
     """A normalizer that rewrites each character on its own."""
 
-    def __init__(self, mapping: dict[int, str]) -> None:
-        self.mapping = mapping
+    def __init__(self, table: Translation | Mapping[int, str]) -> None:
+        self.table = table if isinstance(table, Translation) else Translation.of(table)
 
     def then(self, other: "CharacterMap") -> "CharacterMap":
-        """Both maps as one."""
-        composed = {code: text.translate(other.mapping) for code, text in self.mapping.items()}
-        return CharacterMap(other.mapping | composed)
+        return CharacterMap(self.table.then(other.table))
 
     def fits(self) -> bool:
-        longer = (text for text in self.mapping.values() if len(text) > MAX_OUTPUT_BYTES // 4)
-        return all(len(text.encode()) <= MAX_OUTPUT_BYTES for text in longer)
+        return bool((self.table.byte_sizes <= MAX_OUTPUT_BYTES).all())
 
     @cached_property
     def model(self) -> tf.Tensor:
-        return mapping_model(self.mapping)
+        table, values = self.table, np.zeros(CODE_POINTS, np.int32)
+        # The op passes quickly over what it has no entry for.
+        stays = (table.lengths == 1) & (
+            np.append(table.results, 0)[table.splits[:-1]] == table.sources
+        )
+        values[table.sources] = np.where(
+            stays & (table.sources < 0x80), 0, _entries(table.byte_sizes)
+        )
+        return _model(values, table.encoded())
 
     def __call__(self, texts: Texts) -> Texts:
         if texts.alignments is None:
@@ -124,8 +132,4 @@ class CharacterMap:
 
     @cached_property
     def _can_swell(self) -> bool:
-        return any(
-            len(text.encode()) > SAFE_GROWTH * len(chr(code).encode(errors="replace"))
-            for code, text in self.mapping.items()
-            if text
-        )
+        return bool((self.table.byte_sizes > SAFE_GROWTH * utf8_sizes(self.table.sources)).any())

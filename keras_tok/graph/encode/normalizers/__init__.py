@@ -16,7 +16,8 @@ from keras_tok.graph.ops.matching import PatternFinder
 from keras_tok.graph.tensors.texts import Step, Texts, affixed, non_empty, replaced, substituted
 from keras_tok.patterns import check_pattern, re2
 from keras_tok.unicode.normal_forms import decompositions
-from keras_tok.unicode.tables import codes_in, named_map, named_set
+from keras_tok.unicode.tables import named_map, named_set
+from keras_tok.unicode.translation import Translation
 
 
 def normalizer_steps(
@@ -51,7 +52,7 @@ def replace_strings(strings: tf.Tensor, pattern: spec.Pattern, content: str) -> 
 
 def all_to(set_name: str, replacement: str) -> CharacterMap:
     """The map that turns every character of a frozen set into `replacement`."""
-    return CharacterMap(dict.fromkeys(codes_in(named_set(set_name)), replacement))
+    return CharacterMap(Translation.all_to(named_set(set_name), replacement))
 
 
 def _steps(normalizer: spec.Normalizer) -> list[Step]:

@@ -11,22 +11,23 @@ from keras_tok.graph.tensors.texts import Step, Texts, contains
 from keras_tok.patterns.re2 import character_class
 from keras_tok.spec import BertNormalize
 from keras_tok.unicode.normal_forms import combining_classes, decompositions
-from keras_tok.unicode.tables import codes_in, named_map, named_set, set_of
+from keras_tok.unicode.tables import named_map, named_set, set_of
+from keras_tok.unicode.translation import Translation
 
 
 def bert_steps(step: BertNormalize) -> list[Step]:
-    cleaning: dict[int, str] = {}
+    cleaning = Translation.of({})
     if step.split_on_cjk:
-        cleaning |= {code: f" {chr(code)} " for code in codes_in(named_set("bert_cjk"))}
+        cleaning |= Translation.between_spaces(named_set("bert_cjk"))
     if step.clean_text:
-        cleaning |= dict.fromkeys(codes_in(named_set("bert_spaces")), " ")
-        cleaning |= dict.fromkeys(codes_in(named_set("bert_deleted")), "")
+        cleaning |= Translation.all_to(named_set("bert_spaces"), " ")
+        cleaning |= Translation.all_to(named_set("bert_deleted"), "")
     case_table = "lowercase_18" if step.unicode_version == 17 else "lowercase"
     lowercase = [CharacterMap(named_map(case_table))] if step.lowercase else []
     if not step.strip_accents:
         return [CharacterMap(cleaning), *lowercase]
     decompose = CharacterMap(decompositions(step.unicode_version, compatibility=False))
-    strip = CharacterMap(dict.fromkeys(codes_in(named_set("bert_accents")), ""))
+    strip = CharacterMap(Translation.all_to(named_set("bert_accents"), ""))
     return [
         StrippedAccents(CharacterMap(cleaning).then(decompose), strip, step.unicode_version),
         *lowercase,
@@ -56,7 +57,8 @@ class StrippedAccents:
     def _surviving_mark(self) -> str:
         """Matches a mark that is not deleted, or a character that decomposes to one."""
         marks = combining_classes(self.version)
-        survivors = {chr(code) for code in marks if self.after.mapping.get(code) != ""}
+        deleted = self.after.table.sources[self.after.table.lengths == 0]
+        survivors = set(map(chr, marks.keys() - deleted.tolist()))
         canonical = decompositions(self.version, compatibility=False)
         holders = [chr(code) for code, text in canonical.items() if not survivors.isdisjoint(text)]
         return character_class(set_of("".join([*survivors, *holders])))

@@ -50,7 +50,9 @@ class ApplyCharsmap:
         cluster = f"{leaders}{re2.character_class(rules.followers)}+"
         self.protected = re2.longest_of(longer)
         self.cluster = f"{self.protected}|{cluster}" if longer else cluster
-        changed = re2.character_class(set_of("".join(map(chr, self.singles.mapping))))
+        changed = re2.character_class(
+            set_of("".join(map(chr, self.singles.table.sources.tolist())))
+        )
         self.anything = f"{changed}|{re2.character_class(rules.followers)}"
         every_byte = [bytes([byte]) for byte in range(1, 256)]
         proto = bare_proto(every_byte, [0] * 255, charsmap=stored)

@@ -34,6 +34,7 @@ from keras_tok.patterns import check_pattern
 from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
 from keras_tok.unicode.tables import CharacterSet, codes_in, named_set, set_of
+from keras_tok.unicode.translation import Translation
 
 _SET_NAMES = {"whitespace": "White_Space"}
 
@@ -62,12 +63,12 @@ def leading_map(splitters: Sequence[spec.Splitter]) -> tuple[CharacterMap | None
     """
     match splitters:
         case [spec.SplitCharacters("whitespace" | "python_whitespace" as kind, "removed"), *rest]:
-            mapping = dict.fromkeys(codes_in(characters_of(kind)), " ")
+            mapping = Translation.all_to(characters_of(kind), " ")
         case _:
             return None, 0
     match rest:
         case [spec.SplitCharacters(isolated, "isolated"), *_]:
-            padded = {code: f" {chr(code)} " for code in codes_in(characters_of(isolated))}
+            padded = Translation.between_spaces(characters_of(isolated))
             return CharacterMap(padded | mapping), 2
     return CharacterMap(mapping), 1
 
