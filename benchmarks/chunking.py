@@ -1,6 +1,5 @@
 """Times `Chunker` on long documents, beside semantic-text-splitter and semchunk.
 
-pip install semantic-text-splitter semchunk tokenizers
 python -m benchmarks.chunking CORPUS.jsonl ...
 """
 
