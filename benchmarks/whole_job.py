@@ -101,7 +101,7 @@ def by_the_graph(preset, source, sizes):
 
 
 def process(*command):
-    """Its seconds, its peak of resident memory in MB, the cores that it kept busy, and its output."""
+    """Its seconds, its peak of memory in MB, the cores that it kept busy, and its output."""
     start = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=subprocess.PIPE) as child:
         output = child.stdout.read()

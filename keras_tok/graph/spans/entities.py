@@ -124,7 +124,7 @@ def _reaching_past_spaces(windows: Windows) -> tf.Tensor:
     It has no width, or else, where offsets count spaces, it takes one place between two words.
     """
     starts, ends, words = windows.starts, windows.ends, windows.words
-    follows_word = tf.equal(words, before(words, -1) + 1) & (words > 0)
+    follows_word = tf.equal(words, before(words, -1) + 1) & tf.greater(words, 0)
     is_between = follows_word & tf.equal(starts, before(ends, 0)) & tf.equal(ends, starts + 1)
     is_space = (tf.equal(starts, ends) | is_between) & tf.equal(words, after(words, -1))
     return ends + tf.cast(is_space, tf.int32)
