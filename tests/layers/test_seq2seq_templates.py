@@ -1,12 +1,15 @@
 """Templates for the source and the target, and each row's language in them."""
 
+import json
 import pickle
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
+import transformers
 
 import keras_tok as kt
-from benchmarks.pins import pinned_address
+from benchmarks.pins import pinned_address, pinned_file
 from tests.layers.small import new_bert, plain, untraced
 
 EN, FR = 20, 21
@@ -70,3 +73,43 @@ def test_whispers_decoder_starts_once_and_needs_no_text():
     assert x["decoder_token_ids"] == [50258, 50363, 42145, 8696]
     with pytest.raises(ValueError, match='is "fr", which is no token for a language'):
         layer(None, "Bonjour", target_language="fr")
+
+
+@pytest.mark.network
+@pytest.mark.parametrize(
+    ("kind", "languages"),
+    [
+        ("MBart50Tokenizer", ["en_XX", "ro_RO", "de_DE"]),
+        ("NllbTokenizer", ["eng_Latn", "ron_Latn", "deu_Latn"]),
+    ],
+)
+def test_rows_equal_transformers_with_another_language_in_each(kind, languages, tmp_path):
+    """The folders have XLM-R's vocabulary, which is mBART-50's."""
+    model = json.loads(
+        Path(pinned_file("FacebookAI/xlm-roberta-base", "tokenizer.json")).read_bytes()
+    )["model"]
+    pieces = list(map(tuple, model["vocab"][:3000]))
+    if kind == "NllbTokenizer":  # a BPE
+        options = {
+            "vocab": {piece: n for n, (piece, _) in enumerate(pieces)},
+            "merges": [("▁", "a")],
+        }
+    else:
+        options = {"vocab": pieces}
+    theirs = getattr(transformers, kind)(**options, src_lang=languages[0], tgt_lang=languages[1])
+    theirs.save_pretrained(tmp_path)
+    (tmp_path / "config.json").write_text('{"decoder_start_token_id": 2}')
+    texts, targets, expected = ["the people", "a", "in der Welt"], ["oameni", "the", "world"], []
+    others = languages[1:] + languages[:1]
+    for text, target, theirs.src_lang, theirs.tgt_lang in zip(
+        texts, targets, languages, others, strict=True
+    ):
+        row = theirs(text, text_target=target)
+        expected.append([row["input_ids"], row["labels"], [2, *row["labels"][:-1]]])
+    layer = kt.Seq2SeqPreprocessor(kt.Tokenizer.from_preset(tmp_path), 32, 32, padding="none")
+    x, y, _ = plain(layer(texts, targets, language=languages, target_language=others))
+    assert (
+        list(map(list, zip(x["encoder_token_ids"], y, x["decoder_token_ids"], strict=True)))
+        == expected
+    )
+    assert plain(layer(texts[:1], targets[:1])[1]) == [expected[0][1]]  # the folder's own two

@@ -86,4 +86,14 @@ def test_masks_are_new_in_each_epoch_on_the_service_and_repeat_at_home():
     distributed = masked().apply(service.distribute("parallel_epochs", dispatcher.target))
     assert positions(distributed) != positions(distributed)
     assert positions(masked()) == positions(masked())
+
+    # With a seed in the call, the service changes nothing.
+    layer = kt.MaskedLMPreprocessor(small.bert(), 64)
+    steps = tf.data.Dataset.from_tensors(["a b c " * 20] * 4).repeat(2).enumerate()
+    seeded = steps.map(lambda step, texts: layer(texts, seed=[7, step]))
+    first, second = positions(
+        seeded.apply(service.distribute("parallel_epochs", dispatcher.target))
+    )
+    assert [first, second] == positions(seeded)
+    assert first != second
     del worker
