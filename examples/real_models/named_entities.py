@@ -18,6 +18,16 @@ REPOSITORY = "dslim/bert-base-NER"
 WINDOW, OVERLAP = 64, 24  # short, so that this text takes several; BERT takes up to 512
 
 
+class Padded(keras.layers.Layer):
+    """TensorFlow Serving takes nothing ragged, so a text's unused places get an empty label."""
+
+    def call(self, entities):
+        return {key: column.to_tensor() for key, column in entities.items()}
+
+    def compute_output_spec(self, entities):
+        return {key: keras.KerasTensor(spec.shape, spec.dtype) for key, spec in entities.items()}
+
+
 def export(path):
     backbone = keras_hub.models.Backbone.from_preset(f"hf://{REPOSITORY}")
     preprocess = kt.Preprocessor(
@@ -33,13 +43,13 @@ def export(path):
     vectors = backbone({name: windows[name] for name in backbone.input})["sequence_output"]
     logits = dense_layer(REPOSITORY, "classifier")(vectors)
     entities = kt.EntitySpans(label_names(REPOSITORY), offset_unit="char")(text, windows, logits)
-    keras.Model(text, entities).export(path, verbose=False)
+    keras.Model(text, Padded()(entities)).export(path, verbose=False)
 
 
 def main(path):
     export(path)
     loaded = tf.saved_model.load(path)
-    found = loaded.serve(tf.constant([LIGHTHOUSE]))
+    found = loaded.signatures["serving_default"](text=tf.constant([LIGHTHOUSE]))
     columns = (found[key][0].numpy() for key in ("label", "offsets", "text"))
     for label, (start, end), text in zip(*columns, strict=True):
         print(label.decode(), start, end, text.decode())

@@ -32,7 +32,7 @@ def export_saved_model(
     - `pair`, for a `Preprocessor` whose options allow pairs: `text` and `text_pair` to its outputs.
 
     Args:
-        layer: A tokenizer, or any of the preprocessors.
+        layer: A tokenizer, any of the preprocessors, or a `Chunker`.
         path: The folder to write, or its URL.
         skip_special_tokens: Whether `detokenize` leaves out special tokens, which include padding.
         out_of_range: `"skip"` lets `detokenize` leave out ids beyond the vocabulary.

@@ -1,6 +1,7 @@
 """Our layers as keras-hub's. Only the modules in this folder import keras-hub."""
 
 import importlib.util
+import warnings
 
 import keras
 
@@ -27,4 +28,11 @@ def for_keras_hub(layer: Tokenizer | RowPreprocessor) -> keras.layers.Layer:
         )
     if importlib.util.find_spec("keras_hub") is None:
         raise ImportError("`for_keras_hub` needs keras-hub. Run: pip install keras-hub")
+    if layer._samples_subwords():
+        warnings.warn(
+            "This tokenizer samples subwords, but keras-hub never tells a preprocessor that it is "
+            "training, so a task gets the exact ids. To sample, call the layer with "
+            "`training=True` in `tf.data`, and give the task `preprocessor=None`.",
+            stacklevel=2,
+        )
     return registry.find("HubPreprocessor" if is_preprocessor else "HubTokenizer")(layer)
