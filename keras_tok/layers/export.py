@@ -105,7 +105,7 @@ def _warn_of_ordinary_padding(engine: Engine) -> None:
     token = engine.spec.vocabulary[engine.padding_id]
     if token is not None and engine.padding_id not in engine.spec.special_ids:
         warnings.warn(
-            f"This tokenizer has no pad or end token, so it pads with {token!r}, which the "
+            f"This tokenizer pads with the ordinary token {token!r}, which the "
             "`detokenize` signature will print. Make the tokenizer with `pad_token=`.",
             stacklevel=3,
         )

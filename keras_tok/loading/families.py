@@ -2,9 +2,11 @@
 
 import unicodedata
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 
 from keras_tok import spec as s
+from keras_tok.formats import keras_hub_assets as assets
 from keras_tok.formats.ctc import CTC_ROLES, read_ctc
 from keras_tok.formats.files import Place
 from keras_tok.formats.marian import MARIAN_ROLES, read_marian
@@ -15,13 +17,18 @@ from keras_tok.formats.sentencepiece_model import (
     sentencepiece_spec,
     without_dummy_prefix,
 )
-from keras_tok.formats.tiktoken_ranks import read_pattern
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary
 from keras_tok.loading.comma_rule import comma_rule
 from keras_tok.loading.family import Family
 from keras_tok.options import whole_number
 from keras_tok.spec import AddedToken, Roles, Spec
-from keras_tok.spec.recipes import byte_level_spec, with_prefix_space
+from keras_tok.spec.known_patterns import (
+    BLOOM_PATTERN,
+    NAMED_PATTERNS,
+    QWEN35_PATTERN,
+    TEKKEN_PATTERN,
+)
+from keras_tok.spec.recipes import TRIMMED, byte_level_spec, with_prefix_space
 from keras_tok.spec.vocabulary import with_added_tokens
 
 END_OF_TEXT = "<|endoftext|>"
@@ -79,7 +86,7 @@ BERT = Family(
     name="BERT",
     class_name="BertTokenizer",
     in_transformers=("bert", "distilbert", "electra", "mobilebert", "squeezebert", "convbert"),
-    in_keras_hub=("Bert", "Electra"),
+    in_keras_hub=("Bert", "Electra", "RoformerV2"),
     shown_by=(),
     describe=_bert,
     files=("vocab.txt",),
@@ -93,6 +100,41 @@ BERT = Family(
     templates=_BERT_TEMPLATES,
 )
 DISTILBERT = BERT.relative("DistilBERT", in_keras_hub=("DistilBert",), segments_on_request=True)
+
+
+def _esm(
+    vocabulary: VocabularySource,
+    *,
+    lowercase: bool = False,
+    split: bool = True,
+    suffix_indicator: str = "##",
+) -> Spec:
+    # Each residue of a protein is a token, with or without spaces between them.
+    spec = _bert(vocabulary, lowercase=lowercase)
+    tokens = [token for token in spec.model.tokens if token]
+    if any(len(token) > 1 and token[0] != "<" for token in tokens):  # not a protein's letters
+        return replace(
+            spec, model=s.WordPiece(spec.model.tokens, continuing_prefix=suffix_indicator)
+        )
+    spec = replace(spec, splitters=spec.splitters[:1], decoders=None)
+    return with_added_tokens(
+        spec,
+        [
+            AddedToken(token, normalized=lowercase, special=False)
+            for token in tokens
+            if len(token) == 1
+        ],
+    )
+
+
+ESM = Family(
+    name="ESM",
+    in_keras_hub=("ESM",),
+    describe=_esm,
+    files=("vocab.txt",),
+    roles=Roles("<cls>", "<eos>", "<pad>", "<mask>", "<unk>", cls="<cls>", sep="<eos>"),
+    templates=("cls $A sep", "cls $A sep $B sep"),
+)
 
 # Byte-level BPE
 
@@ -133,14 +175,35 @@ def _neox(vocabulary: VocabularySource, merges: MergesSource) -> Spec:
     return with_added_tokens(spec, tokens)
 
 
-def _llama3(vocabulary: VocabularySource, merges: MergesSource) -> Spec:
-    model = replace(byte_pair_model(vocabulary, merges), ignore_merges=True)
-    return byte_level_spec(model, s.Split(read_pattern("llama3")))
+def _split_by(
+    pattern: s.Pattern, *normalizers: s.Normalizer, ignore_merges: bool = False
+) -> Callable[..., Spec]:
+    def describe(vocabulary: VocabularySource, merges: MergesSource) -> Spec:
+        model = replace(byte_pair_model(vocabulary, merges), ignore_merges=ignore_merges)
+        return replace(byte_level_spec(model, s.Split(pattern)), normalizers=normalizers)
+
+    return describe
 
 
-def _qwen(vocabulary: VocabularySource, merges: MergesSource) -> Spec:
-    spec = byte_level_spec(byte_pair_model(vocabulary, merges), s.Split(read_pattern("qwen2")))
-    return replace(spec, normalizers=_NFC)
+def _named(name: str) -> s.Pattern:
+    return s.Pattern(NAMED_PATTERNS[name], "fancy_regex")
+
+
+def _tekken(vocabulary: VocabularySource, merges: MergesSource, *, split_pattern: str = "") -> Spec:
+    pattern = s.Pattern(split_pattern or TEKKEN_PATTERN.text, "oniguruma")
+    return _split_by(pattern, ignore_merges=True)(vocabulary, merges)
+
+
+def _clip(vocabulary: VocabularySource, merges: MergesSource) -> Spec:
+    # CLIP drops the spaces, and marks the end of each word instead.
+    model = byte_pair_model(vocabulary, merges)
+    words = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
+    return Spec(
+        replace(model, unknown_token=END_OF_TEXT, end_of_word_suffix="</w>"),
+        (*_NFC, s.Lowercase()),
+        (s.Split(s.Pattern(words, "oniguruma"), "removed", invert=True), s.ByteLevel()),
+        decoders=(s.DecodeByteLevel(), s.DecodeReplace(s.Pattern("</w>"), " "), TRIMMED),
+    )
 
 
 _BYTE_PAIRS = Family(
@@ -198,10 +261,44 @@ OPT = _BYTE_PAIRS.relative(
     roles=Roles(start="</s>", end="</s>", pad="<pad>"),
     templates=_START_FIRST,
 )
+BLIP2_OPT = OPT.relative(
+    "BLIP-2 with OPT",
+    in_keras_hub=("BLIP2OPT",),
+    named={"image_token": "<image>"},
+    hub_roles={"end": "Ċ"},  # a caption ends with its line
+)
+BLOOM = _BYTE_PAIRS.relative(
+    "BLOOM",
+    in_keras_hub=("Bloom",),
+    describe=_split_by(BLOOM_PATTERN),
+    roles=Roles(start="<s>", end="</s>", pad="<pad>"),
+)
+CLIP = _BYTE_PAIRS.relative(
+    "CLIP",
+    in_keras_hub=("CLIP",),
+    describe=_clip,
+    roles=Roles(start="<|startoftext|>", end=END_OF_TEXT),
+    templates=ROBERTA.templates,
+)
+SAM3 = CLIP.relative("SAM 3", in_keras_hub=("SAM3",), hub_roles={"pad": END_OF_TEXT})
+GPT_OSS = _BYTE_PAIRS.relative(
+    "GPT-OSS",
+    in_keras_hub=("GptOss",),
+    describe=_split_by(_named("o200k"), ignore_merges=True),
+    roles=Roles(end=END_OF_TEXT),
+    has_markers=True,
+)
+TEKKEN = _BYTE_PAIRS.relative(
+    "Tekken",
+    in_keras_hub=("MistralTekken",),
+    describe=_tekken,
+    roles=Roles(start="<s>", end="</s>"),
+    templates=_START_FIRST,
+)
 LLAMA3 = _BYTE_PAIRS.relative(
     "Llama 3",
     in_keras_hub=("Llama3",),
-    describe=_llama3,
+    describe=_split_by(_named("llama3"), ignore_merges=True),
     roles=Roles(start="<|begin_of_text|>", end="<|end_of_text|>"),
     templates=_START_FIRST,
     has_markers=True,
@@ -211,12 +308,45 @@ QWEN = _BYTE_PAIRS.relative(
     "Qwen",
     in_transformers=("qwen2", "qwen2moe", "qwen3", "qwen3moe"),
     in_keras_hub=("Qwen", "QwenMoe"),
-    describe=_qwen,
+    describe=_split_by(_named("qwen2"), *_NFC),
     roles=Roles(end=END_OF_TEXT),
     has_markers=True,
 )
+_TAGS = tuple(
+    AddedToken(f"<{slash}{name}>", special=False)
+    for name in ("think", "tool_call", "tool_response")
+    for slash in ("", "/")
+)
 QWEN3 = QWEN.relative(
-    "Qwen 3", in_keras_hub=("Qwen3",), roles=Roles(end="<|im_end|>", pad=END_OF_TEXT)
+    "Qwen 3",
+    in_keras_hub=("Qwen3", "Qwen3Moe"),
+    roles=Roles(end="<|im_end|>", pad=END_OF_TEXT),
+    tokens=_TAGS,
+)
+QWEN35 = QWEN3.relative(
+    "Qwen 3.5",
+    in_keras_hub=("Qwen3_5", "Qwen3_5Moe"),
+    describe=_split_by(QWEN35_PATTERN, *_NFC),
+    named={
+        "im_start_token": "<|im_start|>",
+        "vision_start_token": "<|vision_start|>",
+        "vision_end_token": "<|vision_end|>",
+        "image_token": "<|image_pad|>",
+        "video_token": "<|video_pad|>",
+    },
+)
+SMOLLM3 = _BYTE_PAIRS.relative(
+    "SmolLM3",
+    in_keras_hub=("SmolLM3",),
+    describe=LLAMA3.describe,
+    roles=Roles(end="<|end_of_text|>"),
+    tokens=_TAGS[2:],
+    has_markers=True,
+    named={
+        "bos_token": "<|begin_of_text|>",
+        "start_think_token": "<think>",
+        "end_think_token": "</think>",
+    },
 )
 WHISPER = _BYTE_PAIRS.relative(
     "Whisper",
@@ -296,6 +426,16 @@ def _xlm_roberta(proto: ProtoSource) -> Spec:
     return replace(spec, id_map=s.IdMap(shift=1, moves=tuple(moved.items())), added=tuple(added))
 
 
+def _without_mask(proto: ProtoSource) -> Spec:
+    spec = _xlm_roberta(proto)
+    return replace(spec, added=tuple(a for a in spec.added if a.id <= len(spec.model.tokens)))
+
+
+def _siglip(proto: ProtoSource, *, canonicalize_text: bool = False) -> Spec:
+    cleaning = (s.PythonFold(strip_accents=False), NO_PUNCTUATION, s.CollapseWhitespace())
+    return replace(_proto_as_it_is(proto), normalizers=cleaning if canonicalize_text else ())
+
+
 ALBERT = Family(
     name="ALBERT",
     class_name="AlbertTokenizer",
@@ -323,7 +463,8 @@ T5 = Family(
     name="T5",
     class_name="T5Tokenizer",
     in_transformers=("t5",),
-    in_keras_hub=("T5",),
+    in_keras_hub=("T5", "BLIP2FlanT5"),
+    hub_roles={"start": "</s>"},
     describe=_t5,
     files=("spiece.model",),
     settings={"extra_ids": "extra_ids"},
@@ -341,10 +482,17 @@ XLM_ROBERTA = Family(
     roles=ROBERTA.roles,
     templates=ROBERTA.templates,
 )
+METACLIP2 = XLM_ROBERTA.relative(
+    "MetaCLIP 2",
+    class_name=None,
+    in_keras_hub=("MetaCLIP2",),
+    describe=_without_mask,
+    roles=replace(ROBERTA.roles, mask=None),
+)
 LLAMA = Family(
     name="Llama",
     in_transformers=("llama", "mistral", "mixtral"),
-    in_keras_hub=("Llama", "Mistral", "Mixtral"),
+    in_keras_hub=("Llama", "Mistral", "Mixtral", "Moonshine"),
     describe=_proto_as_it_is,
     files=("tokenizer.model",),
     settings={"add_prefix_space": "add_prefix_space"},
@@ -357,9 +505,54 @@ LLAMA = Family(
 GEMMA = LLAMA.relative(
     "Gemma",
     in_transformers=("gemma",),
-    in_keras_hub=("Gemma",),
+    in_keras_hub=("Gemma", "PaliGemma"),
     roles=Roles(start="<bos>", end="<eos>", pad="<pad>"),
 )
+
+
+def _marks(medium: str, start: str, placeholder: str, end: str) -> dict[str, str]:
+    names = f"start_of_{medium}_token", f"{medium}_placeholder", f"end_of_{medium}_token"
+    return dict(zip(names, (start, placeholder, end), strict=True))
+
+
+GEMMA3 = GEMMA.relative(
+    "Gemma 3",
+    in_keras_hub=("Gemma3",),
+    named=_marks("image", "<start_of_image>", "<img>", "<end_of_image>"),
+)
+GEMMA3N = GEMMA.relative(
+    "Gemma 3n",
+    in_keras_hub=("Gemma3n",),
+    roles=replace(GEMMA.roles, mask="<mask>"),
+    named={
+        **_marks("image", "<start_of_image>", "<image_soft_token>", "<end_of_image>"),
+        **_marks("audio", "<start_of_audio>", "<audio_soft_token>", "<end_of_audio>"),
+        "start_of_turn_token": "<start_of_turn>",
+        "end_of_turn_token": "<end_of_turn>",
+        "multimodal_token": "[multimodal]",
+    },
+)
+GEMMA4 = GEMMA.relative(
+    "Gemma 4",
+    in_keras_hub=("Gemma4",),
+    named={
+        **_marks("image", "<|image>", "<|image|>", "<image|>"),
+        **_marks("audio", "<|audio>", "<|audio|>", "<audio|>"),
+        "video_placeholder": "<|video|>",
+    },
+)
+T5GEMMA = GEMMA.relative(
+    "T5Gemma", in_keras_hub=("T5Gemma", "T5Gemma2"), templates=T5.templates, decoder_start="start"
+)
+SIGLIP = Family(
+    name="SigLIP",
+    in_keras_hub=("SigLIP",),
+    describe=_siglip,
+    files=("spiece.model",),
+    roles=Roles(end="</s>", pad="</s>"),
+    templates=T5.templates,
+)
+FNET = ALBERT.relative("FNet", class_name=None, in_keras_hub=("FNet",), describe=_proto_as_it_is)
 _PHI3_MARKERS = ("system", "user", "assistant", "end", *(f"placeholder{n}" for n in range(1, 7)))
 PHI3 = LLAMA.relative(
     "Phi-3",
@@ -399,6 +592,28 @@ WAV2VEC2 = Family(
     roles=CTC_ROLES,
     reads_folder=True,
 )
+
+
+def _own_rules(*names: str, read: Callable[..., Spec], class_name: str | None = None) -> Family:
+    return Family(
+        name=names[0], in_keras_hub=names, describe=read, class_name=class_name, reads_folder=True
+    )
+
+
+BYTE_PAIR = _BYTE_PAIRS.relative("BytePair", in_keras_hub=("BytePair",), roles=Roles())
+WORD_PIECE = _own_rules("WordPiece", read=assets.read_word_pieces, class_name="WordPieceTokenizer")
+SENTENCE_PIECE = _own_rules(
+    "SentencePiece",
+    "VideoPrism",
+    read=assets.read_sentence_pieces,
+    class_name="SentencePieceTokenizer",
+)
+BYTES = _own_rules("Byte", read=assets.read_bytes_tokenizer, class_name="ByteTokenizer")
+CODEPOINTS = _own_rules(
+    "UnicodeCodepoint", read=assets.read_codepoints, class_name="UnicodeCodepointTokenizer"
+)
+RWKV = _own_rules("RWKV", read=assets.read_rwkv)
+PARSEQ = _own_rules("PARSeq", read=assets.read_parseq)
 
 # Every family above, so a new one needs no second line.
 FAMILIES = [entry for entry in list(vars().values()) if isinstance(entry, Family) and entry.name]

@@ -41,14 +41,16 @@ class Family:
         decoder_start: The role of the token that the family's seq2seq decoders are given first.
         appended: Special tokens that follow the file's own in a keras-hub folder, if it lacks them.
         has_markers: In such a folder, every token of the form `<|name|>` is special.
+        named: keras-hub's attributes for more special tokens, each with its token.
+        hub_roles: Roles that keras-hub gives to tokens which are not special for that.
         reads_folder: `describe` takes the folder and its config, and gives the whole Spec.
         told_by: keras-hub also puts models with other rules in the class. They lack this token.
     """
 
     name: str
     describe: Callable[..., Spec]
-    roles: Roles
-    files: tuple[str, ...]
+    roles: Roles = Roles()
+    files: tuple[str, ...] = ()
     class_name: str | None = None
     in_transformers: tuple[str, ...] = ()
     in_keras_hub: tuple[str, ...] = ()
@@ -64,6 +66,8 @@ class Family:
     decoder_start: str | None = None
     appended: tuple[str, ...] = ()
     has_markers: bool = False
+    named: dict[str, str] = field(default_factory=dict)
+    hub_roles: dict[str, str] = field(default_factory=dict)
     reads_folder: bool = False
     told_by: str | None = None
 
@@ -81,6 +85,8 @@ class Family:
     @property
     def algorithm_class(self) -> str:
         by_suffix = {".txt": "WordPieceTokenizer", ".json": "BytePairTokenizer"}
+        if self.reads_folder:
+            return "Tokenizer"
         return by_suffix.get(Path(self.files[0]).suffix, "SentencePieceTokenizer")
 
     @property

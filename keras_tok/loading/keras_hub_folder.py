@@ -9,13 +9,16 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.formats.checks import check_spec
 from keras_tok.formats.files import errors_in, read_json
 from keras_tok.formats.folder import Folder
+from keras_tok.formats.keras_hub_assets import ASSETS
+from keras_tok.formats.model_config import optional_settings
 from keras_tok.formats.nodes import Node
 from keras_tok.loading.families import IN_KERAS_HUB
 from keras_tok.loading.family import Family
 from keras_tok.loading.loaded import Loaded, Request
-from keras_tok.spec import AddedToken, Spec
+from keras_tok.spec import Added, AddedToken, SentencePiece, Spec
 from keras_tok.spec.vocabulary import with_added_tokens
 
 _ASSETS = {
@@ -36,13 +39,26 @@ def read_keras_hub_folder(folder: Folder, document: Any, request: Request) -> Lo
     where = f"{folder.name}/tokenizer.json"
     with errors_in(where):
         family, config = _family_of(Node(document)), Node(document)["config"]
-        described, options = _family_options(family, config), _layer_options(config)
-    files = [folder.required(f"assets/tokenizer/{n}") for n in _ASSETS[family.algorithm_class]]
+        options = _layer_options(config)
+        spec = family.describe(folder, config) if family.reads_folder else None
+    spec = spec or _of_family(folder, family, Node(document), request)
+    with errors_in(where):
+        spec = _with_hubs_roles(spec, family, config)
+        check_spec(spec)
+    spec = replace(spec, max_length=_max_length(folder))
+    return Loaded(spec, family.class_name or family.algorithm_class, options)
+
+
+def _of_family(folder: Folder, family: Family, document: Node, request: Request) -> Spec:
+    where, config = f"{folder.name}/tokenizer.json", document["config"]
+    with errors_in(where):
+        described = _family_options(family, config, folder)
+    files = [folder.required(f"{ASSETS}/{name}") for name in _ASSETS[family.algorithm_class]]
     spec = family.describe(*files, **described | family.take_options(request.options))
     with errors_in(where):
         if family.told_by and family.told_by not in spec.token_ids:
             raise UnsupportedTokenizerError(
-                f"this {document['class_name']} has no {family.told_by}, so it is not "
+                f"this {document['class_name'].value} has no {family.told_by}, so it is not "
                 f"{family.name}'s, and the folder does not say how it splits text. Load the "
                 "model's own repository instead, as in from_preset('hf://owner/repo')."
             )
@@ -50,9 +66,25 @@ def read_keras_hub_folder(folder: Folder, document: Any, request: Request) -> Lo
         spec = with_added_tokens(spec, [n for n in family.appended if n not in spec.token_ids])
         unknown = config["oov_token"].optional(str)
         spec = family.finish(spec, {"unknown": unknown} if unknown else {})
-        spec = _with_listed_tokens(spec, config, family.has_markers)
-    spec = replace(spec, max_length=_max_length(folder))
-    return Loaded(spec, family.class_name or family.algorithm_class, options)
+        return _with_listed_tokens(_with_named_tokens(spec, family), config, family.has_markers)
+
+
+def _with_hubs_roles(spec: Spec, family: Family, config: Node) -> Spec:
+    """Without a pad token, keras-hub pads with the id 0."""
+    ends_pad = config["pad_with_end_token"].of(bool, False)
+    pad = spec.roles.end if ends_pad else spec.roles.pad or spec.vocabulary[0]
+    roles = replace(spec.roles, **{"pad": pad} | family.hub_roles)
+    start = family.decoder_start and spec.token_ids[getattr(roles, family.decoder_start)]
+    return replace(spec, roles=roles, decoder_start_id=start if isinstance(start, int) else None)
+
+
+def _with_named_tokens(spec: Spec, family: Family) -> Spec:
+    """A SentencePiece model finds its own symbols, with the spaces around them that it wants."""
+    known = {added.token.content for added in spec.added}
+    names = [name for name in family.named.values() if name in spec.token_ids and name not in known]
+    in_text = not isinstance(spec.model, SentencePiece)
+    added = [Added(spec.token_ids[name], AddedToken(name), in_text) for name in names]
+    return replace(spec, added=(*spec.added, *added))
 
 
 def _family_of(document: Node) -> Family:
@@ -64,18 +96,26 @@ def _family_of(document: Node) -> Family:
             "rules are not known. Load the model's own repository instead, as in "
             f"from_preset('hf://owner/repo'). These of keras-hub's load: {', '.join(IN_KERAS_HUB)}."
         )
+    family = IN_KERAS_HUB[name]
     for key, followed in _FIXED_OPTIONS.items():
-        if (value := document["config"][key].value) not in (None, followed):
+        is_free = family.reads_folder or key in family.options
+        if not is_free and (value := document["config"][key].value) not in (None, followed):
             raise document["config"][key].unsupported(
                 repr(value), "Pass the vocabulary in assets/tokenizer to WordPieceTokenizer."
             )
-    return IN_KERAS_HUB[name]
+    return family
 
 
-def _family_options(family: Family, config: Node) -> dict[str, bool]:
+def _family_options(family: Family, config: Node, folder: Folder) -> dict[str, Any]:
     """Only what is switched on: keras-hub's `strip_accents=False` is its default, not a rule."""
-    names = ("lowercase", "strip_accents")
-    return {name: True for name in names if name in family.options and config[name].of(bool, False)}
+    kinds = {
+        name: str if isinstance(usual, str) else bool for name, usual in family.options.items()
+    }
+    options = {name: config[name].optional(kind) for name, kind in kinds.items()}
+    if "canonicalize_text" in options:  # true of SigLIP, and not of SigLIP 2
+        stated = Node(optional_settings(folder, "preprocessor.json").get("config", {}))
+        options["canonicalize_text"] = stated["canonicalize_text"].optional(bool)
+    return {name: value for name, value in options.items() if value not in (None, False)}
 
 
 def _layer_options(config: Node) -> dict[str, Any]:

@@ -40,7 +40,8 @@ def rules_in(spec: s.Spec) -> dict[str, Any]:
         elif isinstance(step, s.Split):
             names = {text: name for name, text in NAMED_PATTERNS.items()}
             rules["pattern"] = names.get(step.pattern.text, step.pattern.text)
-        rules["lowercase"] |= isinstance(step, s.Lowercase) or getattr(step, "lowercase", False)
+        rules["lowercase"] |= isinstance(step, s.Lowercase | s.CaseFold | s.FoldWords)
+        rules["lowercase"] |= getattr(step, "lowercase", False)
         rules["add_prefix_space"] |= isinstance(step, s.PrefixSpace | s.Prepend) or (
             isinstance(step, s.Metaspace) and step.prepend != "never"
         )

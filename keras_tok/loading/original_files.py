@@ -125,7 +125,7 @@ def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> 
         return request.family
     for name in ("vocab.txt", "vocab.json"):
         if name in folder.names:
-            candidates = [family for family in FAMILIES if family.files[0] == name]
+            candidates = [family for family in FAMILIES if family.files[:1] == (name,)]
             return _shown_family(candidates, read_vocabulary(_file(folder, name)))
     if protos := _protos(folder):
         return _family_of_proto(folder, protos[0])

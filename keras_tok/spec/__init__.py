@@ -104,6 +104,11 @@ class PythonFold:
     lowercase: bool = True
 
 
+@dataclass(frozen=True)
+class CaseFold:
+    """Unicode 14's NFKC_Casefold, as in keras-hub: `ß…` gives `ss...`, and invisibles go."""
+
+
 Normalizer = (
     BertNormalize
     | UnicodeNormalize
@@ -116,6 +121,7 @@ Normalizer = (
     | Precompiled
     | CollapseWhitespace
     | PythonFold
+    | CaseFold
 )
 
 # Pre-tokenizers, which saved files call splitters. Each takes the words of the one before it,
@@ -166,7 +172,12 @@ class ByteLevel:
     """
 
 
-Splitter = Split | SplitCharacters | Metaspace | PrefixSpace | ByteLevel
+@dataclass(frozen=True)
+class FoldWords:
+    """`CaseFold` of each word, so that what it writes splits nothing."""
+
+
+Splitter = Split | SplitCharacters | Metaspace | PrefixSpace | ByteLevel | FoldWords
 
 # Models. `tokens[id]` is a token, or None where no token has that id. Of two equal tokens, text
 # yields the later.
@@ -180,6 +191,7 @@ class WordPiece:
     unknown_token: str = "[UNK]"
     continuing_prefix: str = "##"
     max_chars_per_word: int | None = 100
+    counts_bytes: bool = False  # for that limit, as tensorflow-text does
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,21 @@
 """Folders that keras-hub's own tokenizers save. `scripts/test-keras-hub` runs these."""
 
 import json
+import pickle
+from dataclasses import astuple
 
 import keras_hub
+import numpy as np
 import pytest
 import sentencepiece
 import tokenizers
+import transformers
 
 import keras_tok as kt
 from benchmarks.pins import pinned_file
 from keras_tok.loading.families import IN_KERAS_HUB
-from keras_tok.spec.known_patterns import NAMED_PATTERNS
-from tests.data import HARD_TEXTS
+from keras_tok.spec.known_patterns import NAMED_PATTERNS, TEKKEN_PATTERN
+from tests.data import HARD_TEXTS, shared_path
 from tests.layers import small
 from tests.layers.small import plain, untraced
 
@@ -20,6 +24,8 @@ TEXTS = [*small.SENTENCES, *HARD_TEXTS, "12345 it'S\n\n   cafe\u0301"]
 
 
 def saved(tokenizer, folder):
+    if not hasattr(tokenizer, "save_assets"):  # keras-hub fails on those that have no vocabulary
+        tokenizer.save_assets = lambda _: None
     tokenizer.save_to_preset(folder)
     return kt.Tokenizer.from_preset(folder)
 
@@ -104,6 +110,7 @@ LLAMA3 = [
         ("Qwen", "qwen2", []),
         ("QwenMoe", "qwen2", []),
         ("Qwen3", "qwen2", []),
+        ("GptOss", "o200k", []),
     ],
 )
 def test_byte_level_bpe_splits_as_its_model_was_trained(name, pattern, template, tmp_path):
@@ -175,13 +182,151 @@ def test_a_plain_proto_gives_sentencepieces_ids(name, options, template, tmp_pat
     )
 
 
-def test_every_class_of_the_table_exists_in_keras_hub():
-    assert [name for name in IN_KERAS_HUB if not hasattr(models, name)] == []
+CLASSES = {
+    cls.__name__: cls
+    for cls in vars(keras_hub.tokenizers).values()
+    if isinstance(cls, type) and cls.__base__.__name__.endswith("Tokenizer")
+}
+# On these, keras-hub follows the rules of every model.
+USUAL = ["the cat sat on the mat", "hello world", "the", ""]
+FAMILY_TOKENS = [
+    token
+    for family in IN_KERAS_HUB.values()
+    for token in (*astuple(family.roles), *family.named.values(), *LLAMA3)
+    if token
+]
+MARKS = [name for name in dict.fromkeys(FAMILY_TOKENS) if name not in ("<unk>", "<s>", "</s>")]
+
+
+def rwkv_lines():
+    tokens = [
+        *(bytes([n]) for n in range(256)),
+        "the",
+        " cat",
+        " ca",
+        "\n\n",
+        "é",
+        b"\xe4\xbd",
+        " " * 9,
+    ]
+    raws = [token if isinstance(token, bytes) else token.encode() for token in tokens]
+    return [f"{n + 1} {token!r} {len(raws[n])}\n" for n, token in enumerate(tokens)]
+
+
+def example_of(cls):
+    """Any class of keras-hub's, around a small vocabulary with every family's special tokens."""
+    kinds, name = keras_hub.tokenizers, cls.__name__
+    if issubclass(cls, kinds.SentencePieceTokenizer):
+        own = name.startswith(("XLMRoberta", "MetaCLIP"))
+        return cls(small.proto() if own else small.proto(user_defined_symbols=",".join(MARKS)))
+    if issubclass(cls, kinds.WordPieceTokenizer):
+        return cls([*MARKS, "<unk>", "the", "cat", "sat", "on", "m", "##at"])
+    if not issubclass(cls, kinds.BytePairTokenizer):
+        return cls(rwkv_lines()) if name == "RWKVTokenizer" else cls()
+    tokens = [*sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "th", "the", "Ġthe", "at"]
+    tokens += [f"{token}</w>" for token in tokens] * name.startswith(("CLIP", "SAM3"))
+    vocabulary = {token: n for n, token in enumerate([*tokens, *MARKS, "<s>", "</s>", "<unk>"])}
+    options = {
+        "MistralTekkenTokenizer": {"split_pattern": TEKKEN_PATTERN.text},
+        "WhisperTokenizer": {
+            "special_tokens": {
+                **{name: vocabulary[name] for name in ("<|startoftranscript|>", "<|endoftext|>")},
+                **{
+                    f"<|{name}|>": len(vocabulary) + n
+                    for n, name in enumerate(["notimestamps", "translate", "transcribe"])
+                },
+            }
+        },
+    }
+    merges = ["t h", "th e", "Ġ the", "a t", *["a t</w>"] * ("at</w>" in vocabulary)]
+    return cls(vocabulary, merges, **options.get(name, {}))
+
+
+def theirs_on(tokenizer, texts):
+    return [np.asarray(tokenizer(text)).tolist() for text in texts]
+
+
+def test_the_table_has_exactly_keras_hubs_classes():
+    assert sorted(IN_KERAS_HUB) == sorted(CLASSES)
+
+
+@pytest.mark.parametrize("name", sorted(CLASSES))
+def test_every_class_loads_with_its_ids_and_special_tokens(name, tmp_path):
+    theirs = example_of(CLASSES[name])
+    ours = saved(theirs, tmp_path)
+    assert ids(ours, USUAL) == theirs_on(theirs, USUAL)
+    for role in ("start", "end", "pad", "mask", "cls", "sep"):
+        if (id_ := getattr(theirs, f"{role}_token_id", None)) is not None:
+            assert getattr(ours, f"{role}_token_id") == id_, role
+    assert set(theirs.special_tokens) - {"Ċ"} <= set(ours.special_tokens)
+    assert ids(pickle.loads(pickle.dumps(ours)), USUAL) == ids(ours, USUAL)
+
+
+WORDS = ["[PAD]", "[UNK]", "[X]", "the", "ss", ".", "##.", "e", "é", "##e", "я", "##я", "好", " "]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Byte", {}),
+        ("Byte", {"lowercase": False, "normalization_form": "NFD"}),
+        ("UnicodeCodepoint", {"normalization_form": "NFD"}),
+        ("UnicodeCodepoint", {"lowercase": False, "vocabulary_size": 1000}),
+        ("WordPiece", {"vocabulary": WORDS[:-1]}),
+        ("WordPiece", {"vocabulary": WORDS[:-1], "lowercase": True, "strip_accents": True}),
+        (
+            "WordPiece",
+            {
+                "vocabulary": WORDS[:-1],
+                "special_tokens": ["[X]"],
+                "special_tokens_in_strings": True,
+            },
+        ),
+        ("RWKV", {"vocabulary": rwkv_lines()}),
+        ("PARSeq", {}),
+        ("PARSeq", {"vocabulary": list("abcehst1")}),
+    ],
+)
+def test_a_class_with_rules_of_its_own_is_followed_on_any_text(name, options, tmp_path):
+    theirs = CLASSES[f"{name}Tokenizer"](**options)
+    texts = [*TEXTS, "THE ß… É e\u00ade [X]", "я" * 50, "я" * 51, "the cat\n\n" + " " * 20]
+    ours = saved(theirs, tmp_path)
+    assert ids(ours, texts) == theirs_on(theirs, texts)
+    with untraced():
+        assert plain(ours.tokenize_with_offsets(texts)[0]) == ids(ours, texts)
+
+
+def test_clip_follows_the_published_tokenizer(tmp_path):
+    reference = tokenizers.Tokenizer.from_file(str(shared_path("public/vocab/clip/tokenizer.json")))
+    model = json.loads(reference.to_str())["model"]
+    theirs = models.CLIPTokenizer(model["vocab"], list(map(" ".join, model["merges"])), True)
+    ours = saved(theirs, tmp_path)
+    assert ids(ours) == bare(reference) and ours.pad_token == "<|endoftext|>"
+    assert ours.decode(ids(ours, "Hello world")) == "hello world"
+
+
+def test_a_protein_needs_no_spaces(tmp_path):
+    vocabulary = ["<cls>", "<pad>", "<eos>", "<unk>", *"LAGMK.", "<mask>"]
+    ours = saved(models.ESMTokenizer(vocabulary), tmp_path / "ours")
+    (tmp_path / "vocab.txt").write_text("\n".join(vocabulary))
+    texts = ["MKLA", "M K<mask>L", "MJJK ZA."]
+    expected = transformers.EsmTokenizer(tmp_path / "vocab.txt")(texts, add_special_tokens=False)
+    assert ids(ours, texts) == expected["input_ids"]
+
+
+def test_siglip_cleans_text_where_its_preprocessor_does(tmp_path):
+    theirs = models.SigLIPTokenizer(small.proto())
+    for cleans, text in ((True, "the cat"), (False, "The cat.")):
+        models.SigLIPPreprocessor(theirs, canonicalize_text=cleans).save_to_preset(tmp_path)
+        assert [ids(kt.Tokenizer.from_preset(tmp_path), "The cat.")] == theirs_on(theirs, [text])
 
 
 def test_a_class_whose_rules_are_not_known_is_refused_by_name(tmp_path):
-    with pytest.raises(kt.UnsupportedTokenizerError, match="BloomTokenizer is not supported"):
-        saved(models.BloomTokenizer(*small.byte_pair_files()), tmp_path)
+    class OwnTokenizer(keras_hub.tokenizers.ByteTokenizer):
+        pass
+
+    with pytest.raises(kt.UnsupportedTokenizerError, match="OwnTokenizer is not supported"):
+        saved(OwnTokenizer(), tmp_path)
 
 
 def test_another_model_in_llama_3s_class_is_refused(tmp_path):

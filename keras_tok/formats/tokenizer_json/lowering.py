@@ -19,7 +19,12 @@ def lowered(spec: s.Spec) -> tuple[s.Spec, list[str]]:
             "A tokenizer.json holds one model, and a Marian tokenizer has one for each language. "
             "Give transformers the folder that this was loaded from."
         )
+    if s.FoldWords() in spec.splitters:
+        splitters = tuple(step for step in spec.splitters if step != s.FoldWords())
+        spec = replace(spec, normalizers=(*spec.normalizers, s.CaseFold()), splitters=splitters)
     model = spec.model
+    if isinstance(model, s.WordPiece) and model.counts_bytes:
+        return spec, ["`tokenizers` measures the longest word in characters, and not in bytes."]
     if isinstance(model, s.SentencePiece):
         return _from_sentencepiece(spec, model)
     if isinstance(model, s.Bytes | s.Codepoints):

@@ -56,6 +56,11 @@ def step_differences(spec: s.Spec) -> list[str]:
                     "`tokenizers` misapplies SentencePiece's character map to combining sequences: "
                     "stacked marks, half-width kana with a voicing mark, and decomposed Hangul."
                 )
+            case s.CaseFold():
+                differences.append(
+                    "`tokenizers` lowercases where this tokenizer folds case: ß, ς and invisible "
+                    "characters stay, and what NFKC writes, as `...` for `…`, can split a word."
+                )
             case s.PythonFold(strip_accents=strip, lowercase=lower):
                 if strip:
                     differences.append(
@@ -103,6 +108,7 @@ def step_differences(spec: s.Spec) -> list[str]:
                 | s.Metaspace()
                 | s.PrefixSpace()
                 | s.ByteLevel()
+                | s.FoldWords()  # `lowered` has made it a normalizer
             ):
                 pass  # these are written exactly
             case _:
@@ -156,6 +162,8 @@ def _normalizer(step: s.Normalizer) -> list[Json]:
             # `StripAccents` would drop every mark, such as the vowel signs of Indic scripts.
             stripping = [{"type": "NFKD"}, _replace(_combining_class(), "")]
             return stripping * step.strip_accents + [{"type": "Lowercase"}] * step.lowercase
+        case s.CaseFold():
+            return [{"type": "NFKC"}, {"type": "Lowercase"}]
         case s.Lowercase() | s.StripAccents() | s.Nmt():
             return [{"type": type(step).__name__}]
         case _:
@@ -204,6 +212,8 @@ def _one_pre_tokenizer(step: s.Splitter) -> Json:
             return {"type": "Metaspace", "replacement": replacement, **rule}
         case s.PrefixSpace():  # a Metaspace that writes a space for a space
             return _one_pre_tokenizer(s.Metaspace(" ", "always", split=False))
+        case s.FoldWords():
+            raise UnsupportedTokenizerError("No pre-tokenizer of `tokenizers` folds case.")
         case s.ByteLevel():
             return _pre_tokenizer((step,))[0]
         case _:

@@ -10,7 +10,8 @@ import tensorflow as tf
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import Features
-from keras_tok.layers.hub_adapters.tokenizer import Held, HubTokenizer, for_backend, layer_in
+from keras_tok.layers.hub_adapters.tasks import for_backend
+from keras_tok.layers.hub_adapters.tokenizer import Held, HubTokenizer, layer_in
 from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.registry import PACKAGE
 
@@ -81,7 +82,7 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
         layer = self._held.layer
         if sequence_length is not None:
             layer = layer._with_options(**{layer._length_option: sequence_length})
-        outputs = layer._for_task(x)
+        outputs = layer._for_task(_texts_in(x, ("prompts", "responses")))
         if isinstance(outputs, tuple):  # a language model's targets come from its text
             return for_backend(outputs)
         return keras.utils.pack_x_y_sample_weight(for_backend(outputs), y, sample_weight)
@@ -92,7 +93,7 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
             raise ValueError(
                 "This preprocessor has no `sequence_length`. Pass `max_length` to generate."
             )
-        rows = self._held.layer._task_prompts(x, length)
+        rows = self._held.layer._task_prompts(_texts_in(x, ("prompts",)), length)
         ids, mask = _written_keys(rows)
         padding = tf.constant(self.tokenizer.pad_token_id, rows[ids].dtype)
         return for_backend(rows | {ids: tf.where(rows[mask], rows[ids], padding)})
@@ -116,6 +117,18 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
 
     def export_to_transformers(self, path: str) -> None:
         self.tokenizer.export_to_transformers(path)
+
+
+def _texts_in(x: Any, keys: tuple[str, ...]) -> Any:
+    """The tasks of models that may also see take `{"prompts": ..., "responses": ...}`."""
+    if not isinstance(x, dict) or "prompts" not in x:
+        return x
+    if others := [key for key, value in x.items() if key not in keys and value is not None]:
+        raise ValueError(
+            f"This reads only {' and '.join(keys)}, and would drop {others[0]!r}. "
+            "For images or audio, give `for_keras_hub(tokenizer)` to keras-hub's own preprocessor."
+        )
+    return x["prompts"] if x.get("responses") is None else (x["prompts"], x["responses"])
 
 
 def _written_keys(rows: Features) -> tuple[str, str]:

@@ -9,9 +9,15 @@ import tensorflow as tf
 
 from keras_tok.formats.files import PathLike
 from keras_tok.layers.core.types import IdInput, TextInput
+from keras_tok.layers.hub_adapters.tasks import for_backend
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.loading.families import FAMILIES
 from keras_tok.registry import PACKAGE
+from keras_tok.spec import SentencePiece
+
+_NAMED = {name for family in FAMILIES for name in family.named}
+_TURN_ENDS = ("<end_of_turn>", "<turn|>")  # Gemma's `generate` asks any tokenizer for these
 
 
 @dataclass
@@ -74,10 +80,28 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
         return self._held.layer.special_token_ids
 
     def __getattr__(self, name: str) -> Any:
+        if name.removesuffix("_id") in _NAMED:
+            return self._named(name)
         if name.endswith(("_token", "_token_id")):
             return getattr(self._held.layer, name.replace("unk_", "unknown_"))
         find: Any = getattr(super(), "__getattr__", super().__getattribute__)
         return find(name)
+
+    def _named(self, name: str) -> str | int:
+        """The marks of images and audio, as the family that fits the vocabulary best has them."""
+        ids = engine_of(self._held.layer).spec.token_ids
+        found = [(sum(token in ids for token in f.named.values()), f) for f in FAMILIES if f.named]
+        _, family = max(found, key=lambda pair: (pair[0] / len(pair[1].named), pair[0]))
+        token = family.named.get(name.removesuffix("_id"), "")
+        if name.endswith("_id"):
+            return ids.get(token, -1) if token else -1  # keras-hub's own have -1 for none
+        if not token or token not in ids:
+            raise AttributeError(f"This tokenizer's vocabulary has no token for `{name}`.")
+        return token
+
+    @property
+    def padding_side(self) -> str:
+        return engine_of(self._held.layer).spec.padding_side
 
     def call(self, inputs: TextInput, training: bool | None = None) -> Any:
         return self.tokenize(inputs)
@@ -107,7 +131,13 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
         return self._held.layer.id_to_token(id)
 
     def token_to_id(self, token: str) -> int:
-        return self._held.layer.token_to_id(token)
+        layer = self._held.layer
+        if isinstance(token, str) and token not in (spec := engine_of(layer).spec).token_ids:
+            if token in _TURN_ENDS:
+                return self.end_token_id
+            if isinstance(spec.model, SentencePiece):  # as keras-hub's own answer
+                return layer.unknown_token_id
+        return layer.token_to_id(token)
 
     def get_config(self) -> dict[str, Any]:
         layer = keras.saving.serialize_keras_object(self._held.layer)
@@ -129,15 +159,3 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
 
     def load_preset_assets(self, preset: str) -> None:
         pass
-
-
-def for_backend(outputs: Any) -> Any:
-    """Outside a graph, keras-hub's layers give the backend's own tensors."""
-    if not tf.executing_eagerly() or keras.backend.backend() == "tensorflow":
-        return outputs
-
-    def convert(value: Any) -> Any:
-        is_numbers = isinstance(value, tf.Tensor) and value.dtype != tf.string
-        return keras.ops.convert_to_tensor(value.numpy()) if is_numbers else value
-
-    return tf.nest.map_structure(convert, outputs)

@@ -28,7 +28,7 @@ class WordPiece:
                 f"The WordPiece vocabulary lacks its unknown token, {model.unknown_token!r}."
             )
         self.max_chars = model.max_chars_per_word
-        self.bert_words = bert_words
+        self.bert_words, self.unit = bert_words, "BYTE" if model.counts_bytes else "UTF8_CHAR"
         pieces = [_UNUSED + b"%d" % index for index in range(len(model.tokens))]
         later_ids = []  # a token can both begin and continue a word, and the op wants two ids
         for token, index in ids.items():
@@ -69,7 +69,7 @@ class WordPiece:
             most = literal(self.max_chars)
             places = positions(lengths > most)
             long = gather(words, places)
-            too_long = tf.strings.length(long, unit="UTF8_CHAR") > most
+            too_long = tf.strings.length(long, unit=self.unit) > most
             words = updated(words, places, tf.where(too_long, _TOO_LONG, long))
         if not self.bert_words:
             words = tf.strings.regex_replace(words, r"\x00", _NUL)

@@ -15,6 +15,7 @@ from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.matching import PatternFinder
 from keras_tok.graph.tensors.texts import Step, Texts, affixed, non_empty, replaced, substituted
 from keras_tok.patterns import check_pattern, re2
+from keras_tok.unicode.case_folding import folding
 from keras_tok.unicode.normal_forms import decompositions
 from keras_tok.unicode.tables import named_map, named_set
 from keras_tok.unicode.translation import Translation
@@ -84,6 +85,8 @@ def _steps(normalizer: spec.Normalizer) -> list[Step]:
             ]
         case spec.PythonFold():
             return fold_steps(normalizer)
+        case spec.CaseFold():
+            return [*_normal_form("NFKC", 17), CharacterMap(folding()), *_normal_form("NFKC", 17)]
         case _:
             assert_never(normalizer)
 

@@ -7,6 +7,7 @@ from typing import assert_never
 import tensorflow as tf
 
 from keras_tok import spec
+from keras_tok.graph.encode.normalizers import normalizer_steps
 from keras_tok.graph.encode.pre_tokenizers.behaviors import split_at
 from keras_tok.graph.encode.pre_tokenizers.characters import (
     CharacterFinder,
@@ -82,6 +83,8 @@ def pre_tokenizer_steps(splitters: Sequence[spec.Splitter], *, stay_bytes: bool)
                 by_byte = True
             case spec.ByteLevel():
                 steps.append(rewriting(_spelled))
+            case spec.FoldWords():
+                steps += map(rewriting, normalizer_steps([spec.CaseFold()]))
             case spec.PrefixSpace():
                 steps.append(rewriting(partial(_prefixed, prefix=" ")))
             case spec.Metaspace():

@@ -1,0 +1,135 @@
+"""What keras-hub's tasks have to do otherwise around our adapters.
+
+A task tells its preprocessor nothing about itself, and its export goes by the name of the
+tokenizer's class. So importing this wraps four of its methods. With any other preprocessor or
+tokenizer, each only calls the original.
+"""
+
+import functools
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import keras
+import keras_hub
+import tensorflow as tf
+from keras import ops
+
+from keras_tok.formats.files import PathLike, url_in
+from keras_tok.layers.core.base import is_ours
+from keras_tok.layers.core.types import Features
+
+
+def _wraps(class_name: str, name: str, applies: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The function gets the original method, and runs where `applies` gives one of our layers."""
+
+    def install(function: Any) -> Any:
+        cls = getattr(keras_hub.models, class_name, None)  # an older keras-hub lacks some
+        if (original := getattr(cls, name, None)) is None:
+            return function
+
+        @functools.wraps(original)
+        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if is_ours(type(applies(self))):
+                return function(original, self, *args, **kwargs)
+            return original(self, *args, **kwargs)
+
+        setattr(cls, name, method)
+        return function
+
+    return install
+
+
+def for_backend(outputs: Any) -> Any:
+    """Outside a graph, keras-hub's layers give the backend's own tensors."""
+    if not tf.executing_eagerly() or keras.backend.backend() == "tensorflow":
+        return outputs
+
+    def convert(value: Any) -> Any:
+        is_numbers = isinstance(value, tf.Tensor) and value.dtype != tf.string
+        return ops.convert_to_tensor(value.numpy()) if is_numbers else value
+
+    return tf.nest.map_structure(convert, outputs)
+
+
+# From the padding mask, the inputs that a backbone may declare and a preprocessor not give.
+_FROM_THE_MASK: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
+    "position_ids": lambda mask: tf.maximum(tf.cumsum(mask, -1) - 1, 0),
+    "segment_ids": tf.zeros_like,
+}
+
+
+@_wraps("Task", "preprocess_samples", lambda task: task.preprocessor)
+def _with_declared_inputs(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
+    x, y, weights = keras.utils.unpack_x_y_sample_weight(result := original(task, *args, **kwargs))
+    declared = getattr(task, "input", None)
+    if not isinstance(x, dict) or not isinstance(declared, dict):
+        return result
+    if (mask := x.get("padding_mask")) is not None:
+        mask = tf.cast(
+            mask if isinstance(mask, tf.Tensor) else ops.convert_to_numpy(mask), tf.int32
+        )
+        lacking = (declared.keys() - x.keys()) & _FROM_THE_MASK.keys()
+        x = x | for_backend({name: _FROM_THE_MASK[name](mask) for name in lacking})
+    if declared.keys() <= x.keys():  # or else Keras names what is missing, and what it got
+        x = {name: x[name] for name in declared}
+    return keras.utils.pack_x_y_sample_weight(x, y, weights)
+
+
+@_wraps(
+    "CausalLM", "export_to_transformers", lambda task: getattr(task.preprocessor, "tokenizer", None)
+)
+def _export_task(original: Any, task: Any, path: PathLike) -> None:
+    if url_in(path):
+        raise ValueError(
+            f"keras-hub writes weights only to a folder on this machine, not to {path}."
+        )
+    original(SimpleNamespace(backbone=task.backbone, preprocessor=None), path)
+    tokenizer, config = task.preprocessor.tokenizer, Path(path, "config.json")
+    stops = tokenizer.stop_token_ids
+    ids = {
+        "bos_token_id": tokenizer.start_token_id,
+        "eos_token_id": stops if stops[1:] else tokenizer.end_token_id,
+    }
+    stated = {key: value for key, value in ids.items() if value is not None}
+    config.write_text(json.dumps(json.loads(config.read_bytes()) | stated, indent=2))
+    tokenizer.export_to_transformers(path)
+
+
+@_wraps("CausalLMPreprocessor", "export_to_transformers", lambda layer: layer.tokenizer)
+def _export_tokenizer(_: Any, preprocessor: Any, path: PathLike) -> None:
+    preprocessor.tokenizer.export_to_transformers(path)
+
+
+@_wraps("RWKV7CausalLM", "generate_step", lambda task: task.preprocessor)
+def _generate_apart(
+    original: Any, task: Any, inputs: Features, stop_token_ids: Sequence[int] | None = None
+) -> Features:
+    """RWKV reads a prompt padded on the left, and writes a row that begins with its last token."""
+    ids, mask = inputs["token_ids"], ops.cast(inputs["padding_mask"], "bool")
+    length, stops = ids.shape[1], stop_token_ids or ()
+    places = ops.arange(length, dtype="int32")[None]
+    last = ops.sum(ops.cast(mask, "int32"), 1, keepdims=True) - 1
+
+    def moved(rows: Any, index: Any) -> Any:
+        return ops.take_along_axis(rows, ops.clip(index, 0, length - 1), 1)
+
+    is_read, is_first = (
+        places >= length - last,
+        ops.broadcast_to(ops.equal(places, 0), ops.shape(ids)),
+    )
+    filler = next(id_ for id_ in range(len(stops) + 1) if id_ not in stops)
+    apart = {
+        "token_ids": ops.where(is_read, moved(ids, places - length + last), 0),
+        "input_padding_mask": is_read,
+        "predict_token_ids": ops.where(is_first, moved(ids, last), filler),
+        "padding_mask": is_first,
+    }
+    written = original(task, apart, stop_token_ids)["token_ids"][:, length:]
+    ids = ops.where(mask, ids, moved(written, places - last))
+    ends = ops.zeros_like(ids)
+    for stop in stops:
+        ends += ops.cast(ops.logical_and(ops.equal(ids, stop), ops.logical_not(mask)), ids.dtype)
+    return {"token_ids": ids, "padding_mask": ops.equal(ops.cumsum(ends, 1), ends)}
