@@ -23,7 +23,8 @@ class CausalLMPreprocessor(RowPreprocessor):
     Args:
         tokenizer: It needs the tokens that are added.
         sequence_length: The length of a row of `x` and of `y`.
-        add_start_token: Put the start token before each text.
+        add_start_token: Put the start token before each text. None does, but for a model that has
+            an end token and no start token, as Qwen does.
         add_end_token: Put the end token after each text.
         **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
             and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
@@ -40,11 +41,13 @@ class CausalLMPreprocessor(RowPreprocessor):
         tokenizer: Tokenizer,
         sequence_length: int,
         *,
-        add_start_token: bool = True,
+        add_start_token: bool | None = None,
         add_end_token: bool = True,
         **options: Any,
     ) -> None:
         super().__init__(tokenizer, sequence_length=sequence_length, **options)
+        if add_start_token is None:
+            add_start_token = tokenizer.start_token_id is not None or tokenizer.end_token_id is None
         start = self._slots("start", switch("add_start_token", add_start_token))
         end = self._slots("end", switch("add_end_token", add_end_token))
         self._template = (*start, Slot("A"), *end)

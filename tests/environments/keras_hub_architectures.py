@@ -21,7 +21,7 @@ TEXTS = ["the cat", "the"]
 # A value for each argument of a backbone, by the end of its name.
 SIZES = {
     ("vocabulary_size", "vocab_size", "vocab_size_per_layer_input"): 600,
-    ("layers", "heads", "top_k", "laurel_rank"): 1,
+    ("layers", "_enc", "_dec", "heads", "top_k", "laurel_rank"): 1,
     ("experts", "altup_num_inputs"): 2,
     ("dim", "size", "per_layer_input", "window"): 16,
     ("layer_types",): ["full_attention"],
@@ -56,7 +56,7 @@ CAUSAL = [
     "RWKV7",
     "SmolLM3",
 ]
-SEQ2SEQ = ["Bart", "T5", "T5Gemma", "T5Gemma2"]
+SEQ2SEQ = ["Bart", "EdRec", "T5", "T5Gemma", "T5Gemma2"]
 MASKED = [
     "Albert",
     "Bert",
@@ -88,7 +88,8 @@ def task_of(name, kind, layer, **options):
 
 
 def tokenizer_of(name, folder):
-    return saved(example_of(getattr(models, f"{name.removesuffix('7')}Tokenizer")), folder)
+    name = {"RWKV7": "RWKV", "EdRec": "T5"}.get(name, name)
+    return saved(example_of(getattr(models, f"{name}Tokenizer")), folder)
 
 
 def fits(task, x):
@@ -164,7 +165,7 @@ def test_our_tokenizer_serves_a_preprocessor_that_also_takes_images(name, mark, 
     cls = getattr(models, f"{name}CausalLMPreprocessor")
     results = []
     for tokenizer in (theirs, kt.for_keras_hub(saved(theirs, tmp_path))):
-        layer = cls(tokenizer, sequence_length=32, **options)
+        layer = cls(tokenizer, sequence_length=400, **options)
         x = {"prompts": [f"the {mark} cat"] * 2, "images": IMAGES}
         prompts = layer.generate_preprocess(dict(x))
         results.append(plain([layer(x | {"responses": TEXTS}), prompts]))

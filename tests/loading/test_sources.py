@@ -206,7 +206,9 @@ def test_a_qwen2_folder_of_original_files_has_transformers_ids(tmp_path):
 
 
 def test_the_table_of_families_has_each_class_and_each_name_once():
-    assert {family.class_name for family in FAMILIES} == {*registry.FAMILIES, None}
+    assert {family.class_name for family in FAMILIES} - {*registry.KINDS, None} == {
+        *registry.FAMILIES
+    }
     assert all(registry.find(name)._family.class_name == name for name in registry.FAMILIES)
     for library in ("in_transformers", "in_keras_hub"):
         names = [name for family in FAMILIES for name in getattr(family, library)]

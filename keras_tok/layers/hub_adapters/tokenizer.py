@@ -82,7 +82,7 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
     def __getattr__(self, name: str) -> Any:
         if name.removesuffix("_id") in _NAMED:
             return self._named(name)
-        if name.endswith(("_token", "_token_id")):
+        if name.endswith(("_token", "_token_id", "_token_ids")):
             return getattr(self._held.layer, name.replace("unk_", "unknown_"))
         find: Any = getattr(super(), "__getattr__", super().__getattribute__)
         return find(name)

@@ -1,0 +1,95 @@
+"""The adapters, around stand-ins for keras-hub's base classes."""
+
+import json
+import sys
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+
+import keras
+import pytest
+import tensorflow as tf
+
+import keras_tok as kt
+from tests.layers import small
+from tests.layers.small import plain
+
+
+@pytest.fixture(scope="module")
+def models():
+    class Base(keras.layers.Layer):
+        def __init__(self, config_file="config.json", **kwargs):
+            super().__init__(**kwargs)
+            self.config_file, self._convert_input_args = config_file, False
+            self._allow_non_tensor_positional_args = True
+
+    class Task(SimpleNamespace):
+        def preprocess_samples(self, x, y=None, sample_weight=None):
+            return self.preprocessor(x, y=y, sample_weight=sample_weight)
+
+    class CausalLM(Task):
+        def export_to_transformers(self, path):
+            Path(path, "config.json").write_text(json.dumps({"alone": self.preprocessor is None}))
+
+    module = ModuleType("keras_hub")
+    module.__spec__ = ModuleSpec("keras_hub", None)
+    module.models = SimpleNamespace(Preprocessor=Base, Task=Task, CausalLM=CausalLM)
+    module.tokenizers = SimpleNamespace(Tokenizer=Base)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("keras_tok>HubPreprocessor", "keras_tok>HubTokenizer"):  # to be put back
+            registered = keras.saving.get_custom_objects()
+            patch.setitem(registered, name, registered[name])
+        patch.setitem(sys.modules, "keras_hub", module)
+        yield module.models
+        for name in [n for n in sys.modules if n.startswith("keras_tok.layers.hub_adapters.")]:
+            del sys.modules[name]
+
+
+@pytest.fixture(scope="module")
+def causal(models):
+    return kt.for_keras_hub(kt.CausalLMPreprocessor(small.gpt2(), 4))
+
+
+def test_a_task_gets_the_inputs_that_it_declares_and_no_others(models, causal):
+    task = models.Task(preprocessor=causal, input=dict.fromkeys(["token_ids", "position_ids"]))
+    x, _, weights = task.preprocess_samples({"prompts": ["a"]})
+    assert list(x) == ["token_ids", "position_ids"] and plain(x["position_ids"])[0][:2] == [0, 1]
+    assert plain(weights) == [[True, True, False, False]]
+    task.preprocessor = lambda x, **_: x
+    assert task.preprocess_samples({"padding_mask": 1}) == {"padding_mask": 1}
+
+
+def test_prompts_go_in_and_text_comes_out(causal):
+    rows = causal.generate_preprocess({"prompts": ["a", "the"]}, 6)
+    assert rows["token_ids"].shape == (2, 6) and causal.generate_postprocess(rows) == ["a", "the"]
+    with pytest.raises(ValueError, match="would drop 'images'"):
+        causal.generate_preprocess({"prompts": ["a"], "images": tf.zeros([1, 2, 2, 3])})
+
+
+def test_a_length_can_be_set_and_is_saved(models):
+    adapter = kt.for_keras_hub(kt.Preprocessor(small.bert(), 8))
+    adapter.sequence_length = 5
+    again = type(adapter).from_config(adapter.get_config())
+    x, y = again((["the"], ["cat"]), [1])
+    assert (plain(x["segment_ids"]), y) == ([[0, 0, 0, 1, 1]], [1])
+
+
+def test_a_task_is_exported_with_our_tokenizer(models, causal, tmp_path):
+    models.CausalLM(backbone=None, preprocessor=causal).export_to_transformers(tmp_path)
+    end = small.gpt2().end_token_id
+    config = json.loads((tmp_path / "config.json").read_text())
+    assert config == {"alone": True, "bos_token_id": end, "eos_token_id": end}
+    assert kt.Tokenizer.from_preset(tmp_path).get_vocabulary() == small.gpt2().get_vocabulary()
+
+
+@pytest.mark.parametrize(
+    ("tokens", "placeholder", "audio_id"),
+    [
+        ("<start_of_image> <end_of_image> <img> <start_of_turn> <end_of_turn>", "<img>", -1),
+        ("<|audio|> <|image> <|image|> <image|> <img>", "<|image|>", 256),
+    ],
+)
+def test_the_marks_of_images_are_those_of_the_vocabulary(models, tokens, placeholder, audio_id):
+    adapter = kt.for_keras_hub(kt.ByteTokenizer(special_tokens=tokens.split()))
+    assert (adapter.image_placeholder, adapter.image_placeholder_id) == (placeholder, 258)
+    assert adapter.audio_placeholder_id == audio_id
