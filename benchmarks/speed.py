@@ -89,9 +89,11 @@ class Bench:
                 run = self.passes(str(path.resolve()), size, expected, PASSES if in_full else 1)
                 results[size].append(run)
         if in_full:
-            for task in ("one_text", "decoding"):
-                corpus = str(corpora[0].resolve())
-                results[task] = [self.medians((OURS, NEAREST), task=task, corpus=corpus)]
+            for task, paths in (("one_text", corpora[:1]), ("decoding", corpora)):
+                results[task] = [
+                    self.medians((OURS, NEAREST), task=task, corpus=str(path.resolve()))
+                    for path in paths
+                ]
             results["loading"] = [self.medians((OURS, "keras-hub", "tiktoken"), task="loading")]
         return results
 

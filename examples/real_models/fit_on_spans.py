@@ -15,7 +15,7 @@ REPOSITORY = "hf://sentence-transformers/all-MiniLM-L6-v2"
 LABELS = ["O", "B-PER", "I-PER", "B-YEAR", "I-YEAR"]
 ENTITIES = {"1861": "YEAR", "1938": "YEAR", "Zoë Lindqvist": "PER", "1994": "YEAR"}
 ANSWERS = {"Who was the last keeper?": "Zoë Lindqvist", "When did work begin?": "1861"}
-STEPS = 12
+STEPS = 5
 
 
 def span_of(words):

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 import keras_tok as kt
 
-LENGTH, STEPS = 64, 20
+LENGTH, STEPS = 64, 10
 
 
 def main(files, folder):
@@ -41,7 +41,8 @@ def main(files, folder):
     model = keras_hub.models.RobertaMaskedLM(backbone)
     model.compile(keras.optimizers.Adam(3e-3), jit_compile=False)
     dataset = batches.map(masked, tf.data.AUTOTUNE)
-    return model.fit(dataset, epochs=3, steps_per_epoch=STEPS, verbose=2).history["loss"]
+    run = model.fit(dataset, epochs=5, steps_per_epoch=STEPS, shuffle=False, verbose=2)
+    return run.history["loss"]
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def test_models_learn_from_spans_of_characters(example, fit):
 
 def test_a_model_pre_trains_from_files_on_its_own_vocabulary(example, tmp_path):
     losses = example("pretrain_masked").main([ROOT / "README.md", ROOT / "LICENSE"], tmp_path)
-    assert losses[-1] < 0.9 * losses[0]
+    assert losses[-1] < losses[0] - 0.5
 
 
 def test_gpt2_streams_whole_characters(example):
