@@ -9,40 +9,60 @@ from collections import defaultdict
 from pathlib import Path
 
 from tests.data import ROOT, SHARED
-from tests.graph.chat.reference import SETTINGS, compare, seeded_conversations
+from tests.graph.chat.agents import compare_requests, seeded_requests
+from tests.graph.chat.reference import SETTINGS, TOOLS, compare, seeded_conversations
 
-PAGE = ROOT / "docs" / "chat.md"
+PAGE = ROOT / "docs" / "chat-templates.md"
+HEAD = "| Roles and contents | Calls, with fixed tools | Calls, with each row's tools"
 
 
-def outcomes(path, count, seed):
-    """One for each of the settings."""
-    source = path.read_text(encoding="utf-8")
+def cause(refusal):
+    return re.sub(r"^.*?compiled: |^The chat template |\. (Pass|If it|Leave) .*", "", refusal)
+
+
+def of_dialogues(source, count, seed):
+    """The verdict on roles and contents, and a note."""
     conversations = seeded_conversations(source, count, seed)
-    return [compare(source, conversations, **setting) for setting in SETTINGS]
-
-
-def verdict(results):
+    results = [compare(source, conversations, **setting) for setting in SETTINGS]
     if wrong := [result for result in results if result.wrong]:
         return "WRONG", repr(wrong[0].wrong[0])
-    if not any(result.refusal is None for result in results):
-        return "Refused", results[-1].refusal
-    if refused := [r for r in results if r.refusal and r.rendered_by_reference]:
-        return "Refused in some settings", refused[0].refusal
-    if any(result.refusal for result in results):
-        return "Exact; without `tools` it raises, as in transformers", ""
-    masks = {result.mask for result in results}
-    return "Exact", next(iter(masks - {""}), "")
+    refused = [result for result in results if result.refusal]
+    if len(refused) == len(results) or any(result.rendered_by_reference for result in refused):
+        return "Refused", cause(refused[-1].refusal)
+    return "Exact", max(result.mask for result in results)
+
+
+def of_tallies(tallies):
+    if wrong := [each for tally in tallies for each in tally.wrong]:
+        return "WRONG", repr(wrong[0])
+    if refused := [each for tally in tallies for each in tally.refused]:
+        return "Refused", cause(refused[0])
+    if not any(tally.exact for tally in tallies):
+        return "Raises", "transformers raises for any tools"
+    return "Exact", ""
+
+
+def verdict(source, count, seed):
+    """One for each column, and then the first note."""
+    requests = seeded_requests(count // 2, seed)
+    bare, with_own = compare_requests(source, requests)
+    fixed = [{"messages": request["messages"]} for request in requests]
+    with_fixed, _ = compare_requests(source, fixed, tools=TOOLS, add_generation_prompt=True)
+    with_own.wrong += bare.wrong
+    with_own.refused += bare.refused
+    columns = of_dialogues(source, count, seed), of_tallies([with_fixed]), of_tallies([with_own])
+    return *(kind for kind, _ in columns), next((note for _, note in columns if note), "")
 
 
 def table(verdicts):
     groups = defaultdict(list)
     for name, key in verdicts.items():
         groups[key].append(name)
-    lines = ["| Text | Note | Count | Templates |", "|---|---|--:|---|"]
-    for (kind, note), names in sorted(groups.items()):
-        note = re.sub(r"^.*?compiled: |\. (Pass|If it|Leave) .*", "", note).replace("|", r"\|")
-        named = "All others" if (kind, note) == ("Exact", "") else ", ".join(names)
-        lines.append(f"| {kind} | {note} | {len(names)} | {named} |")
+    lines = [f"{HEAD} | Note | Count | Templates |", "|---|---|---|---|--:|---|"]
+    for (*kinds, note), names in sorted(groups.items()):
+        named = "All others" if (*kinds, note) == (*["Exact"] * 3, "") else ", ".join(names)
+        cells = *kinds, note.replace("|", r"\|"), len(names), named
+        lines.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join(lines)
 
 
@@ -52,7 +72,7 @@ def main():
     parser.add_argument("--conversations", type=int, default=200, help="for each setting")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a regular expression for the templates' names")
-    parser.add_argument("--write", action="store_true", help="put the table in docs/chat.md")
+    parser.add_argument("--write", action="store_true", help="put the table in the docs")
     arguments = parser.parse_args()
     paths = [
         p for p in sorted(arguments.folder.glob("*.jinja")) if re.search(arguments.only, p.stem)
@@ -61,14 +81,16 @@ def main():
         raise SystemExit(f"{arguments.folder} has no such .jinja files. Pass --folder.")
     verdicts = {}
     for path in paths:
-        verdicts[path.stem] = verdict(outcomes(path, arguments.conversations, arguments.seed))
+        verdicts[path.stem] = verdict(
+            path.read_text("utf-8"), arguments.conversations, arguments.seed
+        )
         print(path.stem, *verdicts[path.stem], sep=": ", flush=True)
     print(result := table(verdicts))
     if arguments.write:
         old = PAGE.read_text(encoding="utf-8")
-        new = re.sub(r"^\| Text \| Note .*?(?=\n\n)", lambda _: result, old, flags=re.M | re.S)
+        new = re.sub(rf"^{re.escape(HEAD)}.*?(?=\n\n)", lambda _: result, old, flags=re.M | re.S)
         PAGE.write_text(new, encoding="utf-8")
-    raise SystemExit(any(kind == "WRONG" for kind, _ in verdicts.values()))
+    raise SystemExit(any("WRONG" in kinds for kinds in verdicts.values()))
 
 
 if __name__ == "__main__":

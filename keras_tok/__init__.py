@@ -9,6 +9,7 @@ from keras_tok.spec import AddedToken
 
 if _typing.TYPE_CHECKING:
     from keras_tok import models
+    from keras_tok.datasets.conversations import read_conversations
     from keras_tok.datasets.documents import pack_documents
     from keras_tok.datasets.labels import align_labels
     from keras_tok.datasets.packed_examples import pack_examples
@@ -71,6 +72,7 @@ __all__ = [
     "next_token_targets",
     "pack_documents",
     "pack_examples",
+    "read_conversations",
     "read_shards",
 ]
 

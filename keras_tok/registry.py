@@ -57,6 +57,7 @@ _MODULES = _LAYERS | {
     "export_saved_model": "layers.export",
     "for_keras_hub": "layers.hub_adapters",
     "pack_documents": "datasets.documents",
+    "read_conversations": "datasets.conversations",
     "read_shards": "shards.reading",
     "pack_examples": "datasets.packed_examples",
     "next_token_targets": "datasets.targets",

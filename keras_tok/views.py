@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 # Pale backgrounds under black text, which read on light and dark themes alike.
@@ -26,11 +27,11 @@ _FRAGMENT = """<div class="keras-tok">
 .keras-tok [class^="c"] {{ color: #000 }}
 .keras-tok .c0 {{ background: #afd7ff }} .keras-tok .c1 {{ background: #ffd7af }}
 .keras-tok .c2 {{ background: #afffaf }} .keras-tok .c3 {{ background: #ffafd7 }}
-.keras-tok .c4 {{ background: #d7d7ff }}
+.keras-tok .c4 {{ background: #d7d7ff }} .keras-tok .untrained {{ color: #666 }}
 </style>
 <pre id="text" dir="auto"><span>{text}</span></pre>
 <table class="tex2jax_ignore mathjax_ignore">
-<tr><th>id</th><th>characters</th><th>token</th></tr>
+<tr><th>id</th><th>characters</th>{trained}<th>token</th></tr>
 {rows}
 </table>
 </div>"""
@@ -57,6 +58,7 @@ class Token:
     name: str
     start: int
     end: int
+    is_trained: bool | None = None  # in a conversation
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,17 +74,29 @@ class View:
 
         def painted(part: str, index: int) -> str:
             shade = _TERMINAL_COLOURS[index % len(_TERMINAL_COLOURS)]
-            return f"\x1b[30;48;5;{shade}m{_one_line(part)}\x1b[0m" if colour else _one_line(part)
+            if not colour or self.tokens[index].is_trained is False:
+                return _one_line(part)
+            return f"\x1b[30;48;5;{shade}m{_one_line(part)}\x1b[0m"
 
-        line = "".join(
-            painted(part, owners[0]) if owners else _one_line(part)
-            for part, owners in _stretches(self.text, self.tokens)
-        )
+        line = ""
+        for is_trained, run in groupby(_stretches(self.text, self.tokens), self._is_trained):
+            text = "".join(painted(p, owners[0]) if owners else _one_line(p) for p, owners in run)
+            line += f"⟦{text}⟧" if is_trained else text
         rows = [
-            f"{token.id:>7}  {f'{token.start}:{token.end}':<11} {painted(token.name, index)}"
+            f"{token.id:>7}  {f'{token.start}:{token.end}':<11} "
+            + f"{'*' * bool(token.is_trained):<8}" * self._is_chat
+            + painted(token.name, index)
             for index, token in enumerate(self.tokens)
         ]
-        return "\n".join([line, "", f"{'id':>7}  {'characters':<11} token", *rows])
+        head = f"{'id':>7}  {'characters':<11} {'trained ' * self._is_chat}token"
+        return "\n".join([line, "", head, *rows])
+
+    @property
+    def _is_chat(self) -> bool:
+        return bool(self.tokens) and self.tokens[0].is_trained is not None
+
+    def _is_trained(self, stretch: tuple[str, list[int]]) -> bool:
+        return any(self.tokens[index].is_trained for index in stretch[1])
 
     def _repr_html_(self) -> str:
         def marked(part: str, owners: list[int]) -> str:
@@ -91,15 +105,21 @@ class View:
             if not owners:
                 return escaped
             ids = " ".join(str(self.tokens[index].id) for index in owners)
-            return f'<span class="c{owners[0] % 5}" title="{ids}">{escaped}</span>'
+            span = f'<span class="{self._class_of(owners[0])}" title="{ids}">{escaped}</span>'
+            return f"<u>{span}</u>" if self._is_trained((part, owners)) else span
 
         rows = (
             f"<tr><td>{token.id}</td><td>{token.start}:{token.end}</td>"
-            f'<td class="c{index % 5}">{html.escape(_one_line(token.name))}</td></tr>'
+            + f"<td>{'*' * bool(token.is_trained)}</td>" * self._is_chat
+            + f'<td class="{self._class_of(index)}">{html.escape(_one_line(token.name))}</td></tr>'
             for index, token in enumerate(self.tokens)
         )
         text = "".join(marked(*stretch) for stretch in _stretches(self.text, self.tokens))
-        return _FRAGMENT.format(text=text, rows="\n".join(rows))
+        trained = "<th>trained</th>" * self._is_chat
+        return _FRAGMENT.format(text=text, rows="\n".join(rows), trained=trained)
+
+    def _class_of(self, index: int) -> str:
+        return "untrained" if self.tokens[index].is_trained is False else f"c{index % 5}"
 
     def page(self, source: str) -> str:
         """A self-contained web page. `source` names the tokenizer."""
@@ -137,7 +157,8 @@ def _stretches(text: str, tokens: list[Token]) -> Iterator[tuple[str, list[int]]
             spans.append((token.start, token.end, [index]))
     done = 0
     for start, end, owners in spans:
-        yield text[done:start], []
+        if done < start:
+            yield text[done:start], []
         yield text[start:end], owners
         done = end
     yield text[done:], []

@@ -50,6 +50,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     read = command.parse_args if "--" in argv else command.parse_intermixed_args
     arguments = read(argv[1:])
     checks = {"encode": _check_encode, "chunk": _check_chunk, "train": _check_train}
+    if "chat" in arguments:
+        _check_chat(command, arguments)
     if check := checks.get(arguments.command):
         check(command, arguments)
     return arguments
@@ -88,6 +90,28 @@ def _input(parser: argparse.ArgumentParser, *, required: bool) -> None:
     )
 
 
+def _chat(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("conversations")
+    group.add_argument(
+        "--chat", action="store_true", help="read conversations, and apply the chat template"
+    )
+    group.add_argument("--chat-template", metavar="FILE", help="Jinja source to use instead")
+    group.add_argument(
+        "--reply", metavar="KEY", help="what follows a prompt, such as chosen (default: completion)"
+    )
+
+
+def _check_chat(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
+    for name in ("chat_template", "reply", "max_length"):
+        if getattr(arguments, name, None) and not arguments.chat:
+            parser.error(f"--{name.replace('_', '-')} is for conversations, so it needs --chat")
+    if arguments.chat and getattr(arguments, "plain_special_tokens", False):
+        parser.error("--chat always keeps a message's special tokens plain, so leave that out")
+    if arguments.chat and "assistant_mask" in getattr(arguments, "keep", ()):
+        parser.error("--keep assistant_mask would clash with the new mask. Rename it in the input")
+    arguments.chat_options = {"reply": arguments.reply or "completion"} if arguments.chat else {}
+
+
 def _keep(parser: Any, where: str) -> None:
     parser.add_argument(
         "--keep",
@@ -110,6 +134,7 @@ def _encode(parser: argparse.ArgumentParser) -> None:
         help="treat special tokens typed in the text as ordinary text",
     )
     _input(parser, required=False)
+    _chat(parser)
     group = parser.add_argument_group(
         "output (default: one JSON object a line, on standard output)"
     )
@@ -156,6 +181,10 @@ def _count(parser: argparse.ArgumentParser) -> None:
     _tokenizer(parser, "+")
     _input(parser, required=False)
     parser.add_argument("--json", action="store_true", help="print an object for each tokenizer")
+    _chat(parser)
+    parser.add_argument(
+        "--max-length", type=_positive(int), metavar="N", help="with --chat (default: the model's)"
+    )
 
 
 def _chunk(parser: argparse.ArgumentParser) -> None:
@@ -196,6 +225,7 @@ def _show(parser: argparse.ArgumentParser) -> None:
     _tokenizer(parser)
     parser.add_argument("text", metavar="TEXT")
     parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")
+    _chat(parser)
 
 
 def _train(parser: argparse.ArgumentParser) -> None:

@@ -6,15 +6,18 @@ import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras_tok
 from keras_tok import registry
+from keras_tok.cli import chat
 from keras_tok.cli.arguments import CHUNK_KEYS, TRAINABLE
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
 from keras_tok.corpus.batches import Records, enlarged
+from keras_tok.corpus.conversations import conversation_batches
 from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
 from keras_tok.corpus.progress import progress_bar
@@ -53,33 +56,41 @@ def encode(arguments: Namespace) -> None:
     tokenizer = _load(arguments.tokenizer, arguments.pattern, **_FOR_CORPORA, **options)
 
     from keras_tok.shards.encoders import LocalEncoder, ServiceEncoder
-    from keras_tok.shards.folder import write_shards
+    from keras_tok.shards.folder import ChatRun, write_shards
     from keras_tok.shards.jsonl import json_lines
 
+    layer, run, options = tokenizer, None, arguments.chat_options
+    if arguments.chat:
+        layer = chat.chat_layer(tokenizer, arguments, output)
+        run = ChatRun([options, *layer._chat.description()], layer._made_at)
+    as_record = chat.typed_conversation if arguments.chat else os.fsencode
     encoder: LocalEncoder | ServiceEncoder
     if arguments.service:
-        encoder = ServiceEncoder(tokenizer, arguments.service, arguments.service_timeout)
+        encoder = ServiceEncoder(layer, arguments.service, arguments.service_timeout, **options)
     else:
-        encoder = LocalEncoder(tokenizer)
+        encoder = LocalEncoder(layer, **options)
     typed = paths == [STANDARD_INPUT] and sys.stdin.isatty()
     if typed and not output and not columns:
         for line in sys.stdin.buffer:
-            for rows in encoder([Records([line.rstrip(b"\r\n")], [])]):
+            for rows in encoder([Records([as_record(line.rstrip(b"\r\n"))], [])]):
                 print(json_lines(rows).decode(), end="", flush=True)
         return
 
     shown = bool(paths) and not typed and (bool(output) or not sys.stdout.isatty())
     with progress_bar("Encoding", _total_bytes(paths), shown=shown) as bar:
-        given = [Records(list(map(os.fsencode, arguments.texts)), [])]
+        given = [Records(list(map(as_record, arguments.texts)), [])]
         batches = _batches(arguments, paths, bar.update, columns) if paths else given
         if not output:
             for rows in encoder(enlarged(batches)):
                 sys.stdout.buffer.write(json_lines(rows, columns))
             return
         kind, shard_bytes = arguments.format or "jsonl", max(1, round(arguments.shard_size * 1e6))
-        manifest = write_shards(output, batches, tokenizer, encoder, kind, shard_bytes, columns)
+        manifest = write_shards(
+            output, batches, tokenizer, encoder, kind, shard_bytes, columns, run
+        )
     print(
-        f"{arguments.output}: {manifest.texts:,} texts, {manifest.tokens:,} tokens, "
+        f"{arguments.output}: {manifest.texts:,} {'conversations' if run else 'texts'}, "
+        f"{manifest.tokens:,} tokens, "
         f"{len(manifest.shards):,} {'shard' if len(manifest.shards) == 1 else 'shards'}."
     )
 
@@ -100,7 +111,12 @@ def decode(arguments: Namespace) -> None:
 
 
 def show(arguments: Namespace) -> None:
-    view = _load(arguments.tokenizer, arguments.pattern).show(os.fsencode(arguments.text))
+    given = (chat.shown_conversation if arguments.chat else os.fsencode)(arguments.text)
+    tokenizer = _load(arguments.tokenizer, arguments.pattern)
+    if arguments.chat:
+        view = chat.chat_layer(tokenizer, arguments)._chat.view(given, **arguments.chat_options)
+    else:
+        view = tokenizer.show(given)
     if arguments.html:
         page = view.page(arguments.tokenizer)
         place(arguments.html).write_bytes(page.encode(errors="replace"))
@@ -116,13 +132,16 @@ def count(arguments: Namespace) -> None:
         for name, ranks in zip(names, are_ranks, strict=True)
     ]
 
-    from keras_tok.shards.counts import Counts, report
+    from keras_tok.shards.counts import ChatCounts, Counts, report
     from keras_tok.shards.encoders import LocalEncoder, in_threads
 
-    encoders = list(map(LocalEncoder, tokenizers))
-    counts = [
-        Counts(name, each.unknown_token_id) for name, each in zip(names, tokenizers, strict=True)
-    ]
+    encoders, counts = [], list[Counts]()
+    for name, each in zip(names, tokenizers, strict=True):
+        layer = chat.chat_layer(each, arguments) if arguments.chat else each
+        encoders.append(LocalEncoder(layer, **arguments.chat_options))
+        most = arguments.max_length or each.max_length
+        kind = partial(ChatCounts, max_length=most) if arguments.chat else Counts
+        counts.append(kind(name, each.unknown_token_id))
 
     def by_each(batch: Records) -> tuple[int, list[Any]]:
         return sum(map(len, batch.texts)), [encoder.encode(batch) for encoder in encoders]
@@ -231,8 +250,9 @@ def _batches(
     on_bytes: Callable[[int], object] | None = None,
     keep: Sequence[str] = (),
 ) -> Iterator[Records]:
+    read = conversation_batches if getattr(arguments, "chat", False) else read_batches
     for path in paths:
-        yield from read_batches(
+        yield from read(
             path,
             arguments.field,
             keep=keep,

@@ -66,8 +66,8 @@ _NOT_TEXT = {
 }
 # Decoding runs a block ahead, so an error raised there would name the wrong line. Bad bytes become
 # a surrogate instead, which no valid text decodes to.
-_INVALID, _MARK_INVALID = "\udcff", "keras_tok.mark_invalid"
-codecs.register_error(_MARK_INVALID, lambda error: (_INVALID, error.end))  # type: ignore[attr-defined]
+INVALID, _MARK_INVALID = "\udcff", "keras_tok.mark_invalid"
+codecs.register_error(_MARK_INVALID, lambda error: (INVALID, error.end))  # type: ignore[attr-defined]
 
 
 class Lines:
@@ -93,16 +93,17 @@ class Lines:
                     "something else. If so, name its encoding, as in `--encoding utf-16-le`.",
                     stacklevel=2,
                 )
-            bad = _INVALID in whole and next(
-                n for n, line in enumerate(block, 1) if _INVALID in line
-            )
+            bad = INVALID in whole and next(n for n, line in enumerate(block, 1) if INVALID in line)
             yield first, block[: bad - 1] if bad else block
             self.number = first + (bad or len(block)) - 1
             if bad:
-                raise self.error(
-                    f"this is not valid {self._encoding.removesuffix('-sig').upper()}. Save the "
-                    "file as UTF-8, or name its encoding, as in `--encoding cp1252`."
-                )
+                raise self.invalid()
+
+    def invalid(self) -> ValueError:
+        return self.error(
+            f"this is not valid {self._encoding.removesuffix('-sig').upper()}. Save the file as "
+            "UTF-8, or name its encoding, as in `--encoding cp1252`."
+        )
 
     def __iter__(self) -> Iterator[str]:
         for first, block in self.blocks():
@@ -171,12 +172,15 @@ class Lines:
 
 @contextmanager
 def open_lines(
-    path: str, encoding: str | None, on_bytes: Callable[[int], object] | None
-) -> Iterator[Lines]:
+    path: str,
+    encoding: str | None,
+    on_bytes: Callable[[int], object] | None,
+    kind: type[Lines] = Lines,
+) -> Iterator[Any]:
     is_piped = path == STANDARD_INPUT
     with nullcontext(sys.stdin.buffer) if is_piped else place(path).open("rb") as file:
         name = "standard input" if is_piped else path
-        yield Lines(name, _Reader(_blocks(file, on_bytes)), encoding)
+        yield kind(name, _Reader(_blocks(file, on_bytes)), encoding)
 
 
 def _blocks(file: Any, on_bytes: Callable[[int], object] | None = None) -> Iterator[bytes]:

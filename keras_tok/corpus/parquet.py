@@ -1,6 +1,7 @@
 """Parquet files, through pyarrow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,43 +51,82 @@ def import_pyarrow(purpose: str) -> Any:
 def parquet_batches(
     path: str, columns: Columns, on_bytes: Callable[[int], object] | None
 ) -> Iterator[Records]:
-    if path == STANDARD_INPUT:
-        raise ValueError("Parquet is read from its end, so it cannot be piped. Pass the file.")
-    arrow = import_pyarrow("Parquet")
-
     def error(cause: str) -> ValueError:
         return ValueError(f"{path}: {cause}")
 
-    file_bytes = size_of(where := place(path)) or 0
-    with where.open("rb") as source:
+    with _opened(path) as (arrow, file):
+        names, done = columns.among(file.schema_arrow.names, "there is no column", error), 0
+        _check_is_text(arrow, file.schema_arrow.field(names[0]), error)
+        for table in _tables(path, file, list({*names}), on_bytes):
+            texts, *kept = (_without_dictionary(arrow, table[name]) for name in names)
+            texts.validate(full=True)
+            if texts.null_count:
+                row = done + texts.to_pylist().index(None) + 1
+                raise error(f"{names[0]!r} is null in row {row}, and a text is a string.")
+            done += len(texts)
+            cells = ([Cell(array, row) for row in range(len(texts))] for array in kept)
+            as_bytes = texts.cast(arrow.large_binary()).to_pylist()
+            yield Records(as_bytes, list(zip(*cells, strict=True)))
+
+
+def parquet_objects(
+    path: str, needed: Sequence[str], on_bytes: Callable[[int], object] | None
+) -> Iterator[dict[str, Any]]:
+    """Each row, without the nulls that stand for the keys which a struct lacks."""
+    with _opened(path) as (arrow, file):
+        for name in set(needed) - set(file.schema_arrow.names):
+            raise ValueError(f"{path} has no column {name!r}. It has {file.schema_arrow.names}.")
+        kind = arrow.struct(list(file.schema_arrow))
+        is_time = [str(column.type).startswith(("time", "date")) for column in kind]
+        for table in _tables(path, file, None, on_bytes):
+            pairs = zip(table.columns, is_time, strict=True)
+            columns = [(each.cast("string") if time else each).to_pylist() for each, time in pairs]
+            for values in zip(*columns, strict=True):
+                yield _without_nulls(dict(zip(table.schema.names, values, strict=True)), kind)
+
+
+def _without_nulls(value: Any, kind: Any) -> Any:
+    if isinstance(value, dict):
+        return {k: _without_nulls(v, kind[k].type) for k, v in value.items() if v is not None}
+    if not isinstance(value, list):
+        return value
+    if hasattr(kind, "item_type"):  # a map, whose nulls were written
+        return {key: _without_nulls(item, kind.item_type) for key, item in value}
+    return [_without_nulls(item, kind.value_type) for item in value]
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tuple[Any, Any]]:
+    if path == STANDARD_INPUT:
+        raise ValueError("Parquet is read from its end, so it cannot be piped. Pass the file.")
+    arrow = import_pyarrow("Parquet")
+    with place(path).open("rb") as source:
         try:
             # A buffer makes it read a page at a time, where it would take a whole row group.
-            file = arrow.parquet.ParquetFile(
-                source, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
-            )
-            names = columns.among(file.schema_arrow.names, "there is no column", error)
-            _check_is_text(arrow, file.schema_arrow.field(names[0]), error)
-            rows, done = file.metadata.num_rows, 0
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            size = sum(group.total_byte_size for group in groups)
-            at_once = max(1, min(_MOST_ROWS, BATCH_BYTES * rows // max(size, 1)))
-            for table in file.iter_batches(at_once, columns=list({*names}), use_threads=False):
-                texts, *kept = (_without_dictionary(arrow, table[name]) for name in names)
-                texts.validate(full=True)
-                if texts.null_count:
-                    row = done + texts.to_pylist().index(None) + 1
-                    raise error(f"{names[0]!r} is null in row {row}, and a text is a string.")
-                done += len(texts)
-                cells = ([Cell(array, row) for row in range(len(texts))] for array in kept)
-                as_bytes = texts.cast(arrow.large_binary()).to_pylist()
-                yield Records(as_bytes, list(zip(*cells, strict=True)))
-                if on_bytes:
-                    on_bytes(file_bytes * len(texts) // rows)
+            options = {
+                "buffer_size": 2**20,
+                "pre_buffer": False,
+                "page_checksum_verification": True,
+            }
+            yield arrow, arrow.parquet.ParquetFile(source, **options)
         except (arrow.ArrowException, OSError, UnicodeError) as cause:
             summary = str(cause).strip().partition("\n")[0][:200]
-            raise error(
-                f"this is cut off, damaged or not Parquet ({summary!r}). Copy it again."
+            raise ValueError(
+                f"{path}: this is cut off, damaged or not Parquet ({summary!r}). Copy it again."
             ) from None
+
+
+def _tables(
+    path: str, file: Any, names: list[str] | None, on_bytes: Callable[[int], object] | None
+) -> Iterator[Any]:
+    rows, file_bytes = file.metadata.num_rows, size_of(place(path)) or 0
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    size = sum(group.total_byte_size for group in groups)
+    at_once = max(1, min(_MOST_ROWS, BATCH_BYTES * rows // max(size, 1)))
+    for table in file.iter_batches(at_once, columns=names, use_threads=False):
+        yield table
+        if on_bytes:
+            on_bytes(file_bytes * len(table) // rows)
 
 
 def _check_is_text(arrow: Any, column: Any, error: Callable[[str], ValueError]) -> None:

@@ -39,13 +39,11 @@ def read_batches(
     on_bytes: Callable[[int], object] | None = None,
 ) -> Iterator[Records]:
     """Each text as valid UTF-8. Blank lines and empty rows are not texts."""
-    name = Path(path.lower().partition("?")[0] if path.startswith("http") else path.lower())
-    suffix = (name.with_suffix("") if name.suffix in (".gz", *DECOMPRESSORS) else name).suffix
-    kind, columns = input_format or _BY_SUFFIX.get(suffix), Columns(field or "text", tuple(keep))
+    kind, columns = kind_by_name(path, input_format), Columns(field or "text", tuple(keep))
 
     def from_lines() -> Iterator[Records]:
         with open_lines(path, encoding, on_bytes) as lines:
-            chosen = kind or _kind_of(lines, field, is_txt=suffix == ".txt")
+            chosen = kind or _kind_of(lines, field, is_txt=_suffix(path) == ".txt")
             if chosen == "text" and keep:
                 raise ValueError(f"{lines.name} is plain text, which has no columns for --keep.")
             if chosen in ("text", "jsonl"):
@@ -62,6 +60,15 @@ def read_batches(
         yield batch
     if not count and path != STANDARD_INPUT:
         warnings.warn(f"{path} has no texts.", stacklevel=2)
+
+
+def _suffix(path: str) -> str:
+    name = Path(path.lower().partition("?")[0] if path.startswith("http") else path.lower())
+    return (name.with_suffix("") if name.suffix in (".gz", *DECOMPRESSORS) else name).suffix
+
+
+def kind_by_name(path: str, input_format: str | None) -> str | None:
+    return input_format or _BY_SUFFIX.get(_suffix(path))
 
 
 def _kind_of(lines: Lines, field: str | None, *, is_txt: bool) -> str:

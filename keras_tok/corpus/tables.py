@@ -2,7 +2,7 @@
 
 import csv
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -67,6 +67,16 @@ def looks_like_table(head: list[str], field: str | None, *, is_txt: bool) -> boo
     except csv.Error:
         return False
     return set(widths[:-1] or widths) == {len(header.names)}
+
+
+def columns_beside(head: list[str], fields: Iterable[str]) -> Columns | None:
+    """Every column of the first header that names one of the fields."""
+    found = [(header, field) for field in fields if (header := _find_header(head, field))]
+    if not found:
+        return None
+    header, field = min(found, key=lambda pair: (not pair[0].is_wide, pair[0].index))
+    (own, *_), named = matching_names(header.names, field), filter(None, header.names)
+    return Columns(own, tuple(name for name in named if name != own))
 
 
 def table_rows(

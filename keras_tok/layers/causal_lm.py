@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.pack.packing import token_count
+from keras_tok.graph.tensors.indexing import row_ids
 from keras_tok.layers.core.inputs import text_batch
 from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.rows.base import RowPreprocessor
@@ -13,12 +14,17 @@ from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.options import switch, whole_number
 from keras_tok.spec import Slot
 
+_LABEL_ADVICE = "For a dataset with labels, write `dataset.map(lambda text, label: layer(text))`."
+
 
 class CausalLMPreprocessor(RowPreprocessor):
     """Gives `(x, y, sample_weight)` for texts, as keras-hub's `CausalLM` takes them.
 
     `x` has `token_ids` and `padding_mask`. `y` is the token after each, and `sample_weight` is
     False where that is padding. A text that is too long is cut, and keeps its end token.
+
+    With a `completion` for each text, the two are joined and then tokenized, and only the tokens
+    that hold part of the completion count, and the end token.
 
     Args:
         tokenizer: It needs the tokens that are added.
@@ -64,15 +70,34 @@ class CausalLMPreprocessor(RowPreprocessor):
             )
         return [Slot(token_id)] if wanted else []
 
-    def call(self, text: TextInput) -> Example:
-        batch = text_batch(text)
-        return self._run_on_rows("shift", self._shifted, batch, *flat_texts([batch]))
+    def call(self, text: TextInput, completion: TextInput | None = None) -> Example:
+        batches = [text_batch(text)]
+        if completion is not None:
+            batches.append(text_batch(completion, "completion", _LABEL_ADVICE))
+        vectors = flat_texts(batches, "completion")
+        example, is_lost = self._traces.run("shift", self._shifted, *vectors)
+        if completion is not None:
+            self._warn_of_lost_targets(is_lost)
+        return tf.nest.map_structure(batches[0].restore, example)
 
-    def _shifted(self, texts: tf.Tensor) -> Example:
-        rows = self._row_format.lay_out([self._encoding_of(texts)], self._template, spare=1)
+    def _shifted(
+        self, texts: tf.Tensor, completions: tf.Tensor | None = None
+    ) -> tuple[Example, tf.Tensor]:
+        """Also gives the rows whose cut took their whole completion."""
+        if completions is None:
+            encoding = self._encoding_of(texts)
+        else:
+            encoding = self._encoding_of(texts + completions, offsets="byte")
+            sizes = tf.gather(tf.strings.length(texts), row_ids(encoding.row_splits))
+            encoding = encoding.with_columns(counts=(encoding.ends > sizes) | tf.equal(sizes, 0))
+        rows = self._row_format.lay_out([encoding], self._template, spare=1)
         x = {name: output[:, :-1] for name, output in rows.outputs().items()}
         y, mask = tf.cast(rows["token_ids"], self.tokenizer.output_dtype), rows["padding_mask"]
-        return x, y[:, 1:], mask[:, 1:] & mask[:, :-1]  # padding on the left predicts nothing
+        weights = mask[:, 1:] & mask[:, :-1]  # padding on the left predicts nothing
+        if completions is None:
+            return (x, y[:, 1:], weights), tf.zeros_like(texts, tf.bool)
+        weights &= rows.column("counts", True)[:, 1:]
+        return (x, y[:, 1:], weights), rows.packed.loses_all("counts")
 
     def _task_prompts(self, x: Any, length: int) -> Features:
         return self._begun(x, self._template, length, "")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keras_tok.graph.decode.stream import Stopping, new_stages
+from keras_tok.graph.decode.stream import Stopping, Withholding, new_stages
 from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import IdInput
 from keras_tok.layers.tokenizer import Tokenizer
@@ -24,7 +24,10 @@ class DecodeStream:
         tokenizer: The tokenizer whose ids these are.
         skip_special_tokens: Leave out special tokens.
         out_of_range: `"skip"` leaves out ids beyond the vocabulary, where `"raise"` raises.
-        stop: Strings that end the text. The stream never gives one, or what follows it.
+        stop: Strings that end the text. The stream never gives one, or what follows it. One may
+            be a special token that is skipped.
+        prompt: Ids that came before the first text. The stream does not give their text, but
+            decodes what follows as their continuation, with the space that it begins with.
 
     Attributes:
         stopped: Whether the latest text has met a stop string.
@@ -42,6 +45,7 @@ class DecodeStream:
         skip_special_tokens: bool = False,
         out_of_range: OutOfRange = "raise",
         stop: Sequence[str] | None = None,
+        prompt: IdInput | None = None,
     ) -> None:
         self._engine = engine_of(tokenizer, "DecodeStream")
         warn_if_bypassed(tokenizer, "DecodeStream", ("detokenize", "decode"))
@@ -49,59 +53,99 @@ class DecodeStream:
         self._is_kept = self._engine.decoder.kept_ids(skip)
         self._skips_beyond = out_of_range_rule(out_of_range) == "skip"
         self._stops = stop_strings(stop)
+        self._stop_ids = set(self._engine.decoder.skipped_among(self._stops) if skip else ())
+        self._edges = (self._engine.decoder.prompt_edges if skip else None) or ()
         self.stopped = False
         self._restart()
+        if prompt is not None:
+            self._follow(_one_row(prompt))
 
     def _restart(self) -> None:
         self._stages = new_stages(self._engine.decoder.table)
         self._latest = -1
         self._waiting: list[int] = []  # every id, where there are no stages
         self._stopping = Stopping(self._stops) if self._stops else None
+        self._withholding: Withholding | None = None
+        self._seen_edges: set[int] = set()  # of Whisper's prompt, which is skipped
+
+    def _follow(self, prompt: list[int]) -> None:
+        """Decodes it twice: to its end, to learn what is held back, and then to go on from it."""
+        for token_id in prompt:
+            self._piece(token_id)
+        held = self._rest()
+        self._restart()
+        for token_id in prompt:
+            self._piece(token_id)
+        self._withholding = Withholding(held) if held else None
 
     def step(self, id: IdInput) -> str:
         """The new text. It is "" while the next id may still change it, as within a character."""
         token_id = id if type(id) is int else _one_id(id)
+        if self._stopping is None and self._withholding is None:
+            return self._piece(token_id)
+        if self._stopping is not None and self._stopping.is_over:
+            return ""
+        if self._stopping is None or token_id not in self._stop_ids:
+            return self._given(self._piece(token_id), False)
+        rest = self._given(self._rest(), True)
+        self.stopped = self._stopping.stopped = self._stopping.is_over = True
+        return rest
+
+    def flush(self) -> str:
+        """The text that was held back. The next `step` begins a new text, without the prompt."""
+        rest = self._given(self._rest(), True)
+        self._restart()
+        return rest
+
+    def _piece(self, token_id: int) -> str:
         if token_id >= len(self._is_kept) and not self._skips_beyond:
             raise ValueError(
                 f"The id {token_id} is out of range: ids run from 0 to {len(self._is_kept) - 1}. "
                 'If the model can emit more, pass out_of_range="skip".'
             )
-        piece, is_repeat = "", token_id == self._latest and self._engine.decoder.groups_tokens
+        is_repeat = token_id == self._latest and self._engine.decoder.groups_tokens
         self._latest = token_id
-        if not is_repeat and 0 <= token_id < len(self._is_kept) and self._is_kept[token_id]:
-            if self._stages is None:
-                self._waiting.append(token_id)
-            else:
-                speller, edits = self._stages
-                piece = speller.step(token_id)
-                for edit in edits:
-                    piece = edit(piece, False)
-        return piece if self._stopping is None else self._until_stop(self._stopping, piece, False)
-
-    def flush(self) -> str:
-        """The text that was held back. The next `step` begins a new text."""
+        if self._edges:
+            self._seen_edges |= {token_id} & {*self._edges}
+            if self._seen_edges == {self._edges[0]}:
+                return ""
+        if is_repeat or not (0 <= token_id < len(self._is_kept) and self._is_kept[token_id]):
+            return ""
         if self._stages is None:
-            rest = (
-                self._engine.detokenize(
-                    self._waiting, skip_special_tokens=False, group_tokens=False
-                )
-                .numpy()
-                .decode()
+            self._waiting.append(token_id)
+            return ""
+        speller, edits = self._stages
+        piece = speller.step(token_id)
+        for edit in edits:
+            piece = edit(piece, False)
+        return piece
+
+    def _rest(self) -> str:
+        if self._stages is None:
+            text = self._engine.detokenize(
+                self._waiting, skip_special_tokens=False, group_tokens=False
             )
-        else:
-            speller, edits = self._stages
-            rest = speller.flush()
-            for edit in edits:
-                rest = edit(rest, True)
-        if self._stopping is not None:
-            rest = self._until_stop(self._stopping, rest, True)
-        self._restart()
+            return text.numpy().decode()
+        speller, edits = self._stages
+        rest = speller.flush()
+        for edit in edits:
+            rest = edit(rest, True)
         return rest
 
-    def _until_stop(self, stopping: Stopping, piece: str, is_last: bool) -> str:
-        piece = stopping(piece, is_last)
-        self.stopped = stopping.stopped
+    def _given(self, piece: str, is_last: bool) -> str:
+        if self._withholding is not None:
+            piece = self._withholding(piece, is_last)
+        if self._stopping is not None:
+            piece = self._stopping(piece, is_last)
+            self.stopped = self._stopping.stopped
         return piece
+
+
+def _one_row(ids: IdInput) -> list[int]:
+    batch = id_batch(ids)
+    if batch.rank > 2 or (batch.rank == 2 and batch.tensor.shape[0] != 1):
+        raise ValueError("`prompt` is a batch, and a stream follows one row. Make one for each.")
+    return batch.flat().numpy().tolist()
 
 
 def _one_id(id: IdInput) -> int:

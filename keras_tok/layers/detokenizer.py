@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 
-from keras_tok.graph.decode.decoders import before_stop
-from keras_tok.layers.core.inputs import check_ids
+from keras_tok.graph.decode.decoders import before_stop, before_stop_id
+from keras_tok.layers.core.inputs import check_ids, id_batch
 from keras_tok.layers.core.types import IdInput, Tensor
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
 from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
 
@@ -20,7 +22,8 @@ class Detokenizer(TokenizerWrapper):
         tokenizer: The tokenizer whose ids these are.
         skip_special_tokens: Leave out special tokens, which include padding.
         out_of_range: `"skip"` leaves out ids beyond the vocabulary, where `"raise"` raises.
-        stop: Strings that end a text. It is cut before the first of them.
+        stop: Strings that end a text. It is cut before the first of them, which may be a
+            special token that is skipped.
         **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
     Examples:
@@ -44,10 +47,16 @@ class Detokenizer(TokenizerWrapper):
             self._options["out_of_range"] = out_of_range
         if stops := stop_strings(stop):
             self._options["stop"] = list(stops)
+        decoder = engine_of(tokenizer).decoder
+        self._stop_ids = tuple(decoder.skipped_among(stops) if skip_special_tokens else ())
 
     def call(self, ids: IdInput) -> Tensor:
         options = dict(self._options)
         stops = options.pop("stop", ())
+        if self._stop_ids:
+            batch = id_batch(ids)
+            splits = batch.last_axis()[1] if batch.rank else tf.constant([0, 1])
+            ids = batch.restore(before_stop_id(batch.flat(), splits, [*self._stop_ids]))
         return before_stop(self.tokenizer.detokenize(ids, **options), stops)
 
     def compute_output_spec(self, ids: keras.KerasTensor) -> keras.KerasTensor:

@@ -29,6 +29,7 @@ def export_saved_model(
     - `serving_default`: `text` to `token_ids` and `padding_mask`, or a preprocessor's inputs to
       its outputs.
     - `detokenize`: `token_ids` to `text`.
+    - `json`, for a `ChatPreprocessor`: `conversation`, a JSON text for each row, to its outputs.
     - `pair`, for a `Preprocessor` whose options allow pairs: `text` and `text_pair` to its outputs.
 
     Args:

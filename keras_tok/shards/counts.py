@@ -52,10 +52,39 @@ class Counts:
         return sizes
 
 
+@dataclass
+class ChatCounts(Counts):
+    max_length: int | None = None
+    trained: int = 0
+    untrained_rows: int = 0  # once they are cut to `max_length`
+
+    def add(self, rows: Rows) -> None:
+        super().add(rows)
+        assert rows.mask is not None
+        before, starts = np.concatenate([[0], np.cumsum(rows.mask)]), rows.splits[:-1]
+        ends = np.minimum(rows.splits[1:], starts + (self.max_length or len(rows.ids)))
+        self.trained += int(before[-1])
+        self.untrained_rows += int(np.count_nonzero(before[ends] == before[starts]))
+
+    def summary(self, text_bytes: int) -> dict[str, str | float | None]:
+        most = self.max_length
+        over = None if most is None else sum(n for size, n in self.lengths.items() if size > most)
+        return super().summary(text_bytes) | {
+            "bytes_per_token": None,  # the bytes are JSON's, and not the text's
+            "trained_tokens": self.trained,
+            "untrained_rows": self.untrained_rows,
+            "max_length": most,
+            "over_max_length": over,
+        }
+
+
 def report(counts: list[Counts], text_bytes: int) -> str:
     """A row for each tokenizer, and a histogram of the lengths with the share in each bar."""
     head = ["tokenizer", "texts", "tokens", "bytes/token", "unknown", "median", "p95", "longest"]
-    formats = ("", ",", ",", ".2f", ".3%", ",", ",", ",")
+    formats = ["", ",", ",", ".2f", ".3%", ",", ",", ","]
+    if isinstance(counts[0], ChatCounts):
+        head += ["trained", "rows with none", "max_length", "rows over"]
+        formats += [","] * 4
     rows = [
         [
             "-" if value is None else format(value, form)

@@ -2,11 +2,14 @@
 
 import os
 import queue
+import re
 import socket
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
@@ -15,14 +18,17 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from keras_tok.corpus.batches import Records, batched
+from keras_tok.corpus.conversations import Conversation
 from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.texts import parted
-from keras_tok.layers.core.tracing import unconverted
+from keras_tok.layers.chat import ChatPreprocessor
+from keras_tok.layers.core.tracing import InputError, readable_errors, unconverted
 from keras_tok.layers.tokenizer import Tokenizer
 
 # The service gets the texts inside the dataset's graph, so workers need no shared disk.
 _JOB_BYTES = 32 * 10**6
 _FRUITLESS_JOBS = 2
+MASK = "assistant_mask"
 ROWS_AT_ONCE = 1024  # when shards are read
 
 T = TypeVar("T")
@@ -34,17 +40,41 @@ class Rows(NamedTuple):
     ids: NDArray[np.int32]
     splits: NDArray[np.int64]
     kept: Sequence[tuple[Any, ...]] = ()
+    mask: NDArray[np.bool_] | None = None  # for conversations, beside each id
+
+    @classmethod
+    def of(cls, ids: tf.Tensor, splits: tf.Tensor, mask: tf.Tensor | None = None) -> "Rows":
+        return cls(ids.numpy(), splits.numpy(), (), None if mask is None else mask.numpy())
 
 
 RecordsToRows = Callable[[Iterable[Records]], Iterator[Rows]]
 
 
+def _columns(layer: Tokenizer | ChatPreprocessor, texts: tf.Tensor, **options: Any) -> Any:
+    """The arguments of `Rows.of`. A chat layer gives ragged `token_ids` and `assistant_mask`."""
+    if isinstance(rows := layer(texts, **options), tf.RaggedTensor):
+        return rows.values, rows.row_splits
+    return rows["token_ids"].values, rows["token_ids"].row_splits, rows[MASK].values
+
+
+@contextmanager
+def _with_places(texts: Sequence[bytes]) -> Iterator[None]:
+    """The graph names a conversation by its row in the batch, and a user needs its file's line."""
+    try:
+        with readable_errors():
+            yield
+    except InputError as error:
+        row = re.search(r" in row (\d+)", error.message)
+        if not row or not isinstance(text := texts[int(row[1])], Conversation):
+            raise
+        raise ValueError(f"{text.place}: {error.message.replace(row[0], '', 1)}") from None
+
+
 class LocalEncoder:
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, layer: Tokenizer | ChatPreprocessor, **options: Any) -> None:
         # One buffer is much quicker to hand to TensorFlow than a string for each text.
-        def encode(buffer: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            ids = tokenizer(parted(buffer, splits_of(lengths)))
-            return ids.values, ids.row_splits
+        def encode(buffer: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            return _columns(layer, parted(buffer, splits_of(lengths)), **options)
 
         signature = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int32)
         self._function = tf.function(encode, autograph=False).get_concrete_function(*signature)
@@ -54,8 +84,9 @@ class LocalEncoder:
 
     def encode(self, batch: Records) -> Rows:
         lengths = np.fromiter(map(len, batch.texts), np.int32, len(batch.texts))
-        ids, splits = self._function(tf.constant(b"".join(batch.texts)), tf.constant(lengths))
-        return Rows(ids.numpy(), splits.numpy(), batch.kept)
+        with _with_places(batch.texts):
+            columns = self._function(tf.constant(b"".join(batch.texts)), tf.constant(lengths))
+        return Rows.of(*columns)._replace(kept=batch.kept)
 
 
 def in_threads(work: Callable[[Records], T], batches: Iterable[Records]) -> Iterator[T]:
@@ -78,8 +109,12 @@ class ServiceEncoder:
     their number, and those that do not come back are sent again as a new job.
     """
 
-    def __init__(self, tokenizer: Tokenizer, address: str, timeout: float) -> None:
-        self._tokenizer, self._timeout = tokenizer, timeout
+    def __init__(
+        self, layer: Tokenizer | ChatPreprocessor, address: str, timeout: float, **options: Any
+    ) -> None:
+        self._columns: Callable[[tf.Tensor], Any] = partial(_columns, layer, **options)
+        self._timeout = timeout
+        self._local = partial(LocalEncoder, layer, **options)
         self._address = address if "://" in address else f"grpc://{address}"
         _check_reachable(self._address, timeout)
 
@@ -95,6 +130,8 @@ class ServiceEncoder:
             done |= {missing[number]: rows for number, rows in arrived.items()}
             fruitless = 0 if arrived else fruitless + 1
             if fruitless == _FRUITLESS_JOBS:
+                if isinstance(batches[0].texts[0], Conversation):  # one of them may be the cause
+                    deque(self._local()(batches[number] for number in missing), 0)
                 raise ConnectionError(
                     f"The tf.data service at {self._address} {failure}. Check that its workers are "
                     "running and have imported tensorflow_text. Then run the same command again: "
@@ -130,19 +167,18 @@ class ServiceEncoder:
                 result = f"gave no result in {self._timeout:g} seconds (--service-timeout)"
             if isinstance(result, str):
                 return arrived, result
-            arrived[int(result[0])] = Rows(result[1].numpy(), result[2].numpy())
+            arrived[int(result[0])] = Rows.of(*result[1:])
         return arrived, ""
 
     def _dataset(self, batches: list[list[bytes]]) -> tf.data.Dataset:
         texts = tf.constant(
-            np.array([text for batch in batches for text in batch], object), tf.string
+            np.array([bytes(text) for batch in batches for text in batch], object), tf.string
         )
         edges = tf.constant(np.cumsum([0, *map(len, batches)]))
 
         @unconverted
         def encode(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            ids = self._tokenizer(texts[edges[number] : edges[number + 1]])
-            return number, ids.values, ids.row_splits
+            return number, *self._columns(texts[edges[number] : edges[number + 1]])
 
         return tf.data.Dataset.range(len(batches)).map(encode, tf.data.AUTOTUNE)
 

@@ -1,21 +1,23 @@
 """The kinds of shard file: their names, and what writes and reads each."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tensorflow as tf
 
 from keras_tok.formats.files import Place
 from keras_tok.shards import jsonl, npy, parquet, tfrecord
-from keras_tok.shards.encoders import Rows
+from keras_tok.shards.encoders import MASK, Rows
+from keras_tok.shards.manifest import Manifest
 
 
 @dataclass(frozen=True)
 class Format:
     suffixes: tuple[str, ...]  # of a shard's files, the main one last
     write: Callable[[Iterable[Rows], list[Path], Sequence[str]], None]  # rows, files, kept columns
-    read: Callable[[list[list[Place]]], tf.data.Dataset]  # each shard's files, to ragged batches
+    # Each shard's files and a key, to ragged batches of int32.
+    read: Callable[[list[list[Place]], str], tf.data.Dataset]
     # For the shards that do not fit the others: by index, what writes each anew.
     misfits: Callable[[list[list[Place]]], dict[int, Callable[[list[Path]], None]]] = lambda _: {}
 
@@ -29,3 +31,10 @@ FORMATS = {
     "parquet": Format((".parquet",), parquet.write, parquet.read, parquet.misfits),
     "tfrecord": Format((".tfrecord",), tfrecord.write, tfrecord.read),
 }
+
+
+def format_of(manifest: Manifest) -> Format:
+    kind = FORMATS[manifest.format]
+    if manifest.format == "npy" and manifest.rendered_at:
+        return replace(kind, suffixes=(".row_splits", f".{MASK}", ".npy"))
+    return kind

@@ -9,12 +9,14 @@ only the manifest makes it count.
 import errno
 import fcntl
 import hashlib
+import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from keras_tok.corpus.batches import Cursor, Records, enlarged
 from keras_tok.formats.files import Place
@@ -24,11 +26,16 @@ from keras_tok.formats.writing import output_folder
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.shards.encoders import RecordsToRows, Rows
-from keras_tok.shards.files import FORMATS
+from keras_tok.shards.files import format_of
 from keras_tok.shards.jsonl import kept_bytes
 from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, hash_of, read_manifest, total_size
 
 _WAY_OUT = "Choose another --output, or empty this one to start again."
+
+
+class ChatRun(NamedTuple):
+    rules: list[Any]  # all beside the tokenizer that decides the ids and the mask, as JSON data
+    rendered_at: str
 
 
 def write_shards(
@@ -39,11 +46,16 @@ def write_shards(
     kind: str,
     shard_bytes: int,
     columns: Sequence[str] = (),
+    chat: ChatRun | None = None,
 ) -> Manifest:
     folder, source = output_folder(output), Cursor(batches)
     wanted = Manifest(
         kind, _fingerprint(tokenizer), tokenizer.vocabulary_size(), columns=[*columns]
     )
+    if chat is not None:
+        rules = json.dumps([wanted.tokenizer_fingerprint, *chat.rules]).encode()
+        wanted.tokenizer_fingerprint = hashlib.sha256(rules).hexdigest()
+        wanted.rendered_at = chat.rendered_at
     with _locked(folder), _full_disk_explained(folder):
         manifest = _resumed(folder, wanted, source, encode)
         while source.has_more():
@@ -62,7 +74,7 @@ def write_shards(
 
 def _make_alike(folder: Place, manifest: Manifest) -> None:
     """A run killed in here leaves a shard with another hash, which the next one makes anew."""
-    kind = FORMATS[manifest.format]
+    kind = format_of(manifest)
     shards = [kind.paths(folder, index) for index in range(len(manifest.shards))]
     for index, rewrite in (kind.misfits(shards) if manifest.columns else {}).items():
         with _staged(folder, shards[index]) as partials:
@@ -92,7 +104,7 @@ def _resumed(folder: Place, wanted: Manifest, source: Cursor, encode: RecordsToR
         return wanted
     found = read_manifest(folder)
     _check_is_the_same_run(folder, found, wanted)
-    kind = FORMATS[found.format]
+    kind = format_of(found)
     for index, shard in enumerate(found.shards):
         paths, batches = kind.paths(folder, index), list(source.texts(shard.texts))
         digest = _InputHash()
@@ -125,9 +137,13 @@ def _check_is_the_same_run(folder: Place, found: Manifest, wanted: Manifest) -> 
     if found.columns != wanted.columns:
         kept = f"with --keep {' '.join(found.columns)}" if found.columns else "without --keep"
         raise ValueError(f"{folder} was written {kept}. Pass the same. {_WAY_OUT}")
+    if bool(found.rendered_at) != bool(wanted.rendered_at):
+        how = "with" if found.rendered_at else "without"
+        raise ValueError(f"{folder} was written {how} --chat. Pass the same. {_WAY_OUT}")
     is_known = found.tokenizer_fingerprint in (None, wanted.tokenizer_fingerprint)
     if not is_known or found.vocabulary_size != wanted.vocabulary_size:
-        raise ValueError(f"{folder} has shards from another tokenizer. {_WAY_OUT}")
+        others = ", chat template or --reply" * bool(found.rendered_at)
+        raise ValueError(f"{folder} has shards from another tokenizer{others}. {_WAY_OUT}")
 
 
 class _InputHash:
@@ -159,7 +175,7 @@ def _written(
     keep: bool = True,
 ) -> Iterator[Shard]:
     """With `keep`, the shard takes its place unless the caller raises."""
-    digest, kind = _InputHash(), FORMATS[manifest.format]
+    digest, kind = _InputHash(), format_of(manifest)
     texts = tokens = 0
 
     def counted() -> Iterator[Rows]:

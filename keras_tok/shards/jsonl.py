@@ -1,4 +1,4 @@
-"""Shards as JSON Lines: `{"token_ids": [...]}`, and then the kept columns."""
+"""Shards as JSON Lines: `{"token_ids": [...]}`, any `assistant_mask`, and the kept columns."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -11,18 +11,19 @@ import tensorflow as tf
 from keras_tok.corpus.parquet import Cell
 from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
+from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
 from keras_tok.views import json_line
 
 
 def json_lines(rows: Rows, columns: Sequence[str] = ()) -> bytes:
     ids, spans = rows.ids.tolist(), pairwise(rows.splits.tolist())
-    if not columns:
+    if not columns and rows.mask is None:
         return "".join([f'{{"token_ids": {ids[start:end]}}}\n' for start, end in spans]).encode()
-    lines = [
-        f'{{"token_ids": {ids[start:end]}, {kept_line(columns, values)[1:]}\n'
-        for (start, end), values in zip(spans, rows.kept, strict=True)
-    ]
+    flags, lines = None if rows.mask is None else rows.mask.view("uint8").tolist(), []
+    for row, (start, end) in enumerate(spans):
+        mask = "" if flags is None else f', "{MASK}": {flags[start:end]}'
+        rest = f", {kept_line(columns, rows.kept[row])[1:]}" if columns else "}"
+        lines.append(f'{{"token_ids": {ids[start:end]}{mask}{rest}\n')
     return "".join(lines).encode(errors="backslashreplace")  # a lone surrogate as JSON has it
 
 
@@ -58,9 +59,11 @@ def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) ->
         file.writelines(json_lines(rows, columns) for rows in batches)
 
 
-def read(shards: list[list[Place]]) -> tf.data.Dataset:
+def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:
+    before = r'"token_ids": \[[^]]*\], ' * (key == MASK)
+
     def parsed(lines: tf.Tensor) -> tf.RaggedTensor:
-        lists = tf.strings.regex_replace(lines, r'^\{"token_ids": \[|\]\C*', "")
+        lists = tf.strings.regex_replace(lines, rf'^\{{{before}"{key}": \[|\]\C*', "")
         parts = tf.raw_ops.StringSplit(input=lists, delimiter=", ", skip_empty=True)
         ids = tf.strings.to_number(parts.values, tf.int32)
         rows = parts.indices[:, 0]

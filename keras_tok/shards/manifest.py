@@ -12,7 +12,8 @@ from keras_tok.formats.nodes import Node
 from keras_tok.formats.writing import write_atomically
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_WITHOUT_CHAT = 2  # which an earlier release can still read
 SHARD_FORMATS = ("jsonl", "npy", "parquet", "tfrecord")
 
 
@@ -57,6 +58,8 @@ class Manifest:
     complete: bool = False
     shards: list[Shard] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)  # those kept beside `token_ids`
+    # For conversations: the time that their template read, which a resumed run keeps.
+    rendered_at: str | None = None
 
     @property
     def texts(self) -> int:
@@ -69,13 +72,16 @@ class Manifest:
     def save(self, folder: Place) -> None:
         counts = {"texts": self.texts, "tokens": self.tokens}
         document = {"format_version": FORMAT_VERSION, **counts, **asdict(self)}
+        if document["rendered_at"] is None:
+            del document["rendered_at"]
+            document["format_version"] = _WITHOUT_CHAT
         write_atomically(folder / MANIFEST, (json.dumps(document, indent=2) + "\n").encode())
 
 
 def read_manifest(folder: Place) -> Manifest:
     root = Node(read_json(folder / MANIFEST))
     with errors_in(folder / MANIFEST):
-        if (version := root["format_version"].of(int)) not in (1, FORMAT_VERSION):
+        if (version := root["format_version"].of(int)) not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
                 f"it has format version {version}, and this release reads up to {FORMAT_VERSION}. "
                 "Upgrade keras-tok, or choose another folder."
@@ -98,6 +104,7 @@ def read_manifest(folder: Place) -> Manifest:
             root["complete"].of(bool),
             shards,
             [] if root["columns"].is_null else [name.of(str) for name in root["columns"].items()],
+            root["rendered_at"].optional(str),
         )
 
 

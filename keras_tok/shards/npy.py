@@ -1,6 +1,7 @@
-"""Shards as two NumPy arrays: where each text begins, and all the ids end to end."""
+"""Shards as NumPy arrays: where each text begins, any mask, and all the ids end to end."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,21 +10,28 @@ import tensorflow as tf
 
 from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
+from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
 
 
 def write(batches: Iterable[Rows], paths: list[Path], _: Sequence[str]) -> None:
-    with open(paths[0], "wb") as splits_file, open(paths[1], "wb") as ids_file:
-        _write_header(ids_file, "<i4", 0)
-        _write_header(splits_file, "<i8", 0)
+    with ExitStack() as stack:
+        splits_file, *mask_files, ids_file = (stack.enter_context(open(p, "wb")) for p in paths)
+
+        def write_headers(tokens: int, texts: int) -> None:
+            _write_header(ids_file, "<i4", tokens)
+            _write_header(splits_file, "<i8", texts + 1)
+            for file in mask_files:
+                _write_header(file, "|b1", tokens)
+
+        write_headers(tokens := 0, texts := 0)
         splits_file.write(bytes(8))
-        tokens = texts = 0
         for rows in batches:
             ids_file.write(rows.ids.astype("<i4").tobytes())
             splits_file.write((rows.splits[1:] + tokens).astype("<i8").tobytes())
+            if rows.mask is not None:
+                mask_files[0].write(rows.mask.tobytes())
             tokens, texts = tokens + len(rows.ids), texts + len(rows.splits) - 1
-        _write_header(ids_file, "<i4", tokens)
-        _write_header(splits_file, "<i8", texts + 1)
+        write_headers(tokens, texts)
 
 
 def _write_header(file: BinaryIO, dtype: str, length: int) -> None:
@@ -33,10 +41,13 @@ def _write_header(file: BinaryIO, dtype: str, length: int) -> None:
     np.lib.format.write_array_header_1_0(file, header)
 
 
-def read(shards: list[list[Place]]) -> tf.data.Dataset:
+def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:
+    place, dtype = (1, tf.uint8) if key == MASK else (-1, tf.int32)
+
     def batches(paths: tf.Tensor, header_sizes: tf.Tensor) -> tf.data.Dataset:
         splits = tf.io.decode_raw(tf.io.read_file(paths[0]), tf.int64)[header_sizes[0] // 8 :]
-        ids = tf.io.decode_raw(tf.io.read_file(paths[1]), tf.int32)[header_sizes[1] // 4 :]
+        ids = tf.io.decode_raw(tf.io.read_file(paths[place]), dtype)
+        ids = tf.cast(ids[header_sizes[place] // dtype.size :], tf.int32)
 
         def batch(first: tf.Tensor) -> tf.RaggedTensor:
             edges = splits[first : first + ROWS_AT_ONCE + 1]

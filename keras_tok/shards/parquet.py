@@ -1,4 +1,4 @@
-"""Shards as Parquet: `token_ids`, a list of int32, and then the kept columns."""
+"""Shards as Parquet: `token_ids`, a list of int32, any `assistant_mask`, and the kept columns."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,18 +13,21 @@ import tensorflow as tf
 from keras_tok.corpus.parquet import Cell, import_pyarrow
 from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.encoders import ROWS_AT_ONCE, Rows
+from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
 
 
 def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) -> None:
     """A shard is held whole, since a column's type can show late: null, then 1, then 1.5."""
     arrow = import_pyarrow("Parquet")
-    ids = []
+    ids, masks = [], []
     kept: list[tuple[Any, ...]] = []
     for rows in batches:
         ids.append(arrow.ListArray.from_arrays(rows.splits.astype(np.int32), rows.ids))
+        if rows.mask is not None:
+            masks.append(arrow.ListArray.from_arrays(rows.splits.astype(np.int32), rows.mask))
         kept += rows.kept
     table = {"token_ids": arrow.chunked_array(ids)}
+    table |= {MASK: arrow.chunked_array(masks)} if masks else {}
     for index, name in enumerate(columns):
         try:
             table[name] = _column(arrow, [values[index] for values in kept])
@@ -87,7 +90,7 @@ def misfits(shards: list[list[Place]]) -> dict[int, Callable[[list[Path]], None]
     return {n: partial(rewrite, shards[n][0]) for n, own in enumerate(schemas) if own != common}
 
 
-def read(shards: list[list[Place]]) -> tf.data.Dataset:
+def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:
     """TensorFlow has no op for Parquet, so this one is read in Python."""
     arrow = import_pyarrow("Parquet")
 
@@ -95,8 +98,9 @@ def read(shards: list[list[Place]]) -> tf.data.Dataset:
         for (path,) in shards:
             with path.open("rb") as file:
                 parquet = arrow.parquet.ParquetFile(file)
-                for batch in parquet.iter_batches(ROWS_AT_ONCE, columns=["token_ids"]):
-                    yield batch[0].flatten().to_numpy(), batch[0].value_lengths().to_numpy()
+                for batch in parquet.iter_batches(ROWS_AT_ONCE, columns=[key]):
+                    values = batch[0].flatten().cast(arrow.int32())
+                    yield values.to_numpy(), batch[0].value_lengths().to_numpy()
 
     def ragged(ids: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
         return tf.RaggedTensor.from_row_lengths(ids, tf.cast(lengths, tf.int64), validate=False)

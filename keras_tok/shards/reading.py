@@ -10,12 +10,15 @@ from keras_tok.formats.files import PathLike, Place, place
 from keras_tok.formats.urls import Url
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.options import switch
-from keras_tok.shards.files import FORMATS, Format
+from keras_tok.shards.encoders import MASK
+from keras_tok.shards.files import Format, format_of
 from keras_tok.shards.manifest import MANIFEST, read_manifest
 
 
 def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.Dataset:
     """Each text's ids as an int32 vector, in order, from a folder that `keras-tok encode` wrote.
+
+    From `encode --chat`, each is a dict of that, `token_ids`, and the booleans `assistant_mask`.
 
     It checks every shard against the manifest first, which reads the folder once, and names one
     that is missing or has changed.
@@ -35,22 +38,27 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
             f"{folder} is unfinished: it has {manifest.texts:,} texts so far. Run the same "
             "`keras-tok encode` again to finish it, or pass `allow_unfinished=True`."
         )
-    kind = FORMATS[manifest.format]
+    kind = format_of(manifest)
     shards = [kind.paths(folder, index) for index in range(len(manifest.shards))]
     for shard, paths in zip(manifest.shards, shards, strict=True):
         if fault := shard.fault(paths):
             raise fault
-    if not shards:
-        return tf.data.Dataset.range(0).map(lambda size: tf.zeros([size], tf.int32))
     scheme = str(folder).partition("://")[0]
     is_readable = isinstance(folder, Path) or scheme in tf.io.gfile.get_registered_schemes()
-    rows = (kind.read(shards) if is_readable else _downloaded(kind, shards)).flat_map(
-        unconverted(_rows)
-    )
+
+    def column(key: str, dtype: tf.DType) -> tf.data.Dataset:
+        if not shards:
+            return tf.data.Dataset.range(0).map(lambda size: tf.zeros([size], dtype))
+        batches = kind.read(shards, key) if is_readable else _downloaded(kind, shards, key)
+        return batches.flat_map(unconverted(lambda batch: _rows(tf.cast(batch, dtype))))
+
+    rows = column("token_ids", tf.int32)
+    if manifest.rendered_at:
+        rows = tf.data.Dataset.zip({"token_ids": rows, MASK: column(MASK, tf.bool)})
     return rows.apply(tf.data.experimental.assert_cardinality(manifest.texts))
 
 
-def _downloaded(kind: Format, shards: list[list[Place]]) -> tf.data.Dataset:
+def _downloaded(kind: Format, shards: list[list[Place]], key: str) -> tf.data.Dataset:
     """For a store that TensorFlow's readers do not reach: one shard at a time, in Python."""
 
     def batches() -> Iterator[tf.RaggedTensor]:
@@ -58,7 +66,7 @@ def _downloaded(kind: Format, shards: list[list[Place]]) -> tf.data.Dataset:
             with tempfile.TemporaryDirectory(prefix="keras-tok-") as stage:
                 for url in urls:
                     Path(stage, url.name).write_bytes(url.read_bytes())
-                yield from kind.read([[Path(stage, url.name) for url in urls]])
+                yield from kind.read([[Path(stage, url.name) for url in urls]], key)
 
     signature = tf.RaggedTensorSpec([None, None], tf.int32)
     return tf.data.Dataset.from_generator(batches, output_signature=signature)
@@ -73,6 +81,6 @@ def _rows(batch: tf.RaggedTensor) -> tf.data.Dataset:
     slices = tf.raw_ops.SparseTensorSliceDataset(
         indices=sparse.indices, values=sparse.values, dense_shape=sparse.dense_shape
     )
-    parts = ([None, 1], tf.int64), ([None], tf.int32), ([1], tf.int64)
+    parts = ([None, 1], tf.int64), ([None], batch.dtype), ([1], tf.int64)
     rows = tf.data.experimental.from_variant(slices, tuple(tf.TensorSpec(*part) for part in parts))
     return rows.map(unconverted(lambda places, ids, length: ids))

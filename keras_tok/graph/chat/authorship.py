@@ -1,27 +1,102 @@
 """Who wrote each byte of a rendered conversation: a message or the template, and in whose turn."""
 
+import re
+from typing import NamedTuple
+
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.statements import CLOSE, OPEN
+from keras_tok.graph.chat.jinja.marks import REPLY, RESULT
 from keras_tok.graph.chat.jinja.values import BY_MESSAGE
-from keras_tok.graph.tensors.indexing import count_below, positions
-from keras_tok.graph.tensors.texts import Spans, joined, to_bytes
+from keras_tok.graph.tensors.indexing import count_below, positions, previous, rows_of
+from keras_tok.graph.tensors.lean import any_of, concat, gather
+from keras_tok.graph.tensors.texts import Spans, byte_splits, joined, matches, to_bytes
+from keras_tok.patterns import re2
+
+MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,60}\]"  # such as `<|user|>` or `[INST]`
+_WINDOW = 200  # bytes, which hold any marker
+
+
+class Replies(NamedTuple):
+    """How a template's marks differ from what a model writes. A generation block's do not."""
+
+    prompt: bytes = b""  # the part of the generation prompt that a reply's mark takes in
+    header: bytes = b""  # the part of that with which every reply begins
+    ends_at_next_marker: bool = False
+
+
+def without_marks(authors: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(authors, r"[()\[\]]", "")
 
 
 def untrusted_bytes(authors: tf.Tensor) -> tf.Tensor:
     """["tm(m)"] gives [False, True, True]."""
-    unmarked = tf.strings.regex_replace(authors, b"[" + OPEN + CLOSE + b"]", "")
-    return tf.equal(to_bytes(joined(unmarked)), ord(BY_MESSAGE))
+    return tf.equal(to_bytes(joined(without_marks(authors))), ord(BY_MESSAGE))
 
 
-def assistant_spans(authors: tf.Tensor) -> Spans:
+def marked_spans(authors: tf.Tensor, pair: bytes = REPLY) -> Spans:
     """["t(m)", "(m)"] gives the spans 1 to 2 and 2 to 3 of the joined texts."""
-    marks = positions(to_bytes(joined(authors)) <= max(OPEN + CLOSE))
-    edges = marks - tf.range(tf.size(marks))
-    return Spans(edges[::2], edges[1::2])
+    values = to_bytes(joined(authors))
+    marks = positions(values <= max(REPLY + RESULT))
+    kinds, edges = gather(values, marks), marks - tf.range(tf.size(marks))
+    return Spans(*(gather(edges, positions(tf.equal(kinds, mark))) for mark in pair))
 
 
-def without_prompt(spans: Spans, buffer: tf.Tensor, untrusted: tf.Tensor, prompt: bytes) -> Spans:
+def reply_spans(
+    texts: tf.Tensor,
+    authors: tf.Tensor,
+    untrusted: tf.Tensor,
+    opens_row: tf.Tensor,
+    replies: Replies,
+) -> Spans:
+    """What the model writes. `opens_row` says in which rows the assistant speaks first."""
+    spans = marked_spans(authors)
+    if replies == Replies():
+        return spans
+    spans = spans.at(positions(spans.starts < spans.ends))
+    if replies.header:
+        spans = tf.cond(
+            any_of(opens_row),
+            lambda: _from_header(spans, texts, untrusted, opens_row, replies.header),
+            lambda: spans,
+        )
+    if replies.ends_at_next_marker:
+        spans = _with_next_marker(spans, texts, untrusted)
+    return _without_prompt(spans, joined(texts), untrusted, replies.prompt)
+
+
+def _from_header(
+    spans: Spans, texts: tf.Tensor, untrusted: tf.Tensor, opens_row: tf.Tensor, header: bytes
+) -> Spans:
+    """A template may write its default system prompt in the step of the first message."""
+    headers = matches(texts, re2.escaped(header.decode())).starts
+    headers = concat(gather(headers, positions(~gather(untrusted, headers))), [tf.int32.max])
+    found, rows = (
+        gather(headers, count_below(headers, spans.starts)),
+        rows_of(byte_splits(texts), spans.starts),
+    )
+    is_first = gather(opens_row, rows) & tf.not_equal(rows, previous(rows, -1))
+    return Spans(tf.where(is_first & (found < spans.ends), found, spans.starts), spans.ends)
+
+
+def _with_next_marker(spans: Spans, texts: tf.Tensor, untrusted: tf.Tensor) -> Spans:
+    """In GLM's template, a reply has no end token, and the `<|user|>` after it ends it."""
+    edges = byte_splits(texts)
+    limits = tf.minimum(gather(edges[1:], rows_of(edges, spans.starts)), spans.ends + _WINDOW)
+    after = Spans(spans.ends, limits).of(joined(texts))
+    rest = tf.strings.regex_replace(after, rf"^\s*(?:{MARKER})", "", replace_global=False)
+    ends = spans.ends + tf.strings.length(after) - tf.strings.length(rest)
+    return Spans(spans.starts, tf.where(gather(untrusted, ends - 1), spans.ends, ends))
+
+
+def whole_markers(prompt: bytes) -> list[int]:
+    """Each length of a beginning, less a marker that it would cut: "a<b>" gives [0, 1, 1, 1, 4]."""
+    lengths = list(range(len(prompt) + 1))
+    for marker in re.finditer(MARKER.encode(), prompt):
+        lengths[marker.start() : marker.end()] = [marker.start()] * len(marker[0])
+    return lengths
+
+
+def _without_prompt(spans: Spans, buffer: tf.Tensor, untrusted: tf.Tensor, prompt: bytes) -> Spans:
     """Each span less the beginning that it shares with the prompt.
 
     A message that merely begins like the rest of the prompt, as "<b>" and "<think>" do, keeps that.
@@ -36,7 +111,7 @@ def without_prompt(spans: Spans, buffer: tf.Tensor, untrusted: tf.Tensor, prompt
     )
     agrees &= ~tf.gather(untrusted, places) | tf.reduce_all(agrees, 1, keepdims=True)
     shared = tf.reduce_sum(tf.math.cumprod(tf.cast(agrees, tf.int32), 1), 1)
-    return Spans(spans.starts + shared, spans.ends)
+    return Spans(spans.starts + gather(whole_markers(prompt), shared), spans.ends)
 
 
 def overlapping(tokens: Spans, spans: Spans) -> tf.Tensor:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.chat.authorship import assistant_spans
+from keras_tok.graph.chat.authorship import Replies, marked_spans, whole_markers
 from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT
 from keras_tok.graph.chat.jinja.loops import TOO_MANY_STEPS
 from keras_tok.graph.chat.jinja.syntax import refusal
-from keras_tok.graph.chat.jinja.template import ChatTemplate
+from keras_tok.graph.chat.jinja.template import ChatTemplate, Conversations
 
 _DIALOGUE = ("user", "assistant", "user", "assistant")
 _PROBES = (_DIALOGUE, ("system", *_DIALOGUE), ("user", "assistant"), ("user",), ("system", "user"))
@@ -41,9 +41,11 @@ class Layout:
         role_ids = [template.roles.index(role) for roles in _PROBES for role in roles]
         contents = [content for roles in _PROBES for content in _CONTENTS[: len(roles)]]
         with tf.init_scope():
-            vectors = map(tf.constant, (role_ids, contents, [0, *accumulate(map(len, _PROBES))]))
-            texts, authors, errors = (column.numpy() for column in template.render(*vectors))
-            spans = [np.array(assistant_spans(tf.constant([row]))) for row in authors]
+            splits = [0, *accumulate(map(len, _PROBES))]
+            columns = role_ids, contents, [False] * splits[-1], splits, [*range(len(_PROBES))]
+            batch = Conversations(*map(tf.constant, columns))
+            texts, authors, errors = (column.numpy() for column in template.render(batch))
+            spans = [np.array(marked_spans(tf.constant([row]))) for row in authors]
         for error in errors:
             line, _, cause = error.decode().removeprefix("line ").partition(": ")
             if cause in (TOO_MANY_STEPS, TOO_MUCH_TEXT):
@@ -65,11 +67,20 @@ class Layout:
         texts = [probe.text.decode() for probe in self._probes]
         return [part for text in texts for part in re.split(pattern, text)[1:-1]]
 
-    def unmasked_prompt(self) -> bytes:
-        """The beginning of an assistant's span that `assistant_mask` leaves out.
+    def after_replies(self) -> list[str]:
+        """What follows a reply: the last within its turn, one in the middle, and the last."""
+        dialogues = [probe for probe in self._probes if "assistant" in probe.roles]
+        if not dialogues:
+            return []
+        (roles, text, spans), last = dialogues[0], len(dialogues[0].roles) - 1
+        ends = [dialogues[0].place_of(turn) for turn in (roles.index("assistant"), last)]
+        tails = [text[place[1] :].partition(b"Probe number")[0] for place in ends if place]
+        limit = max((end for _, end in spans), default=0)
+        own = text[ends[1][1] : limit] if ends[1] else b""
+        return [tail.decode() for tail in (own, *tails)]
 
-        Raises unless the spans are the assistant's replies, each with something that ends it.
-        """
+    def replies(self) -> Replies:
+        """Raises unless the marked spans are the assistant's replies."""
         template = self._template
         if template.hidden_generation_line:
             raise _no_mask(
@@ -77,22 +88,18 @@ class Layout:
                 "or another block, where transformers misplaces it"
             )
         if template.has_generation_block:
-            return b""
-        probe = self._dialogue()
+            return Replies()
+        probe, tails = self._dialogue(), []
         for turn, role in enumerate(probe.roles):
             start, end = probe.place_of(turn) or (-1, -1)
             limits = [last for first, last in probe.spans if first <= start and end <= last]
             if bool(limits) != (role == "assistant"):
                 raise _no_mask("it does not write each reply in its own step of a loop")
-            if limits and not probe.text[end : limits[0]].strip():
-                raise ValueError(
-                    "This chat template writes no end token in an assistant's turn, so a model "
-                    f"trained on `assistant_mask` would not learn to stop. {_WAY_OUT}"
-                )
-        return self._generation_prompt(probe)
+            tails += [probe.text[end:limit] for limit in limits[:1]]
+        return Replies(*self._generation_prompt(probe), ends_at_next_marker=not tails[0].strip())
 
-    def _generation_prompt(self, probe: _Probe) -> bytes:
-        """What a prompt has where a longer conversation has the assistant's turn."""
+    def _generation_prompt(self, probe: _Probe) -> tuple[bytes, bytes]:
+        """What a prompt has where a longer conversation has a reply, and what the two share."""
         turn = probe.roles.index("assistant")
         messages = [{"role": probe.roles[i], "content": _CONTENTS[i]} for i in range(turn)]
         prompt = self._template.render_static(messages, add_generation_prompt=True)
@@ -101,7 +108,9 @@ class Layout:
             raise _no_mask("it gives no generation prompt after a user's message")
         start = max(first for first, _ in probe.spans if first <= reply[0])
         tail = prompt.rpartition(_CONTENTS[turn - 1])[2].encode()
-        return tail[len(os.path.commonprefix([tail, probe.text[question[1] : start]])) :]
+        own = tail[len(os.path.commonprefix([tail, probe.text[question[1] : start]])) :]
+        shared = whole_markers(own)[len(os.path.commonprefix([own, probe.text[start : reply[0]]]))]
+        return own, own[:shared].decode(errors="ignore").encode()
 
     def _dialogue(self) -> _Probe:
         for probe in self._probes:

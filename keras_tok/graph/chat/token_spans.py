@@ -17,7 +17,9 @@ def encode_with_spans(
 ) -> tuple[Encoding, Spans]:
     """Offsets make encoding half as slow again, and tokens that spell out their text need none."""
     steps = description.splitters
-    if ByteLevel() not in steps or PrefixSpace() in steps or description.trim_offsets:
+    is_spelled = ByteLevel() in steps and PrefixSpace() not in steps
+    # A tokenizer that samples would give other tokens the second time.
+    if not is_spelled or description.trim_offsets or description.sampling is not None:
         encoding = encode(offsets="byte")
         return encoding, _from_offsets(encoding, texts, description)
     encoding = encode()

@@ -1,17 +1,17 @@
 """From rendered conversations to ids that no message has forged, and to the assistant's tokens."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import tensorflow as tf
 
 from keras_tok.graph.chat import authorship
+from keras_tok.graph.chat.jinja.marks import RESULT
 from keras_tok.graph.chat.jinja.template import Rendered
 from keras_tok.graph.chat.token_spans import encode_with_spans
-from keras_tok.graph.encode.pipeline import Encoder, Encoding
-from keras_tok.graph.tensors.texts import joined
+from keras_tok.graph.encode.pipeline import Encoding
+from keras_tok.graph.tensors.indexing import positions
 from keras_tok.spec import Added, Spec
 
 
@@ -37,15 +37,33 @@ def added_for_chat(description: Spec, between_contents: Sequence[str]) -> tuple[
     )
 
 
-def encode_chat(
-    encoder: Encoder, description: Spec, chats: Rendered, *, guard: bool, prompt: bytes | None
-) -> tuple[Encoding, tf.Tensor | None]:
-    """The tokens, and which of them are the assistant's if there is a `prompt` to leave out."""
-    untrusted = authorship.untrusted_bytes(chats.authors)
-    encode = partial(encoder.encode, chats.texts, untrusted=untrusted if guard else None)
-    if prompt is None:
-        return encode(), None
+def reply_end_id(added: Sequence[Added], after_replies: Sequence[str]) -> int | None:
+    """The first special token that follows a reply."""
+    for text in after_replies:
+        special = [a for a in added if a.token.special and a.token.content in text]
+        if special:
+            return min(
+                special, key=lambda a: (text.index(a.token.content), -len(a.token.content))
+            ).id
+    return None
+
+
+def with_mask(
+    encode: Callable[..., Encoding],
+    description: Spec,
+    chats: Rendered,
+    replies: authorship.Replies,
+    opens_row: tf.Tensor,
+    untrusted: tf.Tensor,
+    *,
+    has_results: bool,
+) -> Encoding:
+    """What `encode` gives, with the column `assistant_mask`."""
     encoding, tokens = encode_with_spans(encode, chats.texts, description)
-    replies = authorship.assistant_spans(chats.authors)
-    replies = authorship.without_prompt(replies, joined(chats.texts), untrusted, prompt)
-    return encoding, authorship.overlapping(tokens, replies)
+    spans = authorship.reply_spans(chats.texts, chats.authors, untrusted, opens_row, replies)
+    mask = authorship.overlapping(tokens, spans)
+    if has_results:
+        results = authorship.marked_spans(chats.authors, RESULT)
+        results = results.at(positions(results.starts < results.ends))
+        mask &= ~authorship.overlapping(tokens, results)
+    return encoding.with_columns(assistant_mask=mask)

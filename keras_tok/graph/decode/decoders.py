@@ -1,5 +1,6 @@
 """Ids to text: a table gives each id its text, and the remaining decoders rewrite each row."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -94,6 +95,22 @@ class Decoder:
         """For a stream: a flag for each id, set if decoding keeps it."""
         return (self._kinds.numpy()[1:] >= _least_kind(skip_special_tokens)).tobytes()
 
+    def skipped_among(self, stops: Sequence[str]) -> list[int]:
+        """The ids of the stop strings that are special tokens, which skipping would hide."""
+        if not stops:
+            return []
+        names, ids = self._spec.vocabulary, [*self._spec.special_ids]
+        skipped = {names[id_] or "": id_ for id_ in ids + whisper.timestamp_ids(self._spec)}
+        for stop in (stop for stop in stops if stop not in skipped):
+            if inside := [token for token in skipped if token and token in stop]:
+                warnings.warn(
+                    f"The stop string {stop!r} holds the special token {inside[0]!r}, which is "
+                    "skipped, so it will not match. Stop at that token alone, or pass "
+                    "`skip_special_tokens=False`.",
+                    stacklevel=3,
+                )
+        return [skipped[stop] for stop in stops if stop in skipped]
+
     @cached_property
     def table(self) -> Table:
         """For a stream: the spellings as Python values."""
@@ -181,6 +198,12 @@ def before_stop(texts: Any, stops: Sequence[str]) -> Any:
     if not stops:
         return texts
     return tf.strings.regex_replace(texts, rf"(?:{'|'.join(map(escaped, stops))})\C*", "", False)
+
+
+def before_stop_id(ids: tf.Tensor, row_splits: tf.Tensor, stop_ids: Sequence[int]) -> tf.Tensor:
+    """One row of `[5, 2, 6]` and the stop id 2 give `[5, -1, -1]`, and -1 decodes to nothing."""
+    is_stop = tf.reduce_any(tf.equal(ids[:, None], tf.constant(stop_ids, ids.dtype)), 1)
+    return tf.where(_nothing_before(is_stop, row_splits) & ~is_stop, ids, -tf.ones_like(ids))
 
 
 def _least_kind(skip_special_tokens: bool) -> int:

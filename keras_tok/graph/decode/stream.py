@@ -136,18 +136,30 @@ class Stopping:
     def __init__(self, stops: Sequence[str]) -> None:
         self._stops, self._held = stops, ""
         self._pattern = re.compile("|".join(map(re.escape, stops)))
-        self.stopped = self._is_over = False
+        self.stopped = self.is_over = False
 
     def __call__(self, piece: str, is_last: bool) -> str:
-        if self._is_over:
+        if self.is_over:
             return ""
         text = self._held + piece
         settled = len(text) if is_last else _start_of_partial_match(text, self._stops)
         if found := self._pattern.search(text):
-            self.stopped, self._is_over = True, found.start() <= settled
+            self.stopped, self.is_over = True, found.start() <= settled
             settled = min(settled, found.start())
         self._held = text[settled:]
         return text[:settled]
+
+
+class Withholding:
+    """Leaves out a prompt's end that was held back. With "ab", "a", "bc" give "", "c"."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __call__(self, piece: str, is_last: bool) -> str:
+        shared = len(os.path.commonprefix([self._text, piece]))
+        self._text = self._text[shared:] if shared == len(piece) else ""
+        return piece[shared:]
 
 
 def _start_of_partial_match(text: str, phrases: Sequence[str]) -> int:

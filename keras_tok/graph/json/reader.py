@@ -93,7 +93,7 @@ def read(texts: tf.Tensor) -> Parsed:
         key_parents=gather(parents, keys),
         spelled=tf.reshape(joined(spellings), []),
     )
-    document = Document(*map(vector, document[:-1]), document.spelled)
+    document = Document._make([*map(vector, document[:-1]), document.spelled])
     roots = tf.where(is_good, lexemes.splits[:-1], MISSING)
     return Parsed(document, vector(roots[len(PREAMBLE) :]), vector(errors[len(PREAMBLE) :]))
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.pack.truncation import Stretch, Truncation, cut
 from keras_tok.graph.tensors.indexing import lengths_of, ranges, row_ids, run_indices
-from keras_tok.graph.tensors.rows import padded
+from keras_tok.graph.tensors.rows import any_in_rows, padded
 from keras_tok.spec import Slot
 
 _TEXTS = ("A", "B")
@@ -97,6 +97,16 @@ class Packed:
 
     def positions(self) -> tf.Tensor:
         return ranges(0, lengths_of(self.row_splits))
+
+    def was_cut(self) -> tf.Tensor:
+        whole = sum(lengths_of(encoding.row_splits) for encoding in self._encodings)
+        return whole + token_count(self._template) > lengths_of(self.row_splits)
+
+    def loses_all(self, name: str) -> tf.Tensor:
+        """For each row of one text, whether the cut took every token that the column flags."""
+        (encoding,) = self._encodings
+        had_any = any_in_rows(encoding.columns[name], encoding.row_splits)
+        return had_any & ~any_in_rows(self.column(name, False), self.row_splits)
 
     def samples(self) -> tf.Tensor:
         """The text that each row came from."""

@@ -10,13 +10,35 @@ from keras_tok.graph.tensors.lean import whole_branches
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# A graph is optimized with all its functions. Each call would do that again for those below it.
+_ALREADY_OPTIMIZED = tf.compat.v1.ConfigProto(
+    graph_options={"rewrite_options": {"disable_meta_optimizer": True}}
+).SerializeToString()
+
 
 def as_one_op(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
     """The function, traced now. A graph calls it and does not grow by a copy for each call."""
     attributes = {"_noinline": True}
     traced = tf.function(function, autograph=False, experimental_attributes=attributes)
     with whole_branches():
-        return traced.get_concrete_function(*specs)
+        concrete = traced.get_concrete_function(*specs)
+
+    def call(*args: Any) -> Any:
+        if tf.executing_eagerly():
+            return concrete(*args)
+        # `concrete(*args)` would name the executor of `whole_branches` too. That holds a thread
+        # while a branch waits for another, so a few calls at once would wait for ever.
+        flat = tf.raw_ops.PartitionedCall(
+            args=[*tf.nest.flatten(args), *concrete.captured_inputs],
+            Tout=[output.dtype for output in concrete.outputs],
+            f=concrete,
+            config_proto=_ALREADY_OPTIMIZED,
+        )
+        for result, output in zip(flat, concrete.outputs, strict=True):
+            result.set_shape(output.shape)
+        return tf.nest.pack_sequence_as(concrete.structured_outputs, flat)
+
+    return call
 
 
 def traced_once(function: F) -> F:

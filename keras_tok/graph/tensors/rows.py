@@ -5,7 +5,13 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import count_to, lengths_of, positions, run_indices
+from keras_tok.graph.tensors.indexing import (
+    count_below,
+    count_to,
+    lengths_of,
+    positions,
+    run_indices,
+)
 from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather
 from keras_tok.graph.tensors.texts import byte_splits, joined, parted
 
@@ -81,6 +87,11 @@ def surrounded(
 def joined_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """`["a", "bc", "d"]` split `[0, 2, 3]` gives `["abc", "d"]`."""
     return parted(joined(strings), gather(byte_splits(strings), row_splits))
+
+
+def any_in_rows(flags: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
+    """`[F, T, F]` split `[0, 2, 3]` gives `[T, F]`."""
+    return lengths_of(count_below(positions(flags), row_splits)) > 0
 
 
 def first_where(mask: tf.Tensor, values: tf.Tensor) -> tf.Tensor:

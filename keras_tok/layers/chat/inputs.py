@@ -1,49 +1,80 @@
-"""Turns the conversations that callers pass into flat vectors of turns."""
+"""Turns the conversations that callers pass into flat vectors: of turns, or of JSON texts."""
 
+import dataclasses
+import json
 import reprlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.chat.conversations import Conversations, refuse_where
+from keras_tok.graph.chat.conversations import Columns, refuse_where
 from keras_tok.graph.chat.jinja.values import MESSAGE_KEYS
+from keras_tok.graph.chat.requests import MESSAGE, USUAL_REPLY
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions
 from keras_tok.layers.core.inputs import Batch, text_batch
-from keras_tok.layers.core.tracing import is_model_input
 from keras_tok.layers.core.types import TextInput
 
-Conversation: TypeAlias = Sequence[Mapping[str, str | bytes]]
-ChatInput: TypeAlias = Conversation | Sequence[Conversation] | Mapping[str, TextInput]
+Conversation: TypeAlias = Sequence[Mapping[str, Any]] | Mapping[str, Any] | str | bytes
+ChatInput: TypeAlias = Conversation | Sequence[Conversation] | TextInput
 
-_MESSAGE = '{"role": "user", "content": "Hi"}'
 _SAME_SHAPE = "Give `role` and `content` the same shape, [rows, turns]."
+_JSON_ADVICE = "Pass a JSON text for each conversation."
 
 
 class ChatBatch(NamedTuple):
     samples: Batch  # an item for each conversation, to give the results their shape
-    vectors: tuple[tf.Tensor, ...]  # for `turns_of`
-    is_padded: bool
+    vectors: tuple[tf.Tensor, ...]  # the JSON texts, or the arguments of `turns_of`
+    form: Literal["json", "dense", "ragged"]
 
 
-def chat_batch(conversations: ChatInput) -> ChatBatch:
-    if is_model_input(conversations):
+def chat_batch(conversations: ChatInput, reply: str = USUAL_REPLY) -> ChatBatch:
+    if not isinstance(reply, str):
         raise TypeError(
-            'In a model, pass a dict: {"role": ..., "content": ...}, each a '
-            '`keras.Input((None,), dtype="string")`.'
+            f'`reply` is a key such as "chosen", not {_described(reply)}. For a dataset with '
+            "labels, write `dataset.map(lambda x, label: (layer(x), label))`."
         )
-    if not isinstance(conversations, Mapping):
-        return _from_messages(conversations)
-    _check_keys(conversations, "The dict of conversations")
-    roles, contents = (text_batch(conversations[key], key) for key in MESSAGE_KEYS)
+    if tf.is_tensor(conversations) or isinstance(conversations, str | bytes):
+        batch = _from_json(conversations)
+    elif isinstance(conversations, Mapping) and not _is_request(conversations):
+        batch = _from_columns(conversations)
+    else:
+        batch = _from_python(conversations)
+    if reply != USUAL_REPLY and batch.form != "json":
+        raise ValueError(
+            f"`reply={reply!r}` needs objects with lists of messages under `prompt` and "
+            f"`{reply}`, and these conversations are plain messages. Leave `reply` out."
+        )
+    return batch
+
+
+def _is_request(value: Mapping[str, Any]) -> bool:
+    return "role" not in value and ("messages" in value or "prompt" in value)
+
+
+def _from_json(texts: Any) -> ChatBatch:
+    batch = text_batch(texts, "conversations", _JSON_ADVICE)
+    return ChatBatch(batch, (batch.flat(),), "json")
+
+
+def _from_columns(columns: Mapping[str, Any]) -> ChatBatch:
+    if set(columns) != set(MESSAGE_KEYS):
+        is_message = isinstance(columns.get("role"), str)
+        raise ValueError(
+            f"The dict has the keys {list(columns)}. "
+            + f"A conversation is a list of messages, such as [{MESSAGE}]. " * is_message
+            + "Pass an object with `messages` or `prompt`, JSON text, or only the two columns "
+            "`role` and `content`. `read_conversations` converts other shapes."
+        )
+    roles, contents = (text_batch(columns[key], key) for key in MESSAGE_KEYS)
     _check_ranks(roles.rank, contents.rank)
     (samples, role_splits), (_, content_splits) = roles.last_axis(), contents.last_axis()
     vectors = roles.flat(), role_splits, contents.flat(), content_splits
-    return ChatBatch(samples, vectors, not roles.ragged)
+    return ChatBatch(samples, vectors, "ragged" if roles.ragged else "dense")
 
 
-def turns_of(*vectors: tf.Tensor, is_padded: bool) -> Conversations:
+def turns_of(*vectors: tf.Tensor, is_padded: bool) -> Columns:
     """Raises in the graph unless the roles and the contents pair up."""
     roles, splits, contents, content_splits = vectors
     rows, other_rows = (tf.shape(edges) - 1 for edges in (splits, content_splits))
@@ -57,76 +88,91 @@ def turns_of(*vectors: tf.Tensor, is_padded: bool) -> Conversations:
         *(" roles and ", others, f" contents. {_SAME_SHAPE}"),
     )
     if not is_padded:
-        return Conversations(roles, contents, splits)
+        return Columns(roles, contents, splits)
     with tf.control_dependencies([splits]):
-        kept = positions(tf.not_equal(roles, ""))
-    return Conversations(
-        tf.gather(roles, kept), tf.gather(contents, kept), count_below(kept, splits)
-    )
+        kept = positions(tf.not_equal(roles, "") | tf.not_equal(contents, ""))
+    return Columns(tf.gather(roles, kept), tf.gather(contents, kept), count_below(kept, splits))
 
 
 def _check_ranks(role_rank: int, content_rank: int) -> None:
     if role_rank == content_rank == 0:
-        raise ValueError(f"This is one message. A conversation is a list of them: [{_MESSAGE}].")
+        raise ValueError(f"This is one message. A conversation is a list of them: [{MESSAGE}].")
     if role_rank != content_rank or role_rank > 2:
         raise ValueError(
             f"`role` has {role_rank} axes, and `content` has {content_rank}. {_SAME_SHAPE}"
         )
 
 
-def _check_keys(message: Mapping[str, Any], name: str) -> None:
-    if missing := [key for key in MESSAGE_KEYS if key not in message]:
-        raise ValueError(
-            f"{name} has no `{missing[0]}`; its keys are {list(message)}. Give it `role` and "
-            "`content`."
-        )
-    if extra := [key for key in message if key not in MESSAGE_KEYS]:
-        raise ValueError(
-            f"{name} has the key `{extra[0]}`, and the graph takes only `role` and `content`. "
-            "Write what it holds into the content, or remove it."
-        )
-
-
-def _from_messages(conversations: Any) -> ChatBatch:
-    rows = _as_list(conversations, "`conversations`")
-    is_single = not rows or isinstance(rows[0], Mapping)
-    roles: list[Any] = []
-    contents: list[Any] = []
-    splits = [0]
-    for row, conversation in enumerate([rows] if is_single else rows):
-        for turn, message in enumerate(_as_list(conversation, f"The conversation in row {row}")):
-            is_plain = type(message) is dict and len(message) == 2
-            if not (is_plain and type(message.get("role")) is type(message.get("content")) is str):
-                _check_message(message, f"Message {turn} of the conversation in row {row}")
-            roles.append(message["role"])
-            contents.append(message["content"])
-        splits.append(len(roles))
-    edges = tf.constant(splits)
-    vectors = text_batch(roles).flat(), edges, text_batch(contents).flat(), edges
-    return ChatBatch(Batch(tf.zeros([] if is_single else [len(rows)], tf.bool)), vectors, False)
-
-
-def _as_list(value: object, name: str) -> Sequence[Any]:
-    if hasattr(value, "__array__") and not tf.is_tensor(value):  # such as a pandas column
-        value = np.asarray(value).tolist()
-    if not isinstance(value, Sequence) or isinstance(value, str | bytes):
+def _from_python(conversations: Any) -> ChatBatch:
+    rows = _listed(conversations)
+    if not isinstance(rows, Sequence | Mapping):
         raise TypeError(
-            f"{name} is {_described(value)}, not a list of messages. Pass a list such as "
-            f"[{_MESSAGE}], or a dict of two string tensors, `role` and `content`."
+            f"`conversations` is {_described(rows)}. Pass a list of messages such as [{MESSAGE}], "
+            "an object with `messages`, the JSON text of either, or a list of any of these."
         )
-    return value
+    is_single = isinstance(rows, Mapping) or not rows or _is_message(rows[0])
+    rows = [rows] if is_single else [_listed(row) for row in rows]
+    if all(type(row) in (list, tuple) and all(map(_is_plain, row)) for row in rows):
+        edges = tf.constant(np.cumsum([0, *map(len, rows)]), tf.int32)
+        roles, contents = ([m[key] for row in rows for m in row] for key in MESSAGE_KEYS)
+        vectors = text_batch(roles).flat(), edges, text_batch(contents).flat(), edges
+        return ChatBatch(
+            Batch(tf.zeros([] if is_single else [len(rows)], tf.bool)), vectors, "ragged"
+        )
+    texts = [_as_json(row, number) for number, row in enumerate(rows)]
+    return _from_json(texts[0] if is_single else texts)
 
 
-def _check_message(message: object, name: str) -> None:
-    if not isinstance(message, Mapping):
-        raise TypeError(f"{name} is {_described(message)}. Pass a dict such as {_MESSAGE}.")
-    _check_keys(message, name)
-    for key in MESSAGE_KEYS:
-        value = message[key]
-        is_scalar = tf.is_tensor(value) and value.dtype == tf.string and value.shape.rank == 0
-        if not isinstance(value, str | bytes) and not is_scalar:
-            advice = "Join the text of its parts." if isinstance(value, list) else "Pass a string."
-            raise TypeError(f"{name} has {_described(value)} as its `{key}`. {advice}")
+def _listed(value: Any) -> Any:
+    is_array = hasattr(value, "__array__") and not tf.is_tensor(value)  # such as a pandas column
+    return np.asarray(value).tolist() if is_array else value
+
+
+def _is_message(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return not _is_request(value)
+    return hasattr(value, "role")
+
+
+def _is_text(value: Any) -> bool:
+    if isinstance(value, str | bytes):
+        return True
+    return tf.is_tensor(value) and value.dtype == tf.string and value.shape.rank == 0
+
+
+def _is_plain(message: Any) -> bool:
+    """Whether it has a role and a content, both strings, and no more."""
+    if not (type(message) is dict or isinstance(message, Mapping)) or len(message) != 2:
+        return False
+    role, content = message.get("role"), message.get("content")
+    return type(role) is type(content) is str or (_is_text(role) and _is_text(content))
+
+
+def _as_json(conversation: Any, row: int) -> Any:
+    if _is_text(conversation):
+        return conversation
+    try:
+        return json.dumps(conversation, ensure_ascii=False, default=_as_data)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise TypeError(
+            f"The conversation in row {row} is not JSON data: {error}. Use strings, numbers, "
+            "booleans, None, lists and dicts, or in a graph, one JSON text for each conversation."
+        ) from None
+
+
+def _as_data(value: Any) -> Any:
+    """What `json` can write in place of a value that it cannot."""
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "model_dump"):  # a message from OpenAI's client
+        return value.model_dump()
+    if dataclasses.is_dataclass(value):
+        return vars(value)
+    if hasattr(value, "__array__") and not tf.is_symbolic_tensor(value):
+        return np.asarray(value).tolist()
+    raise TypeError(f"it holds {_described(value)}")
 
 
 def _described(value: object) -> str:

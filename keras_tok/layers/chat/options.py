@@ -1,6 +1,7 @@
 """What a `ChatPreprocessor` makes of its options: the template, its variables, the encoder."""
 
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -8,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import tensorflow as tf
 
+from keras_tok.graph.chat.pipeline import Rules
 from keras_tok.graph.encode.pipeline import Encoder
 from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.spec import Added, IdMap, Spec
@@ -16,8 +18,15 @@ from keras_tok.spec.roles import ROLE_KEYS
 JSON: TypeAlias = str | int | float | bool | None | Sequence["JSON"] | Mapping[str, "JSON"]
 
 _OWN_VARIABLES = ("messages", "tools", "add_generation_prompt")
+_TUPLE, _PAIRS = "keras_tok tuple", "keras_tok pairs"
 # Building an encoder takes seconds, and the layers of one tokenizer mostly need the same one.
 _ENCODERS: "WeakKeyDictionary[Engine, dict[object, Encoder]]" = WeakKeyDictionary()
+
+
+def choose_templates(spec: Spec, chat_template: str | None, *, has_tools: bool) -> list[str]:
+    """The layer's source, and the one for rows with their own tools if that is another."""
+    sources = [choose_template(spec, chat_template, has_tools=on) for on in (has_tools, True)]
+    return list(dict.fromkeys(sources))
 
 
 def choose_template(spec: Spec, chat_template: str | None, *, has_tools: bool) -> str:
@@ -50,7 +59,23 @@ def choose_template(spec: Spec, chat_template: str | None, *, has_tools: bool) -
     return named.get(chat_template, chat_template)
 
 
-def as_json(tools: object, template_variables: object) -> dict[str, str]:
+def check_together(rules: Rules, prompts: bool, overflow: str, length: int | None) -> None:
+    if rules.continues and (prompts or rules.masks):
+        other = "`add_generation_prompt`" if prompts else "the output `assistant_mask`"
+        raise ValueError(
+            f"`continue_final_message` ends inside a message, so it does not go with {other}. "
+            "Leave one of them out."
+        )
+    if rules.masks_last and not rules.masks:
+        raise ValueError(
+            'train_on="last" changes only `assistant_mask`. Ask for that, as in '
+            '`outputs=["token_ids", "padding_mask", "assistant_mask"]`.'
+        )
+    if overflow != "cut" and length is None:
+        raise ValueError(f'overflow="{overflow}" needs a `sequence_length`. Pass one.')
+
+
+def as_json(tools: object, template_variables: object, *, is_loaded: bool) -> dict[str, str]:
     """Both as JSON text, which Keras neither wraps nor reorders, and nobody can change later."""
     is_list = isinstance(tools, list | tuple)
     if tools is not None and not (is_list and all(isinstance(tool, Mapping) for tool in tools)):  # type: ignore[attr-defined]
@@ -67,11 +92,17 @@ def as_json(tools: object, template_variables: object) -> dict[str, str]:
         if name in (template_variables or {}):
             way = "the layer's input" if name == "messages" else f"`{name}=`"
             raise ValueError(f"`template_variables` has `{name}`. Pass that as {way}.")
-    texts = {}
+    if (template_variables or {}).get("continue_final_message"):
+        message = "`template_variables` has `continue_final_message`, which has no effect there."
+        message += " Pass that as `continue_final_message=`."
+        if not is_loaded:
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=3)
+    texts, tools = {}, list(tools) if is_list else None  # type: ignore[call-overload]
     for name, value in (("tools", tools), ("template_variables", template_variables)):
         try:
-            texts[name] = json.dumps(value, default=_as_dict)
-        except (TypeError, ValueError) as error:
+            texts[name] = json.dumps(_tagged(value))
+        except (TypeError, ValueError, RecursionError) as error:
             raise TypeError(
                 f"`{name}` is saved with the layer, so it must be JSON data: strings, numbers, "
                 f"booleans, None, lists and dicts. {error}."
@@ -79,10 +110,27 @@ def as_json(tools: object, template_variables: object) -> dict[str, str]:
     return texts
 
 
-def _as_dict(value: object) -> dict[Any, Any]:
+def _tagged(value: Any) -> Any:
+    """JSON has no tuples, and only strings for keys."""
+    if isinstance(value, list | tuple):
+        items = [_tagged(item) for item in value]
+        return {_TUPLE: items} if isinstance(value, tuple) else items
     if not isinstance(value, Mapping):
-        raise TypeError(f"It holds a {type(value).__name__}")
-    return dict(value)
+        return value
+    if all(isinstance(key, str) and key not in (_TUPLE, _PAIRS) for key in value):
+        return {key: _tagged(item) for key, item in value.items()}
+    return {_PAIRS: [_tagged([key, item]) for key, item in value.items()]}
+
+
+def from_json(text: str) -> Any:
+    """The value that `as_json` was given."""
+
+    def untagged(fields: dict[str, Any]) -> Any:
+        if _TUPLE in fields:
+            return tuple(fields[_TUPLE])
+        return dict(fields.get(_PAIRS, fields))
+
+    return json.loads(text, object_hook=untagged)
 
 
 def token_variables(spec: Spec) -> dict[str, str]:

@@ -7,11 +7,13 @@ import keras
 import keras_hub
 import tensorflow as tf
 
+from keras_tok.formats.chat_templates import with_chat_template
 from keras_tok.formats.files import PathLike
 from keras_tok.layers.core.types import IdInput, TextInput
 from keras_tok.layers.hub_adapters.tasks import for_backend
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
+from keras_tok.layers.tokenizer.loading import export_spec
 from keras_tok.loading.families import FAMILIES
 from keras_tok.registry import PACKAGE
 from keras_tok.spec import SentencePiece
@@ -40,6 +42,7 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
         super().__init__(**kwargs | {"dtype": layer.output_dtype})
         self.file_assets: list[str] = []
         self._hold(layer)
+        self._preprocessor = Held(None)  # of ours, where this is its tokenizer
         if sequence_length is not None:
             self.sequence_length = sequence_length
 
@@ -57,19 +60,30 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
         self._hold(layer.from_config(layer.get_config() | {"sequence_length": length}))
 
     @property
-    def pad_token_id(self) -> int:
-        """Never the end token's: keras-hub's sampler would take the padding for a finished row."""
-        layer = self._held.layer
-        return next(
-            id_ for id_ in (layer.pad_token_id, 0, 1) if id_ not in (None, layer.end_token_id)
-        )
+    def stop_token_ids(self) -> list[int]:
+        """The end token first, and then the likeliest others."""
+        layer, preprocessor = self._held.layer, self._preprocessor.layer
+        ids = [layer.end_token_id, *(preprocessor._task_stop_ids() if preprocessor else ())]
+        ids += [layer.token_to_id("<|eot_id|>")] if "<|eot_id|>" in layer.special_tokens else []
+        return [id_ for id_ in dict.fromkeys(ids + layer.stop_token_ids) if id_ is not None]
+
+    @property
+    def end_token_id(self) -> int | None:
+        return next(iter(self.stop_token_ids), None)
 
     @property
     def end_token2_id(self) -> int:
-        """`generate` also stops at this, where it exists: the end of a turn in Llama 3."""
-        if "<|eot_id|>" not in self.special_tokens:
+        """`generate` also stops at this, where it exists."""
+        if len(ids := self.stop_token_ids) < 2:
             raise AttributeError("end_token2_id")
-        return self.token_to_id("<|eot_id|>")
+        return ids[1]
+
+    @property
+    def pad_token_id(self) -> int:
+        """Never a stop id: keras-hub's sampler would take the padding for a finished row."""
+        stops = self.stop_token_ids
+        ids = (self._held.layer.pad_token_id, *range(len(stops) + 1))
+        return next(id_ for id_ in ids if id_ not in (None, *stops))
 
     @property
     def special_tokens(self) -> list[str]:
@@ -133,8 +147,8 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
     def token_to_id(self, token: str) -> int:
         layer = self._held.layer
         if isinstance(token, str) and token not in (spec := engine_of(layer).spec).token_ids:
-            if token in _TURN_ENDS:
-                return self.end_token_id
+            if token in _TURN_ENDS and self.stop_token_ids:
+                return self.stop_token_ids[0]
             if isinstance(spec.model, SentencePiece):  # as keras-hub's own answer
                 return layer.unknown_token_id
         return layer.token_to_id(token)
@@ -152,7 +166,11 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
         self._held.layer.save_to_preset(preset_dir)  # so that keras_tok reads the folder too
 
     def export_to_transformers(self, path: PathLike) -> None:
-        self._held.layer.export_to_transformers(path)
+        engine, preprocessor = engine_of(self._held.layer), self._preprocessor.layer
+        if preprocessor is None or preprocessor._task_template() is None:
+            return self._held.layer.export_to_transformers(path)
+        spec = with_chat_template(engine.spec, preprocessor._task_template())
+        export_spec(spec, path, engine.options.special_tokens_in_strings)
 
     def save_assets(self, dir_path: str) -> None:
         pass

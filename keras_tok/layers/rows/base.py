@@ -1,12 +1,16 @@
 """The base of the preprocessors. It checks, saves and exports the row options for all of them."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
+from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.indexing import lengths_of
+from keras_tok.graph.tensors.rows import first_where
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.training import is_sampling
 from keras_tok.layers.core.types import Features, TextInput
@@ -63,6 +67,15 @@ class RowPreprocessor(TokenizerWrapper):
         """`build(*vectors)`, traced once. Each result's rows get the axes of `samples`."""
         return tf.nest.map_structure(samples.restore, self._traces.run(key, build, *vectors))
 
+    def _warn_of_lost_targets(self, is_lost: tf.Tensor, advice: str = "") -> None:
+        if tf.executing_eagerly() and len(rows := is_lost.numpy().nonzero()[0]):
+            warnings.warn(
+                f"Cutting to {self._row_format.length} tokens leaves no reply to train on in "
+                f"{len(rows)} of these rows, first in row {rows[0]}. Raise `sequence_length`, or "
+                f'pass truncation_side="left".{advice}',
+                stacklevel=5,
+            )
+
     # For `export_saved_model`
 
     def _signatures(self) -> Signatures:
@@ -115,6 +128,14 @@ class RowPreprocessor(TokenizerWrapper):
             "CausalLMPreprocessor, a Seq2SeqPreprocessor or a ChatPreprocessor."
         )
 
+    def _task_stop_ids(self) -> list[int]:
+        """The ids at which `generate` stops, beside the tokenizer's."""
+        return []
+
+    def _task_template(self) -> str | None:
+        """The chat template that a task is trained with, if that is not the tokenizer's."""
+        return None
+
     def _begun(self, text: TextInput, template: Sequence[Slot], length: int, side: str) -> Features:
         """For `_task_prompts`: the texts in a template, without what follows them there."""
         warn_if_bypassed(self, "`generate`")
@@ -122,7 +143,23 @@ class RowPreprocessor(TokenizerWrapper):
         rows = RowFormat(self._compiled, side=side, sequence_length=length, padding_side="right")
 
         def build(texts: tf.Tensor) -> Features:
-            return rows.lay_out([self._encoding_of(texts, side == "decoder_")], opening).outputs()
+            encoding = self._encoding_of(texts, side == "decoder_")
+            splits = with_room_to_reply(encoding.row_splits, len(opening) - 1, length)
+            return rows.lay_out([encoding._replace(row_splits=splits)], opening).outputs()
 
         batch = text_batch(text)
         return self._run_on_rows(("prompts", length), build, batch, batch.flat())
+
+
+def with_room_to_reply(splits: tf.Tensor, added: int, length: int, advice: str = "") -> tf.Tensor:
+    """The prompts' splits, unless one fills its row once tokens are added to it."""
+    lengths = lengths_of(splits) + added
+    is_full = lengths >= length
+    return checked(
+        splits,
+        ~tf.reduce_any(is_full),
+        *("The prompt in row", first_where(is_full, tf.range(tf.size(lengths)))),
+        *("has", first_where(is_full, lengths)),
+        f"tokens, which leaves no room for a reply in a row of {length}. Pass `generate` a greater "
+        f"`max_length`, or {advice or 'shorten the prompt'}.",
+    )

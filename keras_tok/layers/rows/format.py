@@ -126,6 +126,11 @@ class Rows:
             self._made[key] = values
         return self._made[key]
 
+    def column(self, name: str, on_template: bool) -> Tensor:
+        """A column of flags that is no output."""
+        flags = self.packed.column(name, on_template)
+        return self._padding.rows(flags, self.packed.row_splits, False)
+
     def dense(self, key: str) -> tf.Tensor:
         """For a step that needs a matrix. Ragged rows are padded on the right."""
         rows = self[key]

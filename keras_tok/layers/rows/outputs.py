@@ -38,6 +38,7 @@ OUTPUTS = {
     "sequence_ids": Kind(_of_slot(lambda slot: "AB".find(str(slot.content))), -1),
     "sample_index": Kind(Packed.samples, per_row=True),
     "assistant_mask": Kind(_column("assistant_mask", False), False, "assistant_masks"),
+    "truncated": Kind(Packed.was_cut, False, per_row=True),
 }
 # Those that any text has. `names` may rename them in every layer, so one dict serves several.
 TEXT_OUTPUTS = tuple(OUTPUTS)[: list(OUTPUTS).index("sample_index") + 1]
@@ -61,7 +62,9 @@ def name_outputs(keys: Sequence[str], names: Names, id_dtype: str, side: str) ->
         name = names.get(side + key, prefix + names.get(key, key))
         if not isinstance(OUTPUTS[key].on_padding, bool):
             return Output(key, name, id_dtype if key == "token_ids" else "int32")
-        counts = in_transformers or name.removeprefix(side) == "attention_mask"
+        counts = (in_transformers and not OUTPUTS[key].per_row) or name.removeprefix(
+            side
+        ) == "attention_mask"
         return Output(key, name, "int32" if counts else "bool")
 
     return {key: output(key) for key in keys}

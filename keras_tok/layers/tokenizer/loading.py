@@ -166,9 +166,12 @@ class Loading:
         The other keys of a config that is already there are kept. It warns of each rule that those
         files cannot express, and of the texts that it affects.
         """
-        in_strings = self._engine.options.special_tokens_in_strings
-        for difference in write_for_transformers(self._engine.spec, folder, in_strings):
-            warnings.warn(f"The exported tokenizer can give other ids. {difference}", stacklevel=2)
+        export_spec(self._engine.spec, folder, self._engine.options.special_tokens_in_strings)
+
+
+def export_spec(spec: Spec, folder: PathLike, special_tokens_in_strings: bool) -> None:
+    for difference in write_for_transformers(spec, folder, special_tokens_in_strings):
+        warnings.warn(f"The exported tokenizer can give other ids. {difference}", stacklevel=3)
 
 
 def _suits(cls: Any, family: Family) -> bool:

@@ -11,7 +11,8 @@ import tensorflow as tf
 from transformers.utils import chat_template_utils
 
 from keras_tok import ChatPreprocessor, UnsupportedTokenizerError
-from keras_tok.graph.chat.jinja.template import ChatTemplate
+from keras_tok.graph.chat.jinja import syntax
+from keras_tok.graph.chat.jinja.template import ChatTemplate, Conversations
 from keras_tok.graph.chat.probes import Layout
 
 NOW = datetime(2026, 3, 4, 5, 6, 7)
@@ -65,8 +66,10 @@ def seeded_conversations(source, count, seed=0):
     return [[{"role": role, "content": content()} for role in roles()] for _ in range(count)]
 
 
-def reference_text(source, conversation, **variables):
-    """The text, or the error."""
+def reference_text(source, conversation, *, keeps_nulls=False, **variables):
+    """The text, or the error. `apply_chat_template` drops the nulls and calls this."""
+    if not keeps_nulls:
+        conversation = chat_template_utils._normalize_chat_messages(conversation)
     with mock.patch.object(chat_template_utils, "datetime", mock.Mock(now=lambda: NOW)):
         try:
             texts, _ = chat_template_utils.render_jinja_template(
@@ -79,17 +82,20 @@ def reference_text(source, conversation, **variables):
 
 def compiled(source, **variables):
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
-    return ChatTemplate(source, TOKENS | defaults | variables, NOW)
+    return ChatTemplate(syntax.parse(source), TOKENS | defaults | variables, NOW)
 
 
 def render(template, conversations):
     """Each conversation's text, authors and error."""
     turns = [turn for conversation in conversations for turn in conversation]
-    columns = template.render(
+    batch = Conversations(
         tf.constant([template.roles.index(turn["role"]) for turn in turns], tf.int32),
         tf.constant([turn["content"] for turn in turns], tf.string),
+        tf.zeros([len(turns)], tf.bool),
         tf.constant([0, *accumulate(map(len, conversations))]),
+        tf.range(len(conversations)),
     )
+    columns = template.render(batch)
     return [
         [text.decode() for text in row] for row in zip(*(c.numpy() for c in columns), strict=True)
     ]
@@ -103,6 +109,14 @@ class Outcome:
     mask: str = ""  # why there is none
 
 
+def agrees(wanted, text, authors, error):
+    if isinstance(wanted, str):
+        is_whole = len(re.sub(r"[()\[\]]", "", authors)) == len(text.encode())
+        return not error and text == wanted and is_whole
+    is_own = type(wanted).__name__ == "TemplateError"  # `raise_exception`, whose words must match
+    return bool(error) and (not is_own or error.endswith(str(wanted)))
+
+
 def compare(source, conversations, **variables):
     expected = [reference_text(source, conversation, **variables) for conversation in conversations]
     outcome = Outcome(sum(isinstance(text, str) for text in expected))
@@ -113,21 +127,13 @@ def compare(source, conversations, **variables):
         outcome.refusal = str(error)
         return outcome
     try:
-        layout.unmasked_prompt()
-    except ValueError as error:
-        outcome.mask = "No `assistant_mask`: " + (
-            "no end token" if "no end" in str(error) else "not found"
-        )
+        layout.replies()
+    except ValueError:
+        outcome.mask = "No `assistant_mask`"
     for conversation, wanted, (text, authors, error) in zip(
         conversations, expected, render(template, conversations), strict=True
     ):
-        if isinstance(wanted, str):
-            is_whole = len(re.sub("[()]", "", authors)) == len(text.encode())
-            is_right = not error and text == wanted and is_whole
-        else:  # Only `raise_exception` has words of the template's own.
-            is_own = type(wanted).__name__ == "TemplateError"
-            is_right = error.endswith(str(wanted)) and error if is_own else error
-        if not is_right:
+        if not agrees(wanted, text, authors, error):
             outcome.wrong.append((conversation, wanted, error or text))
     return outcome
 

@@ -41,7 +41,7 @@ def dialogue(*contents):
 
 
 BATCH = [dialogue("a", "bc"), dialogue("")]
-DENSE = {"role": [["user", "assistant"], ["", "user"]], "content": [["a", "bc"], ["pad", ""]]}
+DENSE = {"role": [["user", "assistant"], ["", "user"]], "content": [["a", "bc"], ["", ""]]}
 EXPECTED = {
     "token_ids": [[USER, 97, END, ASSISTANT, 98, 99, END], [USER, END, 0, 0, 0, 0, 0]],
     "padding_mask": [[True] * 7, [True] * 2 + [False] * 5],
@@ -151,7 +151,6 @@ def test_the_mask_leaves_out_what_a_turn_shares_with_the_generation_prompt():
 @pytest.mark.parametrize(
     "template, cause",
     [
-        ("{% for m in messages %}<a>{{ m.content }}\n{% endfor %}", "no end token"),
         ("{{ messages | join('<end>', attribute='content') }}", "cannot be found"),
         ("{% set x %}{% generation %}{% endgeneration %}{% endset %}", "line 1 is inside"),
     ],
@@ -171,13 +170,12 @@ def test_a_mask_that_would_mislead_is_refused(template, cause):
         ([BATCH[0], [{"role": "end", "content": ""}]], "0 of .* row 1 has the unknown role 'end'"),
         ([{"role": "", "content": "a"}], "unknown role ''"),
         ([BATCH[0], [{"role": "user"}]], "row 1 has no `content`"),
-        ([{"role": "user", "content": "", "tool_calls": []}], "row 0 has the key `tool_calls`"),
-        ([{"role": "user", "content": [{"text": "a"}]}], "row 0 has the list"),
+        ({"role": [["user", "", "user"]], "content": [["a", "b", "c"]]}, "1 of .* unknown role ''"),
         ({"role": [["user"], ["user"]], "content": [["a"], ["a", "b"]]}, "row 1 has 1 roles and 2"),
         ({"role": [["user"]], "content": [["a"], ["b"]]}, "1 rows, and `content` has 2"),
         ({"role": [["user"]], "content": ["a"]}, "2 axes"),
         ({"role": "user", "content": "a"}, "one message"),
-        (["Hello"], "row 0 is the str 'Hello'"),
+        (["Hello"], "row 0 is not valid JSON: at byte 0"),
         (dialogue(*["a"] * (MAX_TURNS + 1)), f"row 0 has {MAX_TURNS + 1} turns"),
     ],
 )
@@ -206,6 +204,11 @@ def test_text_follows_the_tokenizers_errors_and_limit():
         ({"template_variables": {"x": {1}}}, "must be JSON data"),
         ({"template_variables": {"tools": []}}, "Pass that as `tools=`"),
         ({"outputs": ["offsets"]}, "'assistant_mask'"),
+        ({"template_variables": {"continue_final_message": True}}, "as `continue_final_message=`"),
+        ({"continue_final_message": True, "add_generation_prompt": True}, "Leave one of them out"),
+        ({"train_on": "last"}, "changes only `assistant_mask`"),
+        ({"overflow": "drop_turns"}, "needs a `sequence_length`"),
+        ({"overflow": "drop"}, "`overflow`"),
         ({"truncation_side": "both"}, "`truncation_side`"),
     ],
 )

@@ -6,4 +6,5 @@ for each conversation: `if` is a mask, and `for` is one `tf.while_loop`.
 
     syntax -> statements -> expressions -> filters, methods, operators -> lists, string_methods
     all of them on: flow, loops (control), values (run time), static_values (compile time)
+    for JSON: json_values on json_tables, and recursion
 """

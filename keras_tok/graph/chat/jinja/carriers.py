@@ -12,8 +12,10 @@ from keras_tok.graph.chat.jinja.values import (
     GONE,
     Choice,
     Flag,
+    JsonMessage,
     Listed,
     Message,
+    Node,
     Number,
     Series,
     Text,
@@ -31,6 +33,8 @@ from keras_tok.graph.chat.jinja.values import (
 _MAX_ITEMS = 10_000
 _BLANKS: dict[type, list[Any]] = {Text: [b"", b""], Number: [0], Flag: [False], Message: [0]}
 _DTYPES = {Text: tf.string, Number: tf.int64, Flag: tf.bool, Message: tf.int64}
+_BLANKS |= {Node: [0], JsonMessage: [0]}
+_DTYPES |= {Node: tf.int32, JsonMessage: tf.int32}
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Evaluates the expressions of a template."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import tensorflow as tf
@@ -14,7 +13,7 @@ from keras_tok.graph.chat.jinja.methods import Keywords
 from keras_tok.graph.chat.jinja.operators import Truth, printed, truth
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.values import (
-    Dynamic,
+    Function,
     Method,
     Namespace,
     Value,
@@ -23,14 +22,6 @@ from keras_tok.graph.chat.jinja.values import (
     is_static,
     list_of,
 )
-
-
-@dataclass(eq=False)
-class Function(Dynamic):
-    """A macro, or a function that the compiler runs itself."""
-
-    call: Callable[[list[Value], Keywords], Value]
-    example, description = len, "a macro or function"
 
 
 def evaluate(flow: Flow, scope: Scope, node: nodes.Node | None) -> Value:
@@ -97,7 +88,11 @@ def _evaluate(flow: Flow, scope: Scope, node: nodes.Node) -> Value:
             value = value_of(node.node)
             return filters.apply_test(flow, node.name, value, *_arguments(flow, scope, node))
         case nodes.Call():
-            callee, (args, kwargs) = value_of(node.node), _arguments(flow, scope, node)
+            if isinstance(node.node, nodes.Getattr):
+                callee = members.callee(flow, value_of(node.node.node), node.node.attr)
+            else:
+                callee = value_of(node.node)
+            args, kwargs = _arguments(flow, scope, node)
             return flow.each(lambda callee: _call(flow, callee, args, kwargs), callee)
     raise Unsupported(f"an expression of the kind {type(node).__name__}")
 
@@ -209,7 +204,9 @@ def global_functions(flow: Flow) -> dict[str, Function]:
         "raise_exception": raise_exception,
         **{name: partial(refused, name) for name in ("cycler", "joiner", "lipsum")},
     }
-    return {name: Function(call) for name, call in functions.items()}
+    return {
+        name: Function(call, dict if name == "dict" else len) for name, call in functions.items()
+    }
 
 
 def assign_attributes(flow: Flow, owner: Value, attributes: dict[str, Value]) -> None:

@@ -1,13 +1,11 @@
 """Jinja's filters and tests. On static values, jinja2 runs its own."""
 
-import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja import lists, members, methods, string_methods
+from keras_tok.graph.chat.jinja import json_values, lists, members, methods, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
 from keras_tok.graph.chat.jinja.methods import Keywords
 from keras_tok.graph.chat.jinja.operators import (
@@ -20,13 +18,13 @@ from keras_tok.graph.chat.jinja.operators import (
     truth,
 )
 from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.to_json import Style, to_json
 from keras_tok.graph.chat.jinja.values import (
-    Choice,
-    Flag,
     Listed,
     Loop,
     Markup,
     Message,
+    Node,
     Number,
     Once,
     Record,
@@ -34,8 +32,10 @@ from keras_tok.graph.chat.jinja.values import (
     Text,
     Value,
     describe,
+    either,
     is_static,
 )
+from keras_tok.graph.json.lexemes import Kind
 
 _TESTS_OF_TYPE = {
     *("defined", "undefined", "none", "boolean", "true", "false", "integer", "float", "number"),
@@ -51,8 +51,6 @@ _COMPARISONS = {
     "in": "in",
 }
 _SELECTIONS = ("select", "reject", "selectattr", "rejectattr")
-_HOLE = "keras_tok hole {} \x00"  # stands for a run-time value while `json` lays out the rest
-_DUMPED_HOLE = re.compile(r'"keras_tok hole (\d+) \\u0000"')
 
 
 def apply_test(flow: Flow, name: str, value: Value, args: list[Value], kwargs: Keywords) -> Truth:
@@ -63,6 +61,9 @@ def apply_test(flow: Flow, name: str, value: Value, args: list[Value], kwargs: K
 
 def _test(flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Truth:
     value, *args = args
+    if isinstance(value, Node) and (name in _TESTS_OF_TYPE or _is_identity_test(name, args)):
+        call = partial(flow.static, flow.sandbox.call_test, name)
+        return json_values.passes(flow, value, lambda example: call(example, args, kwargs))
     is_of_type = name in _TESTS_OF_TYPE and not isinstance(value, Loop)
     if is_static(value, *args, *kwargs.values()) or is_of_type:
         return bool(flow.static(flow.sandbox.call_test, name, example_of(value), args, kwargs))
@@ -76,6 +77,10 @@ def _test(flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Truth:
         case "sameas", [None | bool()]:
             return False
     raise Unsupported(f"the test `{name}` on {describe(value)}")
+
+
+def _is_identity_test(name: str, args: list[Value]) -> bool:
+    return name == "sameas" and all(isinstance(other, bool | None) for other in args)
 
 
 def apply_filter(flow: Flow, name: str, value: Value, args: list[Value], kwargs: Keywords) -> Value:
@@ -92,7 +97,8 @@ def _default(flow: Flow, value: Value, default: Value, also_if_false: Value) -> 
     def chosen(value: Value, also_if_false: Value) -> Value:
         if isinstance(value, Undefined):
             return default
-        is_kept = flow.branch(truth(flow, also_if_false), lambda: truth(flow, value), lambda: True)
+        is_defined = partial(apply_test, flow, "defined", value, [], {})
+        is_kept = flow.branch(truth(flow, also_if_false), partial(truth, flow, value), is_defined)
         return flow.branch(is_kept, lambda: value, lambda: default)
 
     return flow.each(chosen, value, also_if_false)
@@ -108,9 +114,13 @@ def _filter(flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Value
     match name, args, [*kwargs]:
         case "string", [], []:
             return value if isinstance(value, Markup) else printed(flow, value)
-        case "safe", [], [] if isinstance(value, Text):
-            return Markup(value)
-        case "trim" | "replace", _, [] if not isinstance(value, Markup):
+        case "safe", [], [] if isinstance(value, Text | Node):
+            return Markup(printed(flow, value))
+        case "indent", [] | [int() | str()], [] if isinstance(value, Text | Node):
+            text = json_values.as_text(flow, value) if isinstance(value, Node) else value
+            indent = flow.sandbox.call_filter("indent", "\n.", args)[1:-1]
+            return string_methods.indented(methods.blanked(flow, text, 1 + len(indent)), indent)
+        case "trim" | "replace" | "lower" | "upper", _, [] if not isinstance(value, Markup):
             method = "strip" if name == "trim" else name
             return methods.call_method(flow, printed(flow, value), method, args, {})
         case "length" | "count", [], []:
@@ -120,18 +130,48 @@ def _filter(flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Value
         case "abs", [], [] if isinstance(value, Number):
             return Number(abs(value.tensor))
         case "tojson", _, _ if is_static(*args, *kwargs.values()):
-            return _json(flow, value, args, kwargs)
+            return to_json(flow, flow.static(Style, *args, **kwargs), "", value)
         case "items", [], [] if isinstance(value, Message | Record):
             pairs = methods.call_method(flow, value, "items", [], {})
             return lists.once(flow, lists.items_of(flow, pairs))
-    is_list = is_static(value) or isinstance(value, Series | Listed | Once | Text)
+    if isinstance(value, Node) and (result := _of_node(flow, name, value, args, kwargs)):
+        return result
+    if isinstance(value, Node) and name in ("map", *_SELECTIONS):  # these pass over a false value
+        value = either(truth(flow, value).tensor, value, []) if type(value) is Node else value  # type: ignore[union-attr]
+    is_list = is_static(value) or isinstance(value, Series | Listed | Once | Text | Node)
     if not is_list or (result := _of_list(flow, name, value, args, kwargs)) is NotImplemented:
         raise Unsupported(f"the filter `{name}` on {describe(value)}")
     return result
 
 
+def _of_node(flow: Flow, name: str, node: Node, args: list[Value], kwargs: Keywords) -> Value:
+    """None unless the filter treats a JSON value otherwise than a list."""
+    keywords = dict(kwargs)
+    case_sensitive = keywords.pop("case_sensitive", False)
+    if args or not is_static(*kwargs.values()):
+        return None
+    in_order = partial(json_values.in_order, flow, node, case_sensitive=case_sensitive)
+    match name, [*keywords.items()]:
+        case "items", []:
+            json_values.require(flow, node, "an object", Kind.OBJECT, Kind.NOTHING)
+            return lists.once(flow, json_values.entries(flow, node, "items"))
+        case "dictsort", []:
+            json_values.require(flow, node, "an object", Kind.OBJECT)
+            return json_values.entries(flow, node, "items", in_order(None))
+        case "sort", [] | [("attribute", str())]:
+            json_values.require(flow, node, "a list", Kind.ARRAY)
+            return in_order(keywords.get("attribute"))
+        case "last", []:
+            return lists.element(flow, lists.items_of(flow, node), -1)
+        case "reverse", []:
+            return _of_list(flow, name, json_values.as_list(flow, node), [], {})
+    return None
+
+
 def _length(flow: Flow, value: Value) -> Value:
     match value:
+        case Node():
+            return json_values.length(flow, value)
         case Text():
             return string_methods.length(value)
         case Markup():
@@ -158,6 +198,8 @@ def _of_list(flow: Flow, name: str, value: Value, args: list[Value], kwargs: Key
             backwards = lists.sliced(flow, items(), None, None, -1)
             is_generator = isinstance(value, Once)
             return lists.value_of(backwards) if is_generator else lists.once(flow, backwards)
+        case "unique", [], []:
+            return lists.once(flow, _without_repeats(flow, items()))
         case "join", [] | [_], [] | ["attribute"]:
             part = _getter(flow, kwargs.get("attribute"))
             separator = printed(flow, args[0] if args else "")
@@ -170,6 +212,22 @@ def _of_list(flow: Flow, name: str, value: Value, args: list[Value], kwargs: Key
         case _, _, [] if name in _SELECTIONS and (args or not name.endswith("attr")):
             return lists.once(flow, lists.filtered(flow, items(), _selection(flow, name, args)))
     return NotImplemented
+
+
+def _without_repeats(flow: Flow, items: lists.Items) -> lists.Items:
+    """Of strings, whatever their case."""
+    series = lists.as_series(flow, items)
+
+    def key(place: Number) -> Value:
+        return methods.call_method(flow, series.at(place.tensor), "lower", [], {})
+
+    def is_first(place: Number) -> Truth:
+        is_same = partial(compare, flow, "eq", key(place))
+        earlier = lists.filtered(flow, Series(place.tensor, Number), lambda p: is_same(key(p)))
+        return negated(truth(flow, earlier))
+
+    places = lists.as_series(flow, lists.filtered(flow, Series(series.length, Number), is_first))
+    return Series(places.length, lambda index: series.at(places.at(index).tensor))
 
 
 def _selection(flow: Flow, name: str, args: list[Value]) -> Callable[[Value], Truth]:
@@ -194,41 +252,3 @@ def _getter(flow: Flow, path: Value) -> Callable[[Value], Value]:
         return item
 
     return get
-
-
-def _json(flow: Flow, value: Value, args: list[Value], kwargs: Keywords) -> Value:
-    holes: list[Value] = []
-
-    def with_holes(part: Value) -> Any:
-        flow.sandbox.step()
-        match part:
-            case Record():
-                return {key: with_holes(field) for key, field in part.fields.items()}
-            case Listed():
-                return [with_holes(item) for item in part.items]
-            case Text() | Number() | Flag() | Choice():
-                holes.append(part)
-                return _HOLE.format(len(holes) - 1)
-        if not is_static(part):
-            raise Unsupported(f"`tojson` of {describe(part)}")
-        return part
-
-    def dumped(part: Value) -> Value:
-        if isinstance(part, Text):
-            if args[0] if args else kwargs.get("ensure_ascii"):
-                raise Unsupported("`tojson` of a message's text with `ensure_ascii`")
-            flow.pay_for_ops(5)
-            escaped = string_methods.escaped_for_json(methods.blanked(flow, part, growth=6))
-            return flow.concatenated(['"', escaped, '"'])
-        if isinstance(part, Number):
-            return printed(flow, part)
-        if not is_static(part) or isinstance(part, list | tuple | dict):
-            raise Unsupported("`tojson` of a list or dict that the messages choose")
-        return flow.static(flow.sandbox.call_filter, "tojson", part, args, kwargs)
-
-    layout = flow.static(flow.sandbox.call_filter, "tojson", with_holes(value), args, kwargs)
-    parts: list[Value] = _DUMPED_HOLE.split(layout)
-    if len(parts) != 2 * len(holes) + 1:
-        raise Unsupported("`tojson` of a string that is reserved for the compiler")
-    parts[1::2] = [flow.each(dumped, holes[int(number)]) for number in parts[1::2]]
-    return flow.concatenated(parts)

@@ -11,7 +11,7 @@ import tensorflow as tf
 from jinja2 import Undefined
 
 from keras_tok.graph.chat.jinja.static_values import Sandbox
-from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.syntax import OutOfSteps, Unsupported, deferred
 from keras_tok.graph.chat.jinja.values import (
     GONE,
     Choice,
@@ -42,11 +42,13 @@ class Abandoned(Exception):
 
 
 class Turns(NamedTuple):
-    """The messages of the batch, flat."""
+    """The messages of the batch, flat. From JSON, the tensors have an entry for each node."""
 
     roles: Sequence[str]
     role_ids: tf.Tensor
-    contents: Text
+    left_out: tf.Tensor  # of `assistant_mask`
+    contents: Text | None = None
+    tables: Any = None  # of the JSON
 
 
 @dataclass(eq=False)
@@ -152,6 +154,25 @@ class Flow:
         except Exception as error:
             self.fail(str(error))
 
+    @property
+    def reads_json(self) -> bool:
+        return self.turns is not None and self.turns.tables is not None
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """With JSON, a construct that has no ops fails only the conversations that reach it.
+
+        Most such code is for a type of value that few conversations have.
+        """
+        active, store = self.active, self.store
+        try:
+            yield
+        except Unsupported as construct:
+            if not self.reads_json or isinstance(construct, OutOfSteps):
+                raise
+            self.active, self.store = active, store
+            self.fail(deferred(construct))
+
     # Branches
 
     def branch(
@@ -189,7 +210,8 @@ class Flow:
             self.sandbox.step(_STEPS_A_BRANCH)
             self.active, self.store, self.line = Mask(active, condition), before, line
             try:
-                results.append(body())
+                with self.attempt():
+                    results.append(body())
             except Abandoned:
                 results.append(GONE)
                 continue
@@ -216,7 +238,7 @@ class Flow:
         for body in bodies:
             self.sandbox.step(_STEPS_AN_ITERATION)
             entered, self.exits, store = self.active, [], None
-            with suppress(Abandoned):
+            with suppress(Abandoned), self.attempt():
                 body()
                 store = self.store
             store = self._with_exits(store, [exit for exit in self.exits if not exit.is_break])

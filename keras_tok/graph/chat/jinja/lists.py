@@ -6,7 +6,7 @@ from functools import partial
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja import string_methods
+from keras_tok.graph.chat.jinja import json_values, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
 from keras_tok.graph.chat.jinja.loops import repeat
 from keras_tok.graph.chat.jinja.syntax import Unsupported
@@ -14,6 +14,7 @@ from keras_tok.graph.chat.jinja.values import (
     Flag,
     Listed,
     Message,
+    Node,
     Number,
     Once,
     Record,
@@ -49,6 +50,8 @@ def items_of(flow: Flow, value: Value) -> Items:
                 raise Unsupported(f"a second pass over {value.description}")
             flow.set(value, {"unused": False})
             return items_of(flow, value.items)
+        case Node():
+            return json_values.items_of(flow, value)
         case Text():
             return string_methods.characters(value)
     if not is_static(value):

@@ -2,27 +2,32 @@
 
 from functools import partial
 
+import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja import lists, string_methods
+from keras_tok.graph.chat.jinja import json_values, lists, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
 from keras_tok.graph.chat.jinja.operators import arithmetic, compare, example_of, field_of
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.values import (
+    Function,
     Listed,
     Loop,
     Message,
     Method,
     Namespace,
+    Node,
     Number,
     Record,
     Series,
     Text,
     Value,
     describe,
+    either,
     is_static,
     keys_of,
 )
+from keras_tok.graph.json.lexemes import Kind
 
 
 def attribute(flow: Flow, owner: Value, name: str) -> Value:
@@ -30,8 +35,20 @@ def attribute(flow: Flow, owner: Value, name: str) -> Value:
     return flow.each(lambda owner: _attribute(flow, owner, name), owner)
 
 
+def callee(flow: Flow, owner: Value, name: str) -> Value:
+    """`owner.name`, where it is called at once. No JSON value can be, so it is a method."""
+    return flow.each(
+        lambda one: Method(one, name) if isinstance(one, Node) else _attribute(flow, one, name),
+        owner,
+    )
+
+
 def _attribute(flow: Flow, owner: Value, name: str) -> Value:
     match owner:
+        case Node():
+            return json_values.attribute(flow, owner, name)
+        case Function(example=type()) if name == "fromkeys":
+            return Method(owner.example, name)
         case Namespace():
             return flow.get(owner, name)
         case Loop():
@@ -83,8 +100,14 @@ def item(flow: Flow, owner: Value, key: Value) -> Value:
 
 def _item(flow: Flow, owner: Value, key: Value) -> Value:
     if is_static(owner, key) or isinstance(owner, Undefined):
-        return flow.static(flow.sandbox.getitem, owner, example_of(key))
+        return flow.static(flow.sandbox.getitem, owner, key if is_static(key) else "")
     match owner, key:
+        case Node(), _:
+            return json_values.item(flow, owner, key)
+        case dict() | Record(), Node() | Text():
+            return looked_up(flow, owner, key, Undefined("the dict has no such key"))
+        case _, Node():
+            return _item(flow, owner, json_values.as_number(flow, key))
         case Record(), str() | int() if key in owner.fields:
             return owner.fields[key]
         case _, str():
@@ -96,6 +119,18 @@ def _item(flow: Flow, owner: Value, key: Value) -> Value:
     raise Unsupported(f"{describe(key)} as an index into {describe(owner)}")
 
 
+def looked_up(flow: Flow, mapping: Value, key: Node | Text, default: Value) -> Value:
+    """In a dict whose keys are static, under one that is not."""
+    result, is_absent = default, tf.constant(True)
+    for known in keys_of(mapping):
+        flow.pay_for_ops()
+        if (is_it := compare(flow, "eq", key, known)) is not False:
+            result = either(is_it.tensor, _item(flow, mapping, known), result)  # type: ignore[union-attr]
+            is_absent &= ~is_it.tensor  # type: ignore[union-attr]
+    json_values.refuse_attributes(flow, key, is_absent)
+    return result
+
+
 def sliced(flow: Flow, owner: Value, start: Value, stop: Value, step: Value) -> Value:
     return flow.each(partial(_sliced, flow), owner, start, stop, step)
 
@@ -103,6 +138,15 @@ def sliced(flow: Flow, owner: Value, start: Value, stop: Value, step: Value) -> 
 def _sliced(flow: Flow, owner: Value, start: Value, stop: Value, step: Value) -> Value:
     if not is_static(step):
         raise Unsupported("a slice with a computed step")
+    if isinstance(owner, Node):
+
+        def as_a(example: object) -> Value:
+            return _sliced(flow, json_values.converted(flow, owner, example), start, stop, step)
+
+        return json_values.by_kind(flow, owner, {Kind.STRING: partial(as_a, "")}, partial(as_a, []))
+    start, stop = (
+        json_values.as_number(flow, x) if isinstance(x, Node) else x for x in (start, stop)
+    )
     # Unlike an index, a slice does not go through the sandbox, so it raises what Python raises.
     bounds = slice(example_of(start), example_of(stop), step)
     static_result = flow.static(lambda: example_of(owner)[bounds])

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja import lists, members, string_methods
+from keras_tok.graph.chat.jinja import json_values, lists, members, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
 from keras_tok.graph.chat.jinja.operators import (
     any_of,
@@ -22,6 +22,7 @@ from keras_tok.graph.chat.jinja.values import (
     Listed,
     Loop,
     Message,
+    Node,
     Number,
     Once,
     Record,
@@ -37,6 +38,7 @@ from keras_tok.graph.chat.jinja.values import (
     tensors_of,
     where,
 )
+from keras_tok.graph.json.lexemes import Kind
 
 Keywords = dict[str, Value]
 
@@ -64,7 +66,9 @@ def from_jinja(flow: Flow, result: Any) -> Value:
 
 
 def call_method(flow: Flow, owner: Value, name: str, args: list[Value], kwargs: Keywords) -> Value:
-    return with_each(flow, partial(_call, flow, owner, name), args, kwargs)
+    return flow.each(
+        lambda one: with_each(flow, partial(_call, flow, one, name), args, kwargs), owner
+    )
 
 
 def _call(flow: Flow, owner: Value, name: str, args: list[Value], kwargs: Keywords) -> Value:
@@ -72,7 +76,19 @@ def _call(flow: Flow, owner: Value, name: str, args: list[Value], kwargs: Keywor
     if is_static(owner, *args, *kwargs.values()):
         method = flow.static(flow.sandbox.getattr, owner, name)
         return from_jinja(flow, flow.static(flow.sandbox.computed, name, method, *args, **kwargs))
+    if isinstance(owner, Node) and name not in ("get", "items", "keys", "values"):
+        if not hasattr(str, name):
+            raise Unsupported(f"`{name}` of {describe(owner)}")
+        owner = json_values.as_text(flow, owner)
+    if isinstance(owner, Text | str) and name not in ("format", "join"):
+        args = [json_values.as_text(flow, x) if isinstance(x, Node) else x for x in args]
     result = None
+    if isinstance(owner, Node) and not kwargs:
+        return _of_object(flow, owner, name, args)
+    if isinstance(owner, dict | Record) and name == "get" and not kwargs:
+        match args:
+            case [Node() | Text() as key, *default] if len(default) < 2:
+                return members.looked_up(flow, owner, key, [*default, None][0])
     if isinstance(owner, Text):
         result = _of_text(flow, owner, name, args, kwargs)
     elif type(owner) is str:
@@ -94,6 +110,21 @@ def _call(flow: Flow, owner: Value, name: str, args: list[Value], kwargs: Keywor
     return result
 
 
+def _of_object(flow: Flow, node: Node, name: str, args: list[Value]) -> Value:
+    json_values.require(flow, node, "an object", Kind.OBJECT)
+    flow.static(getattr({}, name), *[""] * len(args))  # for a wrong number of arguments
+    if name != "get":
+        return json_values.entries(flow, node, name)
+    key, default = [*args, None][:2]
+    if not isinstance(key, str | Node | Text):
+        raise Unsupported(f"{describe(key)} as a key")
+    if isinstance(key, str):
+        found = json_values.member(flow, node, key)
+    else:
+        found = json_values.value_under(flow, node, key)
+    return either(found.tensor > 0, found, default) if isinstance(found, Node) else found
+
+
 def _of_text(flow: Flow, text: Text, name: str, args: list[Value], kwargs: Keywords) -> Value:
     """None if the graph has no such method."""
     if name in ("split", "rsplit") and kwargs:
@@ -109,6 +140,8 @@ def _of_text(flow: Flow, text: Text, name: str, args: list[Value], kwargs: Keywo
     flow.static(flow.sandbox.computed, name, getattr("", name), *args)  # for wrong arguments
     flow.pay_for_ops(8)
     match name, args:
+        case "lower" | "upper", []:
+            return string_methods.recased(blanked(flow, text, growth=3), name)
         case "strip" | "lstrip" | "rstrip", _:
             sides = {"left": name != "rstrip", "right": name != "lstrip"}
             return string_methods.strip(text, args[0] if args else None, **sides)
@@ -160,7 +193,7 @@ def _of_static_string(
     flow: Flow, text: str, name: str, args: list[Value], kwargs: Keywords
 ) -> Value:
     match name, args:
-        case "join", [Series() | Listed() | Once() as items]:
+        case "join", [Series() | Listed() | Once() | Node() as items]:
             return join_items(flow, items, text, partial(_only_text, flow))
         case "replace", [str(old), Text() as new] if old:
             return join_items(flow, text.split(old), new, lambda part: part)
@@ -171,6 +204,8 @@ def _of_static_string(
 
 def _only_text(flow: Flow, item: Value) -> Value:
     def checked(option: Value) -> Value:
+        if isinstance(option, Node):
+            return json_values.as_text(flow, option)
         flow.static("".join, [example_of(option)])
         return printed(flow, option)
 

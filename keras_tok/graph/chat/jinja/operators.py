@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 import tensorflow as tf
+from markupsafe import escape
 
-from keras_tok.graph.chat.jinja import lists, string_methods
+from keras_tok.graph.chat.jinja import json_values, lists, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.values import (
@@ -17,6 +18,7 @@ from keras_tok.graph.chat.jinja.values import (
     Markup,
     Message,
     Namespace,
+    Node,
     Number,
     Once,
     Record,
@@ -29,7 +31,9 @@ from keras_tok.graph.chat.jinja.values import (
     kind_of,
     options_of,
     tensors_of,
+    where,
 )
+from keras_tok.graph.json.lexemes import Kind
 
 Truth = bool | Flag
 
@@ -63,6 +67,8 @@ def truth(flow: Flow, value: Value) -> Truth:
             return Flag(tf.not_equal(value.tensor, 0))
         case Series():
             return Flag(value.length > 0)
+        case Node():
+            return json_values.truth(flow, value)
     return bool(value)  # the other run-time values are never empty
 
 
@@ -91,6 +97,8 @@ def printed(flow: Flow, value: Value) -> Value:
             return value.text
         case Number():
             return string_methods.of_number(value)
+        case Node():
+            return json_values.printed(flow, value)
     if not is_static(value):
         raise Unsupported(f"{describe(value)} printed as Python prints it")
     return flow.static(flow.sandbox.computed, "str", str, value)
@@ -112,8 +120,12 @@ def _arithmetic(flow: Flow, symbol: str, left: Value, right: Value) -> Value:
     function = _ARITHMETIC[symbol]
     if is_static(left, right):
         return flow.static(flow.sandbox.computed, function.__name__, function, left, right)
+    if isinstance(left, Node) or isinstance(right, Node):
+        return _with_node(flow, symbol, left, right)
     if symbol == "+" and kind_of(left, right) is Text:
         return flow.concatenated([left, right])
+    if symbol == "+" and all(isinstance(example_of(side), str) for side in (left, right)):
+        return Markup(flow.concatenated([_for_html(flow, side) for side in (left, right)]))
     if symbol == "+" and all(isinstance(example_of(side), list) for side in (left, right)):
         both = lists.chained(flow, lists.items_of(flow, left), lists.items_of(flow, right))
         return lists.value_of(both)
@@ -122,9 +134,35 @@ def _arithmetic(flow: Flow, symbol: str, left: Value, right: Value) -> Value:
             return _on_numbers(flow, symbol, left, right)
     elif symbol in "+-":
         flow.static(function, example_of(left), example_of(right))  # raises for unlike types
-    if symbol == "+" and any(hasattr(side, "__html__") for side in (left, right)):
-        raise Unsupported("`| safe` joined to a message's text, which escapes that as HTML")
     raise Unsupported(f"`{symbol}` between {describe(left)} and {describe(right)}")
+
+
+def _with_node(flow: Flow, symbol: str, left: Value, right: Value) -> Value:
+    """The other operand says which type the node must have."""
+
+    def like(example: Any) -> Value:
+        sides = (
+            json_values.converted(flow, side, example) if isinstance(side, Node) else side
+            for side in (left, right)
+        )
+        return _arithmetic(flow, symbol, *sides)
+
+    if symbol != "+":
+        return like(0)
+    if not isinstance(left, Node) or not isinstance(right, Node):
+        return like(example_of(right if isinstance(left, Node) else left))
+    cases = {Kind.ARRAY: partial(like, []), Kind.INTEGER: partial(like, 0)}
+    return json_values.by_kind(flow, left, cases, partial(like, ""))
+
+
+def _for_html(flow: Flow, side: Value) -> Value:
+    """An operand of `+`, where one of the two is marked `safe`."""
+    if isinstance(side, Text):
+        flow.pay_for_ops(5)
+        fits = flow.fits(6 * tf.cast(tf.strings.length(side.data), tf.int64))
+        data, authors = where(fits, tensors_of(side), ["", ""])
+        return string_methods.escaped_for_html(Text(data, authors, 1 / 6))
+    return side.text if isinstance(side, Markup) else str(escape(side))
 
 
 def _on_numbers(flow: Flow, symbol: str, left: Value, right: Value) -> Number:
@@ -155,6 +193,8 @@ def compare(flow: Flow, name: str, left: Value, right: Value) -> Truth:
 
 
 def _ordered(flow: Flow, function: Callable[..., Any], left: Value, right: Value) -> Truth:
+    if isinstance(left, Node) or isinstance(right, Node):
+        return Flag(function(_float(flow, left), _float(flow, right)))
     static_result = flow.static(function, example_of(left), example_of(right))
     if is_static(left, right):
         return static_result
@@ -163,11 +203,49 @@ def _ordered(flow: Flow, function: Callable[..., Any], left: Value, right: Value
     raise Unsupported(f"an order between {describe(left)} and {describe(right)}")
 
 
+def _float(flow: Flow, value: Value) -> tf.Tensor:
+    if isinstance(value, Node):
+        return json_values.as_float(flow, value)
+    if isinstance(value, Number):
+        return tf.cast(value.tensor, tf.float64)
+    if not isinstance(value, int | float):
+        raise Unsupported(f"an order between a JSON value and {describe(value)}")
+    return tf.constant(float(value), tf.float64)
+
+
+def _node_equals(flow: Flow, node: Node, other: Value) -> Truth:
+    other = other.text if isinstance(other, Markup) else other
+    if (result := json_values.equals(flow, node, other)) is not None:
+        return result
+    if not isinstance(example_of(other), list):
+        raise Unsupported(f"`==` between {describe(node)} and {describe(other)}")
+    cases = {Kind.ARRAY: lambda: _lists_equal(flow, json_values.as_list(flow, node), other)}
+    return json_values.by_kind(flow, node, cases, lambda: False)
+
+
+def _lists_equal(flow: Flow, left: Value, right: Value) -> Truth:
+    mine, theirs = lists.items_of(flow, left), lists.items_of(flow, right)
+    lengths = lists.length_of(mine), lists.length_of(theirs)
+
+    def differs(index: Value) -> Truth:
+        return compare(flow, "ne", *(lists.element(flow, side, index) for side in (mine, theirs)))
+
+    def has_equal_items() -> Truth:
+        if known := [length for length in lengths if is_static(length)]:
+            return negated(any_of(map(differs, range(known[0]))))
+        places = Series(lengths[0].tensor, Number)
+        return negated(truth(flow, lists.filtered(flow, places, differs)))
+
+    return flow.branch(compare(flow, "eq", *lengths), has_equal_items, lambda: False)
+
+
 def _equal(flow: Flow, left: Value, right: Value) -> Truth:
     if is_static(left, right):
         return flow.sandbox.computed("eq", operator.eq, left, right)
-    if is_static(left):
+    if is_static(left) or isinstance(right, Node):
         left, right = right, left
+    if isinstance(left, Node):
+        return _node_equals(flow, left, right)
     examples = example_of(left), example_of(right)
     family = next((t for t in (str, int | float, list, dict) if isinstance(examples[0], t)), None)
     if family is None or not isinstance(examples[1], family):
@@ -181,6 +259,8 @@ def _equal(flow: Flow, left: Value, right: Value) -> Truth:
             return Flag(tf.equal(left.length, 0))
         case Listed(), []:
             return False
+        case Series(), Series() | list():
+            return _lists_equal(flow, left, right)
         case Message() | Record(), Message() | Record() | dict():
             if {*keys_of(left)} != {*keys_of(right)}:
                 return False
@@ -192,10 +272,18 @@ def _equal(flow: Flow, left: Value, right: Value) -> Truth:
 def _within(flow: Flow, item: Value, container: Value) -> Truth:
     if is_static(item, container):
         return flow.static(flow.sandbox.computed, "in", operator.contains, container, item)
-    if not isinstance(container, Once):
-        flow.static(operator.contains, example_of(container), example_of(item))  # wrong types
-    if isinstance(container, Text) and isinstance(item, str):
-        return string_methods.contains(container, item) if item else True
+    if isinstance(container, Node):
+        return json_values.holds(flow, container, item)
+    if isinstance(item, Node) and isinstance(example_of(container), str):
+        item = json_values.as_text(flow, item)
+    if isinstance(item, Node) and isinstance(example_of(container), dict):
+        is_container = json_values.is_kind(flow, item, Kind.ARRAY, Kind.OBJECT)
+        flow.fail_where(is_container, "a list or an object cannot be a key.")
+    if not isinstance(container, Once):  # for wrong types
+        wanted = None if isinstance(item, Node) else example_of(item)
+        flow.static(operator.contains, example_of(container), wanted)
+    if isinstance(container, Text) and isinstance(item, str | Text):
+        return item == "" or string_methods.contains(container, item, flow.active.tensor)
     if isinstance(example_of(container), str) or isinstance(container, Namespace):
         raise Unsupported(f"a search for {describe(item)} in {describe(container)}")
     items = lists.items_of(flow, container)
@@ -208,7 +296,7 @@ def _within(flow: Flow, item: Value, container: Value) -> Truth:
 def field_of(flow: Flow, message: Message | Record, key: Any) -> Value:
     if isinstance(message, Record):
         return message.fields[key]
-    roles, role_ids, contents = flow.turns
+    roles, role_ids, _, contents, _ = flow.turns
     if key == "role":
         return Choice(tf.gather(role_ids, message.tensor), roles)
     flow.contents_read.append((flow.active, message.tensor))

@@ -7,16 +7,14 @@ from functools import partial
 import tensorflow as tf
 from jinja2 import Undefined, idtracking, nodes
 
-from keras_tok.graph.chat.jinja import expressions, lists
-from keras_tok.graph.chat.jinja.expressions import Function, condition, evaluate
+from keras_tok.graph.chat.jinja import expressions, lists, recursion, syntax
+from keras_tok.graph.chat.jinja.expressions import condition, evaluate
 from keras_tok.graph.chat.jinja.flow import Flow, Scope
+from keras_tok.graph.chat.jinja.marks import Marker
 from keras_tok.graph.chat.jinja.methods import Keywords
 from keras_tok.graph.chat.jinja.operators import printed
-from keras_tok.graph.chat.jinja.syntax import GENERATION, Unsupported, has_generation_block
-from keras_tok.graph.chat.jinja.values import Loop, Message, Series, Text, Value
-
-# In the final `authors` only, these enclose what the assistant wrote. They stand for no byte.
-OPEN, CLOSE = b"(", b")"
+from keras_tok.graph.chat.jinja.syntax import GENERATION, Unsupported
+from keras_tok.graph.chat.jinja.values import Function, Loop, Series, Value, is_static
 
 _MAX_MACRO_DEPTH = 20
 
@@ -24,11 +22,11 @@ _MAX_MACRO_DEPTH = 20
 class Statements:
     def __init__(self, flow: Flow, tree: nodes.Template) -> None:
         self.flow, self.tree = flow, tree
-        self.has_generation_block = has_generation_block(tree)
         self.hidden_generation_line: int | None = None  # of a block whose place is not known
         self._symbols: dict[tuple[int, str], idtracking.Symbols] = {}
-        self._macro_depth = 0
-        self._can_mark = True
+        self._calls: list[str] = []  # of macros, the outermost first
+        self._reached = syntax.reached_names(tree)
+        self._marker = Marker(flow, syntax.has_generation_block(tree))
 
     def run_template(self, variables: dict[str, Value]) -> None:
         given = Scope(None)
@@ -56,7 +54,8 @@ class Statements:
         for node in body:
             self.flow.line = node.lineno
             self.flow.sandbox.step()
-            self._statement(scope, node)
+            with self.flow.attempt():
+                self._statement(scope, node)
 
     def _statement(self, scope: Scope, node: nodes.Node) -> None:
         flow = self.flow
@@ -123,20 +122,11 @@ class Statements:
 
     # Blocks whose output is a value
 
-    @contextmanager
-    def _without_marks(self) -> Iterator[bool]:
-        """Gives whether the caller may mark: marks do not nest, and a value holds none."""
-        could_mark, self._can_mark = self._can_mark, False
-        try:
-            yield could_mark
-        finally:
-            self._can_mark = could_mark
-
     def _captured(self, scope: Scope, body: Sequence[nodes.Node]) -> Value:
         if line := _line_of_exit(body):
             self.flow.line = line
             raise Unsupported("`break` or `continue` out of a block")
-        with self._without_marks():
+        with self._marker.changed(None):
             return self.flow.captured(partial(self._run, scope, body))
 
     def _filtered_block(self, scope: Scope, node: nodes.AssignBlock | nodes.FilterBlock) -> Value:
@@ -148,44 +138,62 @@ class Statements:
         self, scope: Scope, node: nodes.Macro, args: list[Value], kwargs: Keywords
     ) -> Value:
         flow, names, line = self.flow, [name.name for name in node.args], self.flow.line
-        if self._macro_depth == _MAX_MACRO_DEPTH:
+        if len(self._calls) == _MAX_MACRO_DEPTH:
             raise Unsupported(f"a recursion of `{node.name}` more than {_MAX_MACRO_DEPTH} deep")
+        if special := {"varargs", "kwargs", "caller"} & syntax.names_in(node) - set(names):
+            raise Unsupported(f"a call of `{node.name}`, a macro that uses `{min(special)}`")
+        if len(args) > len(names):
+            flow.fail(f"macro {node.name!r} takes not more than {len(names)} argument(s)")
+        for name in kwargs.keys() - names[len(args) :]:
+            flow.fail(f"macro {node.name!r} takes no keyword argument {name!r}")
+        given = dict(zip(names, args, strict=False)) | kwargs
+
+        def call(*values: Value) -> Value:
+            return self._recursive_macro(scope, node, dict(zip(given, values, strict=True)))
+
+        if flow.reads_json and node.name in self._reached[node.name]:
+            text = flow.each(call, *given.values())
+        else:
+            text = self._macro(scope, node, given)
+        flow.line = line
+        return text
+
+    def _recursive_macro(self, scope: Scope, node: nodes.Macro, given: Keywords) -> Value:
+        flow, reached, most = self.flow, self._reached[node.name], recursion.MAX_JSON_RECURSION
+        depth = sum(name in reached for name in self._calls)
+        if depth >= most and not is_static(*given.values()):
+            flow.fail(f"`{node.name}` calls itself more than {most} deep. Nest the JSON less.")
+        outer = {name: flow.get(scope, name) for name in sorted(reached)}
+        outer = {name: value for name, value in outer.items() if not isinstance(value, Function)}
+        shape, body = recursion.shape_of(given), partial(self._macro, scope, node)
+        if shape is None or not is_static(*outer.values()):
+            return body(given)
+        return recursion.called(flow, (id(node), depth, shape, repr(outer)), given, body)
+
+    def _macro(self, scope: Scope, node: nodes.Macro, given: Keywords) -> Value:
+        flow, names = self.flow, [name.name for name in node.args]
         with self._scope(scope, node) as inner:
-            if special := {"varargs", "kwargs", "caller"} & _names_in(node) - set(names):
-                raise Unsupported(f"a call of `{node.name}`, a macro that uses `{min(special)}`")
-            if len(args) > len(names):
-                flow.fail(f"macro {node.name!r} takes not more than {len(names)} argument(s)")
-            for name in kwargs.keys() - names[len(args) :]:
-                flow.fail(f"macro {node.name!r} takes no keyword argument {name!r}")
-            given = dict(zip(names, args, strict=False)) | kwargs
             missing = {name: Undefined(f"parameter {name!r} was not provided") for name in names}
             flow.set(inner, missing | given)
-            self._macro_depth += 1
+            self._calls.append(node.name)
             try:
                 optional = names[len(names) - len(node.defaults) :]
                 for name, default in zip(optional, node.defaults, strict=True):
                     if name not in given:
                         flow.set(inner, {name: evaluate(flow, inner, default)})
-                text = self._captured(inner, node.body)
+                return self._captured(inner, node.body)
             finally:
-                self._macro_depth -= 1
-        flow.line = line
-        return text
+                self._calls.pop()
 
     def _generation(self, scope: Scope, node: nodes.CallBlock) -> None:
         flow = self.flow
         with self._scope(scope, node) as inner:
             text = self._captured(inner, node.body)
-        if not self._can_mark:
+        if self._marker.next is None:
             self.hidden_generation_line = node.lineno
-        if not self._can_mark or flow.turns is None:
+        if self._marker.next is None or flow.turns is None:
             return flow.write(text)
-        for part in (self._mark(OPEN), text, self._mark(CLOSE)):
-            flow.write(part)
-
-    def _mark(self, mark: bytes, only: tf.Tensor | bool = True) -> Text:
-        blank = tf.fill([self.flow.rows], "")
-        return Text(blank, tf.where(only, mark, blank), copies=0)
+        self._marker.generation(text)
 
     # Loops
 
@@ -206,15 +214,8 @@ class Statements:
                 self._run(inner, node.body)
 
         def marked_step(index: Value, item: Value) -> None:
-            start, entered = len(flow.output), flow.active
-            try:
-                with self._without_marks():
-                    step(index, item)
-            finally:
-                if flow.contents_read and len(flow.output) > start:
-                    is_reply = self._is_reply(item)
-                    flow.output.insert(start, (entered, self._mark(OPEN, is_reply)))
-                    flow.output.append((entered, self._mark(CLOSE, is_reply)))
+            is_result = syntax.mentions(node.iter, "tool_responses")  # Gemma 4's own form
+            self._marker.step(item, partial(step, index, item), is_result=is_result)
 
         def otherwise() -> None:
             with self._scope(scope, node, "else") as inner:
@@ -222,23 +223,9 @@ class Statements:
 
         if node.test:
             items = lists.filtered(flow, items, passes)
-        marks = isinstance(items, Series) and self._can_mark and not self.has_generation_block
-        lists.visit(flow, items, marked_step if marks else step)
+        lists.visit(flow, items, marked_step if isinstance(items, Series) else step)
         if node.else_:
             flow.branch(expressions.truth(flow, items), lambda: None, otherwise)
-
-    def _is_reply(self, item: Value) -> tf.Tensor:
-        """Whether this step's item, or else the first message it read, is the assistant's."""
-        roles, role_ids, _ = self.flow.turns
-        is_reply = tf.constant(False)
-        for mask, message in reversed(self.flow.contents_read):
-            role = tf.gather(role_ids, item.tensor if isinstance(item, Message) else message)
-            is_reply = tf.where(mask.tensor, tf.equal(role, roles.index("assistant")), is_reply)
-        return is_reply
-
-
-def _names_in(node: nodes.Node) -> set[str]:
-    return {name.name for name in node.find_all(nodes.Name)}
 
 
 def _line_of_exit(body: Sequence[nodes.Node]) -> int | None:

@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 
-from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.chat.jinja.syntax import OutOfSteps, Unsupported
 
 _MAX_STEPS = 100_000  # visits to nodes of the tree; the longest published templates take a third
 _MAX_SIZE = 4_000_000  # of one value, in characters
@@ -32,10 +32,10 @@ _REFUSED_FILTERS = {"random", "pprint", "urlize", "striptags"}
 class Sandbox(ImmutableSandboxedEnvironment):
     """transformers' environment, with `now` as the time. Many tools allow more steps."""
 
-    def __init__(self, now: datetime, variables: Mapping[str, Any]) -> None:
+    def __init__(self, now: datetime, variables: Mapping[str, Any], budgets: int = 1) -> None:
         super().__init__()
         self.filters["tojson"] = tojson
-        self._steps_left, self._total_size = _MAX_STEPS + _size(variables), 0
+        self._steps_left, self._total_size = budgets * _MAX_STEPS + _size(variables), 0
         self._context = self.from_string("").new_context()
 
         def strftime_now(format: str) -> str:
@@ -46,7 +46,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def step(self, count: int = 1) -> None:
         self._steps_left -= count
         if self._steps_left < 0:
-            raise Unsupported("a loop, a recursion or code that takes too many steps to compile")
+            raise OutOfSteps("a loop, a recursion or code that takes too many steps to compile")
 
     def computed(self, name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """`function(*args, **kwargs)`, unless that would be too large."""
@@ -67,7 +67,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def _pay(self, size: int) -> None:
         self._total_size += size
         if size > _MAX_SIZE or self._total_size > _MAX_TOTAL_SIZE:
-            raise Unsupported("a value that is too large")
+            raise OutOfSteps("a value that is too large")
 
     def _check_growth(self, name: str, given: list[Any]) -> None:
         sizes = [_size(value) for value in given]

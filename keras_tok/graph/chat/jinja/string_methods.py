@@ -5,7 +5,9 @@ import sys
 from functools import cache
 
 import tensorflow as tf
+from markupsafe import escape
 
+from keras_tok.graph.chat.jinja import strings_in_order
 from keras_tok.graph.chat.jinja.values import (
     BY_MESSAGE,
     BY_TEMPLATE,
@@ -14,13 +16,17 @@ from keras_tok.graph.chat.jinja.values import (
     Series,
     Text,
     authors_of,
+    by_message,
     one_at_a_time,
 )
-from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids
+from keras_tok.graph.tensors.functions import traced_once
+from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids, updated
+from keras_tok.graph.tensors.lean import vector
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined, matches, spliced
 from keras_tok.patterns import re2
 
 _JSON_ESCAPES = [json.dumps(chr(code))[1:-1] for code in range(128)]
+_LINE_BREAK = r"\r\n|[\r\v\f\x1c-\x1e\x85\x{2028}\x{2029}]"
 
 
 def of_number(number: Number) -> Text:
@@ -32,8 +38,31 @@ def length(text: Text) -> Number:
     return Number(tf.cast(tf.strings.length(text.data, unit="UTF8_CHAR"), tf.int64))
 
 
-def contains(text: Text, part: str) -> Flag:
-    return Flag(tf.strings.regex_full_match(text.data, rf"\C*{re2.escaped(part)}\C*"))
+def contains(text: Text, part: str | Text, only: tf.Tensor | bool = True) -> Flag:
+    """A part that is computed is looked for row by row, and `only` in those."""
+    if isinstance(part, str):
+        return Flag(tf.strings.regex_full_match(text.data, rf"\C*{re2.escaped(part)}\C*"))
+    return Flag(has_parts(text.data, tf.where(only, part.data, "")))
+
+
+@traced_once
+def has_parts(texts: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
+    """["abc", "abc"] and ["b", "x"] give [True, False]."""
+
+    def has_part(row: tf.Tensor) -> tf.Tensor:
+        pieces = tf.raw_ops.StringSplitV2(input=texts[row][None], sep=parts[row], maxsplit=1)
+        return tf.size(pieces.values) > 1
+
+    rows = positions(tf.not_equal(parts, ""))
+    found = tf.map_fn(has_part, rows, fn_output_signature=tf.bool)
+    return vector(updated(tf.ones_like(parts, tf.bool), rows, found))
+
+
+def recased(text: Text, name: str) -> Text:
+    """`lower` or `upper`. Beyond ASCII, bytes may move, and so none stays the template's."""
+    data = getattr(strings_in_order, name)(text.data)
+    is_in_place = tf.equal(data, getattr(tf.strings, name)(text.data))
+    return Text(data, tf.where(is_in_place, text.authors, by_message(data).authors), text.copies)
 
 
 def has_affix(text: Text, affix: tf.Tensor | bytes, *, at_end: bool) -> Flag:
@@ -92,11 +121,28 @@ def replace(text: Text, old: str, new: str, most: int = -1) -> Text:
 
 
 def escaped_for_json(text: Text) -> Text:
-    spans = matches(text.data, r'[\x00-\x1f"\\]')
+    return _escaped(text, r'[\x00-\x1f"\\]', _JSON_ESCAPES)
+
+
+def escaped_for_html(text: Text) -> Text:
+    return _escaped(text, "[&<>'\"]", [str(escape(chr(code))) for code in range(128)])
+
+
+def _escaped(text: Text, characters: str, escapes: list[str]) -> Text:
+    spans = matches(text.data, characters)
     codes = tf.gather(tf.io.decode_raw(joined(text.data), tf.uint8), spans.starts)
     codes = tf.cast(codes, tf.int32)
-    authors = tf.gather([BY_MESSAGE * len(escape) for escape in _JSON_ESCAPES], codes)
-    return _rewritten(text, spans, tf.gather(_JSON_ESCAPES, codes), authors, 6)
+    authors = tf.gather([BY_MESSAGE * len(spelling) for spelling in escapes], codes)
+    return _rewritten(text, spans, tf.gather(escapes, codes), authors, 6)
+
+
+def indented(text: Text, indent: str) -> Text:
+    """As the filter `indent`: before each line but the first, unless it is empty."""
+    data = tf.strings.regex_replace(text.data + "\n", _LINE_BREAK, "\n")
+    data = tf.strings.substr(data, tf.zeros_like(data, tf.int32), tf.strings.length(data) - 1)
+    rewrite = r"\1".join(["\n" + indent.replace("\\", "\\\\"), ""])
+    data = vector(tf.strings.regex_replace(data, r"\n([^\n])", rewrite))
+    return Text(data, by_message(data).authors, text.copies * (1 + len(indent)))
 
 
 def _bytes(text: Text, start: tf.Tensor, size: tf.Tensor) -> Text:

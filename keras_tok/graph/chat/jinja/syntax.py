@@ -13,6 +13,8 @@ MAX_SOURCE_CHARACTERS = 100_000  # the longest published templates have under 20
 USUAL_ROLES = ("system", "user", "assistant", "tool")
 GENERATION = "{% generation %}"  # the callee of such a block, which no variable can be named
 
+DEFERRED = "the graph cannot compile"
+
 _MAX_ROLES = 32
 _UNSUPPORTED: dict[type, str] = {
     nodes.Extends: "`extends`",
@@ -26,6 +28,15 @@ _UNSUPPORTED: dict[type, str] = {
 
 class Unsupported(Exception):
     """The graph cannot do exactly this. The argument names the construct."""
+
+
+class OutOfSteps(Unsupported):
+    """The budget for compiling is spent, so nothing more can be tried."""
+
+
+def deferred(construct: object) -> str:
+    """A refusal as the error of the conversations that reach the construct."""
+    return f"{DEFERRED} {construct}. Pass `chat_template=` a version without it."
 
 
 def refusal(construct: object, line: int) -> UnsupportedTokenizerError:
@@ -69,6 +80,26 @@ def parse(source: str) -> nodes.Template:
 
 def has_generation_block(tree: nodes.Template) -> bool:
     return any(name.name == GENERATION for name in tree.find_all(nodes.Name))
+
+
+def names_in(node: nodes.Node) -> set[str]:
+    return {name.name for name in node.find_all(nodes.Name)}
+
+
+def mentions(node: nodes.Node, key: str) -> bool:
+    """As an attribute or as a string."""
+    words = [node, *node.find_all((nodes.Getattr, nodes.Const))]
+    return any(key in (getattr(word, "attr", None), getattr(word, "value", None)) for word in words)
+
+
+def reached_names(tree: nodes.Template) -> dict[str, set[str]]:
+    """For each macro, the names in it and in the macros that it may call, other than arguments."""
+    own = {m.name: names_in(m) - {a.name for a in m.args} for m in tree.find_all(nodes.Macro)}
+    for between in own:
+        for names in own.values():
+            if between in names:
+                names |= own[between]
+    return own
 
 
 def line_of_text_parts(tree: nodes.Template) -> int | None:

@@ -8,8 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
+from jinja2 import Undefined
 
 from keras_tok.graph.chat.jinja.syntax import Unsupported
+from keras_tok.graph.json.document import CONSTANTS, MISSING
+from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.tensors.functions import traced_once
+from keras_tok.graph.tensors.lean import vector
 
 Value = Any
 
@@ -64,6 +69,24 @@ class Message(Dynamic):
 
 
 @dataclass(eq=False)
+class Node(Dynamic):
+    """A value of the batch's JSON, of any type, or a missing one. See `json_values.py`."""
+
+    tensor: tf.Tensor  # int32
+    description = "a JSON value"
+
+    @property
+    def example(self) -> Any:  # type: ignore[override]
+        raise Unsupported(f"this use of {self.description}")
+
+
+class JsonMessage(Node):
+    """An object whose role is known to be one of the template's."""
+
+    description = "a message"
+
+
+@dataclass(eq=False)
 class Record(Dynamic):
     """A dict with static keys."""
 
@@ -114,6 +137,15 @@ class Method(Dynamic):
     example, description = len, "a method"
 
 
+@dataclass(eq=False)
+class Function(Dynamic):
+    """A macro, or a function that the compiler runs itself."""
+
+    call: Callable[[list[Value], dict[str, Value]], Value]
+    example: Any = len
+    description = "a macro or function"
+
+
 class Namespace(Dynamic):
     """Its attributes are in the flow's store, since branches change them apart."""
 
@@ -125,6 +157,10 @@ class Loop(Dynamic):
     index: Value
     items: Value
     description = "`loop`"
+
+
+# Each of these is a fixed number of tensors, so two of a kind can become one.
+_KINDS = (Text, Number, Flag, Message, Node, JsonMessage, Series)
 
 
 def is_static(*values: Value) -> bool:
@@ -179,11 +215,24 @@ def kind_of(*values: Value) -> type | None:
     static_kinds: dict[type, type] = {str: Text, int: Number, bool: Flag}
     types = {type(option) for value in values for option in options_of(value)}
     kind, *others = {static_kinds.get(type_, type_) for type_ in types}
-    return kind if not others and kind in (Text, Number, Flag, Message, Series) else None
+    return kind if not others and kind in _KINDS else None
 
 
 def authors_of(text: str) -> bytes:
     return BY_TEMPLATE * len(text.encode())
+
+
+def by_message(data: tf.Tensor) -> Text:
+    """A text of which the template wrote nothing."""
+    return Text(data, _all_by_message(data))
+
+
+@traced_once
+def _all_by_message(data: tf.Tensor) -> tf.Tensor:
+    sizes = tf.strings.length(data)
+    size = tf.maximum(tf.reduce_max(sizes), 0)
+    longest = from_bytes(tf.fill([size], tf.cast(ord(BY_MESSAGE), tf.uint8)))
+    return vector(tf.strings.substr(longest, tf.zeros_like(sizes), sizes))
 
 
 def tensors_of(value: Value) -> list[Any]:
@@ -191,7 +240,7 @@ def tensors_of(value: Value) -> list[Any]:
     match value:
         case Text():
             return [value.data, value.authors]
-        case Number() | Flag() | Message():
+        case Number() | Flag() | Message() | Node():
             return [value.tensor]
         case str():
             return [value.encode(), authors_of(value)]
@@ -227,6 +276,8 @@ def either(mask: tf.Tensor, first: Value, second: Value) -> Value:
     """`first if mask else second`, for each conversation."""
     if first is GONE or second is GONE or same(first, second):
         return second if first is GONE else first
+    if Node in (type(first), type(second)):
+        first, second = _as_node(first), _as_node(second)
     kind, options = kind_of(first, second), [*options_of(first), *options_of(second)]
     # Static strings stay apart, so that jinja2 can still compute with each of them.
     if kind is None or (kind is Text and is_static(*options) and len(options) <= _MAX_OPTIONS):
@@ -238,6 +289,13 @@ def either(mask: tf.Tensor, first: Value, second: Value) -> Value:
     if kind is Text:
         return Text(tensors[0], tensors[1], max(copies_in(first), copies_in(second)))
     return kind(*tensors)
+
+
+def _as_node(value: Value) -> Value:
+    """The node of a constant that every document has. Anything else stays as it is."""
+    if isinstance(value, Undefined):
+        return Node(MISSING)
+    return next((Node(node) for constant, node in CONSTANTS if same(value, constant)), value)
 
 
 def _choice_between(mask: tf.Tensor, first: Value, second: Value) -> Choice:

@@ -47,12 +47,13 @@ EXACT = {
         "{{ c.count('aa') }}{{ c.find('好') }}{{ c.rfind(',') }}"
         "{{ c.endswith(messages[0].content) }}"
     ),
+    "case": each("{{ c | lower }}{{ (c + 'ßΣ ΑΣ').upper().lower() }}{{ c | indent(2) }}"),
     "replace": each("{{ c.replace('aa', '\\\\1') }}{{ c | replace(',', '', 2) }}"),
     "slices of text": each("{{ c[1:-2] }},{{ c[loop.index:] }},{{ c[-3] }},{{ c | length }}"),
     "characters": each("{% for letter in c %}{{ letter }}.{% endfor %}{{ c | last }}"),
     "formats": each(
         "{{ '{}={x}'.format(c, x=loop.index) }}{{ '<$>'.replace('$', c) }}{{ c ~ 1 ~ none }}"
-        "{{ '-'.join([c, m.role]) }}{{ c | safe }}"
+        "{{ '-'.join([c, m.role]) }}{{ c | safe }}{{ '<' | safe + c }}{{ c | safe + '&' + c }}"
     ),
     "tojson": each("{{ c | tojson }}{{ {'a': [c, loop.last], 'r': m.role} | tojson(indent=1) }}"),
     "numbers": each(
@@ -141,10 +142,9 @@ FIRST = "messages[0].content"
 REFUSED = {
     "{{ " + FIRST + " | wordcount }}": "the filter `wordcount`",
     "{{ " + FIRST + ".casefold() }}": "`casefold`",
-    "{{ '<' | safe + " + FIRST + " }}": "escapes that as HTML",
     "{% for part in " + FIRST + " %}{{ part.text }}{% endfor %}": "drops a string",
     "{{ " + FIRST + "[0]['text'] }}": "drops a string",
-    "{{ messages | tojson }}": "`tojson` of a list",
+    "{{ messages | tojson }}": "`tojson` of a message",
     "{% set g = [1] | select %}{{ g | list }}{{ g | list }}": "a second pass",
     "{% include 'other' %}": "`include`",
     "{% if %}": "a syntax error",

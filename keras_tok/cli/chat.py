@@ -1,0 +1,57 @@
+"""What `--chat` changes in a command."""
+
+import os
+from argparse import Namespace
+from typing import Any
+
+import keras_tok
+from keras_tok.corpus.conversation_shapes import parsed
+from keras_tok.corpus.conversations import Conversation, as_conversation, conversation_batches
+from keras_tok.corpus.lines import open_lines
+from keras_tok.corpus.paths import STANDARD_INPUT
+from keras_tok.formats.files import place
+from keras_tok.shards.manifest import MANIFEST, read_manifest
+
+
+def template_in(path: str | None) -> str | None:
+    if path is None:
+        return None
+    with open_lines(path, None, None) as lines:
+        source = "\n".join(lines)
+    if "{{" not in source and "{%" not in source:
+        raise ValueError(f"{path} holds no Jinja source. Pass a chat_template.jinja.")
+    if source.lstrip().startswith('{"') or source.replace(" ", "").startswith('{\n"'):
+        raise ValueError(f"{path} is JSON. Pass a file with only the template's Jinja source.")
+    return source
+
+
+def chat_layer(tokenizer: Any, arguments: Namespace, output: str | None = None) -> Any:
+    """A run that resumes has the date of its beginning, for a template that writes it."""
+    template = template_in(arguments.chat_template)
+    if template is None and tokenizer.chat_template is None:
+        raise ValueError("This tokenizer has no chat template. Pass --chat-template FILE.")
+    has_begun = output is not None and (place(output) / MANIFEST).exists()
+    return keras_tok.ChatPreprocessor(
+        tokenizer,
+        chat_template=template,
+        padding="none",
+        outputs=["token_ids", "assistant_mask"],
+        made_at=read_manifest(place(output)).rendered_at if output and has_begun else None,
+    )
+
+
+def typed_conversation(text: str | bytes, name: str = "the conversation") -> Conversation:
+    return as_conversation(parsed(os.fsdecode(text), name), None, name)
+
+
+def shown_conversation(text: str) -> Conversation:
+    """The one whose JSON this is, or the first in the file that it names."""
+    if text.lstrip().startswith(("[", "{")):
+        return typed_conversation(text)
+    if text == STANDARD_INPUT or (len(text) < 256 and place(text).is_file()):
+        for batch in conversation_batches(text):
+            return batch.texts[0]  # type: ignore[return-value]
+    raise ValueError(
+        f"{text[:60]!r} is neither a conversation's JSON nor a file of them. Pass one such "
+        'as \'[{"role": "user", "content": "Hi"}]\'.'
+    )

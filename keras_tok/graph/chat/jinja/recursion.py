@@ -1,0 +1,93 @@
+"""A macro that calls itself on JSON, as one function of the graph for each depth.
+
+Written out at each call, a macro with three such calls would be compiled 3 ** depth times.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import tensorflow as tf
+
+from keras_tok.graph.chat.jinja.flow import Abandoned, Failure, Flow, Mask
+from keras_tok.graph.chat.jinja.values import (
+    Choice,
+    Flag,
+    Listed,
+    Node,
+    Number,
+    Record,
+    Text,
+    Value,
+    is_static,
+    tensors_of,
+)
+from keras_tok.graph.tensors.functions import as_one_op
+from keras_tok.graph.tensors.lean import any_of
+
+MAX_JSON_RECURSION = 8
+
+Arguments = dict[str, Value]
+
+
+class _NotTensors(Exception):
+    """The value is more than its tensors, as a namespace is."""
+
+
+def _mapped(value: Value, change: Callable[[tf.Tensor], Any]) -> Value:
+    match value:
+        case Text():
+            return Text(change(value.data), change(value.authors), math.ceil(value.copies))
+        case Node() | Number() | Flag():
+            return replace(value, tensor=change(value.tensor))
+        case Choice():
+            return Choice(change(value.selector), [_mapped(one, change) for one in value.options])
+        case Listed():
+            return Listed([_mapped(item, change) for item in value.items])
+        case Record():
+            return Record({key: _mapped(field, change) for key, field in value.fields.items()})
+    if not is_static(value):
+        raise _NotTensors
+    return value
+
+
+def shape_of(arguments: Arguments) -> str | None:
+    """All that is static about them. None unless they hold JSON and a function can take them."""
+    with suppress(_NotTensors):
+        shape = repr(_mapped(Record(arguments), lambda tensor: None))
+        return shape if f"{Node.__name__}(tensor=None)" in shape else None
+    return None
+
+
+def called(
+    flow: Flow, key: Hashable, arguments: Arguments, body: Callable[[Arguments], Value]
+) -> Text:
+    """`body(arguments)`, compiled once for each key, and run only if a row comes here."""
+    tensors: list[tf.Tensor] = [flow.active.tensor, flow.steps_left]
+    _mapped(Record(arguments), lambda tensor: tensors.append(tf.broadcast_to(tensor, [flow.rows])))
+
+    def build(active: tf.Tensor, steps_left: tf.Tensor, *given: tf.Tensor) -> list[tf.Tensor]:
+        rest, text = iter(given), ""
+        fresh: dict[str, Any] = {"output": [], "failures": [], "contents_read": [], "exits": []}
+        everyone = Mask(None, lambda: active)
+        with flow.changed(active=everyone, store=flow.store, steps_left=steps_left, **fresh):
+            with suppress(Abandoned):
+                text = body(_mapped(Record(arguments), lambda _: next(rest)).fields)
+            flow.active = everyone
+            data, authors = tensors_of(text)
+            fits = flow.fits(tf.cast(tf.strings.length(data), tf.int64))
+            texts = [tf.where(fits, column, "") for column in (data, authors)]
+            return [*texts, flow.first_errors(), flow.steps_left]
+
+    specs = [tf.TensorSpec([None], tensor.dtype) for tensor in tensors]
+    function = flow.turns.tables.kept(key, lambda: as_one_op(build, *specs))
+    blank = tf.fill([flow.rows], "")
+    results = tf.cond(
+        any_of(tensors[0]), lambda: function(*tensors), lambda: [blank] * 3 + [tensors[1]]
+    )
+    data, authors, errors, flow.steps_left = (tf.ensure_shape(each, [None]) for each in results)
+    failed = Mask(None, lambda: tf.not_equal(errors, ""))
+    flow.failures.append(Failure(failed, Text(errors, errors), None))
+    return Text(data, authors)

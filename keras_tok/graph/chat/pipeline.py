@@ -1,0 +1,149 @@
+"""One chat template's whole way from conversations to ids.
+
+columns, or JSON -> checked and adapted -> oldest turns dropped -> rendered -> encoded and masked
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.graph.chat import authorship, conversations, requests, tokenizing
+from keras_tok.graph.chat.continuing import continued
+from keras_tok.graph.chat.forms import PROBE_TOOLS, Forms, forms_of
+from keras_tok.graph.chat.jinja import syntax
+from keras_tok.graph.chat.jinja.template import (
+    AlwaysRaises,
+    ChatTemplate,
+    Conversations,
+    JsonTemplate,
+    Rendered,
+)
+from keras_tok.graph.chat.overflow import without_oldest
+from keras_tok.graph.chat.probes import Layout
+from keras_tok.graph.encode.input_checks import checked_texts
+from keras_tok.graph.encode.pipeline import Encoder, Encoding
+from keras_tok.graph.tensors.indexing import lengths_of, positions, run_indices
+from keras_tok.graph.tensors.lean import concat, gather, vector
+from keras_tok.spec import Spec
+
+
+class Rules(NamedTuple):
+    adapts: bool
+    continues: bool
+    guards: bool
+    masks: bool
+    masks_last: bool
+
+
+class Encoded(NamedTuple):
+    encoding: Encoding
+    lost_turns: tf.Tensor  # for each row
+
+
+class Chat:
+    """Compiles the template for roles and contents now, and for JSON when that first comes."""
+
+    def __init__(
+        self, source: str, variables: Mapping[str, Any], now: datetime, rules: Rules
+    ) -> None:
+        self.rules, self._prompts = rules, variables["add_generation_prompt"]
+        tree = syntax.parse(source)
+        try:
+            self._template = probed = ChatTemplate(tree, variables, now)
+        except AlwaysRaises as error:  # Each row may bring the tools that it needs.
+            try:
+                probed = ChatTemplate(tree, {**variables, "tools": PROBE_TOOLS}, now)
+            except UnsupportedTokenizerError:
+                raise error from None
+            self._template = ChatTemplate(tree, variables, now, may_always_raise=True)
+        self.layout, self._roles = Layout(probed), probed.roles
+        self.reads_tools = "tools" in syntax.names_in(tree)
+        self._replies = self.layout.replies() if rules.masks else None
+        self._json_template = JsonTemplate(tree, variables, now)
+
+    @cached_property
+    def _forms(self) -> Forms:
+        return forms_of(self._json_template) if self.rules.adapts else Forms()
+
+    def from_columns(self, columns: conversations.Columns, *, strict: bool) -> Conversations:
+        adapts = self.rules.adapts
+        return conversations.from_columns(self._roles, columns, adapts=adapts, strict=strict)
+
+    def from_json(self, texts: tf.Tensor, rows: tf.Tensor, reply: str) -> Conversations:
+        options = {"prompts": self._prompts or self.rules.continues, "masks": self.rules.masks}
+        return requests.from_json(self._roles, texts, rows, self._forms, reply=reply, **options)
+
+    def render(self, batch: Conversations, encoder: Encoder) -> Rendered:
+        template = self._template if batch.document is None else self._json_template
+        render = partial(conversations.rendered, template)
+        texts, authors, errors = continued(render, batch) if self.rules.continues else render(batch)
+        texts = checked_texts(texts, strict=encoder.strict, max_text_bytes=encoder.max_text_bytes)
+        with tf.control_dependencies([texts]):
+            return Rendered(vector(texts), tf.identity(authors), errors)
+
+    def prepared(
+        self, batch: Conversations, encoder: Encoder
+    ) -> tuple[Rendered, tf.Tensor, Callable[..., Encoding]]:
+        """The texts, which of their bytes are a message's, and what encodes them."""
+        chats = self.render(batch, encoder)
+        untrusted = authorship.untrusted_bytes(chats.authors)
+        guarded = untrusted if self.rules.guards else None
+        return chats, untrusted, partial(encoder.encode, chats.texts, untrusted=guarded)
+
+    def encode(
+        self, batch: Conversations, encoder: Encoder, spec: Spec, room: int | None, *, sample: bool
+    ) -> Encoded:
+        """With `room`, the oldest exchanges of a row that has more tokens are dropped."""
+
+        def fits(batch: Conversations) -> tf.Tensor:
+            return lengths_of(self.prepared(batch, encoder)[-1]().row_splits) <= room
+
+        lost_turns = tf.zeros_like(batch.rows, tf.bool)
+        if room is not None:
+            batch, lost_turns = without_oldest(self._roles, batch, fits)
+        if self.rules.masks_last:
+            batch = conversations.with_last_reply_alone(self._roles, batch)
+        chats, untrusted, encode = self.prepared(batch, encoder)
+        encode = partial(encode, sample=sample)
+        if self._replies is None:
+            return Encoded(encode(), lost_turns)
+        opens_row = gather(batch.role_ids, batch.splits[:-1]) == self._roles.index("assistant")
+        is_json = batch.document is not None
+        encoding = tokenizing.with_mask(
+            encode, spec, chats, self._replies, opens_row, untrusted, has_results=is_json
+        )
+        return Encoded(encoding, lost_turns)
+
+
+def by_template(
+    chats: Sequence[Chat], texts: tf.Tensor, reply: str
+) -> list[tuple[Chat, Conversations]]:
+    """A second template is for the rows that have tools."""
+    parts = [tf.range(tf.size(texts))]
+    if len(chats) > 1:
+        has_tools = requests.has_tools(texts)
+        parts = [positions(~has_tools), positions(has_tools)]
+    return [
+        (chat, chat.from_json(gather(texts, rows), rows, reply))
+        for chat, rows in zip(chats, parts, strict=True)
+    ]
+
+
+def in_row_order(parts: Sequence[Encoded], rows: Sequence[tf.Tensor]) -> Encoded:
+    """What the templates gave for their rows, as one batch."""
+    if len(parts) == 1:
+        return parts[0]
+    (first, _), (second, _) = parts
+    order = tf.math.invert_permutation(concat(*rows))
+    edges = concat(first.row_splits[:-1], second.row_splits + tf.size(first.ids))
+    places, splits = run_indices(gather(edges, order), gather(edges, order + 1))
+    columns = {
+        name: gather(concat(column, second.columns[name]), places)
+        for name, column in first.columns.items()
+    }
+    encoding = Encoding(gather(concat(first.ids, second.ids), places), splits, columns)
+    return Encoded(encoding, gather(concat(*(part.lost_turns for part in parts)), order))
