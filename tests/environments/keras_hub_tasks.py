@@ -190,18 +190,56 @@ def test_a_prompt_is_never_padded_with_the_stop_id():
     assert plain(prompts["token_ids"]) == [[0, 2, 1, 1]]
 
 
-def test_a_chat_model_fits_on_conversations_and_is_prompted_with_them():
-    template = (
-        "{% for m in messages %}{{ m.content }}|{% endfor %}{{ '>' * add_generation_prompt }}"
-    )
-    chat = kt.ChatPreprocessor(small.gpt2(), 12, chat_template=template)
+CHAT_TEMPLATE = (
+    "{% for m in messages %}{{ '>' * (m.role == 'assistant') }}{{ m.content }}|{% endfor %}"
+    "{{ '>' * add_generation_prompt }}"
+)
+QUESTION, ANSWER = {"role": "user", "content": "the"}, {"role": "assistant", "content": "cat"}
+
+
+def chat_model(**options):
+    chat = kt.ChatPreprocessor(small.gpt2(), 12, chat_template=CHAT_TEMPLATE, **options)
     task = causal_lm()
     task.preprocessor = kt.for_keras_hub(chat)
     task.compile(sampler="greedy", jit_compile=False)
+    return task
+
+
+def test_a_chat_model_fits_on_conversations_and_is_prompted_with_them():
+    task, rows = chat_model(), [[QUESTION, ANSWER], [QUESTION, ANSWER] * 2]
     turns = {"role": [["user", "assistant"]], "content": [["the", "cat"]]}
-    assert task.fit(tf.data.Dataset.from_tensors(turns), verbose=0).history["loss"][0] > 0
-    (reply,) = task.generate([[{"role": "user", "content": "the"}]], max_length=6)
-    assert reply.startswith("the|>")
+    loss = task.evaluate(tf.data.Dataset.from_tensors(turns), verbose=0)
+    assert task.evaluate(rows[:1], verbose=0) == loss
+    assert task.evaluate([{"messages": rows[0], "id": 7}], verbose=0) == loss
+    history = task.fit(rows, validation_data=rows, verbose=0).history
+    assert history["loss"][0] > 0 and history["val_loss"][0] > 0
+    (reply,) = task.generate([[QUESTION]], max_length=6)
+    assert reply.startswith("the|>") and task.generate([QUESTION], max_length=6) == reply
+    request = {"messages": [QUESTION], "model": "any"}
+    assert task.generate(request, max_length=6, strip_prompt=True) == reply.removeprefix("the|>")
+    assert request["model"] == "any"
+
+
+def test_generate_stops_at_any_of_the_stop_ids_also_in_a_family_that_adds_its_own(tmp_path):
+    tokens = ["<a>", "<b>", "<c>", "<|end|>"]
+    kt.ByteTokenizer(special_tokens=tokens, end_token="<a>").export_to_transformers(tmp_path)
+    (tmp_path / "generation_config.json").write_text('{"eos_token_id": [256, 257, 258]}')
+    preprocessor = kt.for_keras_hub(kt.CausalLMPreprocessor(kt.Tokenizer.from_preset(tmp_path), 6))
+    sizes = {"num_query_heads": 1, "num_key_value_heads": 1, "num_layers": 1}
+    backbone = models.Phi3Backbone(260, hidden_dim=8, intermediate_dim=8, **sizes)
+    task = models.Phi3CausalLM(backbone, preprocessor)
+
+    def always(token_ids):
+        class Scripted(keras_hub.samplers.Sampler):
+            def get_next_token(self, probabilities):
+                return tf.constant([next(token_ids)])
+
+        task.compile(sampler=Scripted(), run_eagerly=True)
+        return task
+
+    for stop in (258, 259):
+        assert always(iter([*b"b", stop, *b"cde"])).generate("<c>a") == "ab"
+    assert always(iter([*b"b", 258, *b"cde"])).generate("a", stop_token_ids=[256]) == "abcde"
 
 
 @pytest.mark.parametrize("name", FOR_KERAS_HUB)

@@ -27,7 +27,13 @@ def models():
         def preprocess_samples(self, x, y=None, sample_weight=None):
             return self.preprocessor(x, y=y, sample_weight=sample_weight)
 
+        def fit(self, x, validation_data=None):
+            return x, validation_data
+
     class CausalLM(Task):
+        def generate(self, inputs, max_length=None, stop_token_ids="auto"):
+            return [(row, stop_token_ids) for row in inputs]
+
         def export_to_transformers(self, path):
             Path(path, "config.json").write_text(json.dumps({"alone": self.preprocessor is None}))
 
@@ -64,6 +70,44 @@ def test_prompts_go_in_and_text_comes_out(causal):
     assert rows["token_ids"].shape == (2, 6) and causal.generate_postprocess(rows) == ["a", "the"]
     with pytest.raises(ValueError, match="would drop 'images'"):
         causal.generate_preprocess({"prompts": ["a"], "images": tf.zeros([1, 2, 2, 3])})
+
+
+TURNS = (
+    "{% for m in messages %}{{ m.role[0] }}{{ m.content }}<end>{% endfor %}"
+    "{{ 'a' * add_generation_prompt }}"
+)
+DIALOGUE = [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}]
+
+
+def chat_adapter(length, **options):
+    tokenizer = kt.ByteTokenizer(
+        special_tokens=["<eos>", "<end>"], end_token="<eos>", chat_template="{{ messages[0].role }}"
+    )
+    return kt.for_keras_hub(kt.ChatPreprocessor(tokenizer, length, chat_template=TURNS, **options))
+
+
+def test_a_task_takes_conversations_and_follows_the_chat_layers_options(models, tmp_path):
+    names = {"assistant_mask": "loss_mask", "token_ids": "ids"}
+    adapter = chat_adapter(8, outputs=["token_ids", "padding_mask", "assistant_mask"], names=names)
+    task = models.CausalLM(backbone=None, preprocessor=adapter)
+    x, (held_out,) = task.fit([DIALOGUE, DIALOGUE[:1]], validation_data=([{"messages": DIALOGUE}],))
+    _, y, weights = adapter(x)
+    assert plain(tf.ragged.boolean_mask(y, weights)) == [[ord("A"), 257], []]
+    assert list(map(json.loads, held_out)) == [{"messages": DIALOGUE}]
+    assert task.generate(DIALOGUE) == (DIALOGUE, [256, 257])
+    assert task.generate([DIALOGUE], stop_token_ids=None) == [(DIALOGUE, None)]
+    task.export_to_transformers(tmp_path)
+    assert kt.Tokenizer.from_preset(tmp_path).chat_template == TURNS
+
+
+def test_a_prompt_that_fills_the_row_raises_or_loses_old_turns(causal):
+    with pytest.raises(ValueError, match="row 1 has 4 tokens, .* in a row of 4"):
+        causal.generate_preprocess(["a", "a a a"])
+    prompt = [*DIALOGUE, DIALOGUE[0]]
+    with pytest.raises(ValueError, match='has 10 tokens, .* row of 10.*overflow="drop_turns"'):
+        chat_adapter(10).generate_preprocess([prompt])
+    adapter = chat_adapter(10, overflow="drop_turns")
+    assert adapter.generate_postprocess(adapter.generate_preprocess([prompt])) == ["uQa"]
 
 
 def test_a_length_can_be_set_and_is_saved(models):

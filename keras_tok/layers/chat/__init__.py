@@ -17,7 +17,7 @@ from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.chat import options as chat_options
 from keras_tok.layers.chat.compiled import CompiledChat
-from keras_tok.layers.chat.inputs import ChatInput, chat_batch
+from keras_tok.layers.chat.inputs import ChatInput, as_arrays, chat_batch, is_one_conversation
 from keras_tok.layers.chat.options import JSON
 from keras_tok.layers.core.types import Features
 from keras_tok.layers.rows.base import RowPreprocessor, with_room_to_reply
@@ -256,6 +256,12 @@ class ChatPreprocessor(RowPreprocessor):
         return self._traces.run(
             ("prompts", length), filled, rows["token_ids"], rows["padding_mask"]
         )
+
+    def _task_arrays(self, x: Any) -> Any:
+        return as_arrays(x)
+
+    def _is_one_sample(self, x: Any) -> bool:
+        return is_one_conversation(x)
 
     def _task_stop_ids(self) -> list[int]:
         return self._chat.reply_end_ids()

@@ -49,6 +49,26 @@ def chat_batch(conversations: ChatInput, reply: str = USUAL_REPLY) -> ChatBatch:
     return batch
 
 
+def is_one_conversation(value: Any) -> bool:
+    """Of Python values: a list of messages, or an object with such a list."""
+    if isinstance(value, Mapping):
+        return _is_request(value)
+    return isinstance(value, list | tuple) and bool(value) and _is_message(value[0])
+
+
+def as_arrays(value: Any) -> Any:
+    """Conversations of Python values as arrays with a row for each. Anything else is left."""
+    rows = [value] if is_one_conversation(value) else _listed(value)
+    if not isinstance(rows, list | tuple) or not any(is_one_conversation(_listed(r)) for r in rows):
+        return value
+    batch = _from_python(rows)
+    if batch.form == "json":
+        return batch.vectors[0].numpy()
+    roles, splits, contents, _ = batch.vectors
+    columns = (tf.RaggedTensor.from_row_splits(each, splits) for each in (roles, contents))
+    return {key: each.to_tensor().numpy() for key, each in zip(MESSAGE_KEYS, columns, strict=True)}
+
+
 def _is_request(value: Mapping[str, Any]) -> bool:
     return "role" not in value and ("messages" in value or "prompt" in value)
 

@@ -10,7 +10,6 @@ import tensorflow as tf
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import Features
-from keras_tok.layers.hub_adapters.stopping import LateStops
 from keras_tok.layers.hub_adapters.tasks import for_backend
 from keras_tok.layers.hub_adapters.tokenizer import Held, HubTokenizer, layer_in
 from keras_tok.layers.rows.base import RowPreprocessor
@@ -45,7 +44,6 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
         self._tokenizer = HubTokenizer(layer.tokenizer)
         self._held = Held(layer)
         self._tokenizer._preprocessor = Held(layer)
-        self._late_stops = LateStops()
         for name, length in lengths.items():
             setattr(self, name, length)
         self.built = True
@@ -99,18 +97,13 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
         rows = self._held.layer._task_prompts(_texts_in(x, ("prompts",)), length)
         ids, mask = _written_keys(rows)
         padding = tf.constant(self.tokenizer.pad_token_id, rows[ids].dtype)
-        if tf.executing_eagerly() and len(self.tokenizer.stop_token_ids) > 2:
-            self._late_stops.note(rows[ids].numpy(), rows[mask].numpy())
         return for_backend(rows | {ids: tf.where(rows[mask], rows[ids], padding)})
 
     def generate_postprocess(self, x: Features) -> Any:
         ids, mask = (x[key] for key in _written_keys(x))
         ids = id_batch(ids).tensor
         mask = mask if isinstance(mask, tf.Tensor) else keras.ops.convert_to_numpy(mask)
-        mask = tf.cast(mask, tf.bool)
-        if tf.executing_eagerly() and (others := self.tokenizer.stop_token_ids[2:]):
-            mask &= self._late_stops.kept(ids.numpy(), others)
-        ids = tf.where(mask, ids, tf.constant(-1, ids.dtype))
+        ids = tf.where(tf.cast(mask, tf.bool), ids, tf.constant(-1, ids.dtype))
         tokenizer = self._held.layer.tokenizer
         decode = tokenizer.decode if tf.executing_eagerly() else tokenizer.detokenize
         return decode(ids, skip_special_tokens=True, out_of_range="skip")

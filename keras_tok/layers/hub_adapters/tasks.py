@@ -1,13 +1,14 @@
 """What keras-hub's tasks have to do otherwise around our adapters.
 
 A task tells its preprocessor nothing about itself, and its export goes by the name of the
-tokenizer's class. So importing this wraps four of its methods. With any other preprocessor or
+tokenizer's class. So importing this wraps a few of its methods. With any other preprocessor or
 tokenizer, each only calls the original.
 """
 
 import functools
 import json
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -78,9 +79,68 @@ def _with_declared_inputs(original: Any, task: Any, *args: Any, **kwargs: Any) -
     return keras.utils.pack_x_y_sample_weight(x, y, weights)
 
 
-@_wraps(
-    "CausalLM", "export_to_transformers", lambda task: getattr(task.preprocessor, "tokenizer", None)
-)
+@_wraps("Task", "fit", lambda task: task.preprocessor)
+@_wraps("Task", "evaluate", lambda task: task.preprocessor)
+@_wraps("Task", "predict", lambda task: task.preprocessor)
+def _on_arrays(original: Any, task: Any, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """A task slices its samples as arrays, which a list of conversations is not."""
+    as_arrays = task.preprocessor._held.layer._task_arrays
+    if (held_out := kwargs.get("validation_data")) is not None:
+        if isinstance(held_out, tuple):
+            kwargs["validation_data"] = (as_arrays(held_out[0]), *held_out[1:])
+        else:
+            kwargs["validation_data"] = as_arrays(held_out)
+    return original(task, as_arrays(x), *args, **kwargs)
+
+
+def _tokenizer_of(task: Any) -> Any:
+    return getattr(task.preprocessor, "tokenizer", None)
+
+
+_ASKED_FOR_AUTO = ContextVar("asked_for_auto", default=False)
+
+
+@_wraps("CausalLM", "generate", _tokenizer_of)
+def _generate(
+    original: Any,
+    task: Any,
+    inputs: Any,
+    max_length: int | None = None,
+    stop_token_ids: Any = "auto",
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """keras-hub asks for two stop ids at most, and takes only a string for a single prompt."""
+    ours = task.preprocessor.tokenizer.stop_token_ids
+    if _ASKED_FOR_AUTO.get() or _is_auto(stop_token_ids):
+        theirs = () if _is_auto(stop_token_ids) else stop_token_ids
+        stop_token_ids = [id_ for id_ in dict.fromkeys([*ours, *theirs]) if id_ is not None] or None
+    if is_ours(type(task.preprocessor)) and task.preprocessor._held.layer._is_one_sample(inputs):
+        return original(task, [inputs], max_length, stop_token_ids, *args, **kwargs)[0]
+    return original(task, inputs, max_length, stop_token_ids, *args, **kwargs)
+
+
+def _is_auto(stop_token_ids: Any) -> bool:
+    return isinstance(stop_token_ids, str) and stop_token_ids == "auto"
+
+
+def _generate_as_family(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
+    """Gemma 3's and others put ids of their own in place of "auto", and then call the above."""
+    asked = _ASKED_FOR_AUTO.set(
+        _is_auto(args[2] if args[2:] else kwargs.get("stop_token_ids", "auto"))
+    )
+    try:
+        return original(task, *args, **kwargs)
+    finally:
+        _ASKED_FOR_AUTO.reset(asked)
+
+
+for _name, _class in vars(keras_hub.models).items():
+    if _name.endswith("CausalLM") and _name != "CausalLM" and "generate" in vars(_class):
+        _wraps(_name, "generate", _tokenizer_of)(_generate_as_family)
+
+
+@_wraps("CausalLM", "export_to_transformers", _tokenizer_of)
 def _export_task(original: Any, task: Any, path: PathLike) -> None:
     if url_in(path):
         raise ValueError(

@@ -128,6 +128,14 @@ class RowPreprocessor(TokenizerWrapper):
             "CausalLMPreprocessor, a Seq2SeqPreprocessor or a ChatPreprocessor."
         )
 
+    def _task_arrays(self, x: Any) -> Any:
+        """A task's samples as something that it can slice into batches."""
+        return x
+
+    def _is_one_sample(self, x: Any) -> bool:
+        """Whether `generate` got a single prompt that is no string."""
+        return False
+
     def _task_stop_ids(self) -> list[int]:
         """The ids at which `generate` stops, beside the tokenizer's."""
         return []
