@@ -1,5 +1,6 @@
 """Starts TensorFlow without its start-up messages."""
 
+import gc
 import logging
 import os
 import sys
@@ -17,6 +18,7 @@ def start_tensorflow() -> None:
     original = os.dup(2)
     with tempfile.TemporaryFile() as noise:
         os.dup2(noise.fileno(), 2)
+        gc.disable()  # searching these modules for garbage is a quarter of a short run
         try:
             import keras  # noqa: F401
             import tensorflow as tf
@@ -28,6 +30,8 @@ def start_tensorflow() -> None:
             os.write(original, noise.read())
             raise
         finally:
+            gc.freeze()
+            gc.enable()
             sys.stderr.flush()
             os.dup2(original, 2)
             os.close(original)

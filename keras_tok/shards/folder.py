@@ -12,8 +12,9 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,18 +59,38 @@ def write_shards(
         wanted.rendered_at = chat.rendered_at
     with _locked(folder), _full_disk_explained(folder):
         manifest = _resumed(folder, wanted, source, encode)
-        while source.has_more():
-            if manifest.complete or not manifest.shards:
-                manifest.complete = False
-                manifest.save(folder)
-            index, part = len(manifest.shards), source.bytes(shard_bytes)
-            with _written(folder, manifest, index, part, encode) as shard:
-                manifest.shards.append(shard)
-            manifest.save(folder)
+        _add_shards(folder, manifest, source, shard_bytes, encode)
         _make_alike(folder, manifest)
         manifest.complete = True
         manifest.save(folder)
     return manifest
+
+
+def _add_shards(
+    folder: Place, manifest: Manifest, source: Cursor, shard_bytes: int, encode: RecordsToRows
+) -> None:
+    """Each shard is hashed, synced or uploaded, and listed while the next one is encoded."""
+
+    def finish(staging: ExitStack, describe: Callable[[], Shard]) -> None:
+        with staging:
+            shard = describe()
+        manifest.shards.append(shard)
+        manifest.save(folder)
+
+    if source.has_more():
+        manifest.complete = False
+        manifest.save(folder)
+    index = len(manifest.shards)
+    with ThreadPoolExecutor(1) as pool:
+        finishing: Future[None] = pool.submit(lambda: None)
+        while source.has_more():
+            with ExitStack() as staging:
+                part = source.bytes(shard_bytes)
+                describe = staging.enter_context(_written(folder, manifest, index, part, encode))
+                finishing.result()
+                finishing = pool.submit(finish, staging.pop_all(), describe)
+            index += 1
+        finishing.result()
 
 
 def _make_alike(folder: Place, manifest: Manifest) -> None:
@@ -77,7 +98,7 @@ def _make_alike(folder: Place, manifest: Manifest) -> None:
     kind = format_of(manifest)
     shards = [kind.paths(folder, index) for index in range(len(manifest.shards))]
     for index, rewrite in (kind.misfits(shards) if manifest.columns else {}).items():
-        with _staged(folder, shards[index]) as partials:
+        with _staged(folder, index, shards[index]) as partials:
             rewrite(partials)
             facts = total_size(partials), hash_of(partials)
         manifest.shards[index] = replace(manifest.shards[index], bytes=facts[0], sha256=facts[1])
@@ -118,7 +139,8 @@ def _resumed(folder: Place, wanted: Manifest, source: Cursor, encode: RecordsToR
         is_whole = shard.fault(paths) is None
         # Version 1 has no fingerprint to go by, so only its ids can show the tokenizer to be ours.
         if found.tokenizer_fingerprint is None or not is_whole:
-            with _written(folder, found, index, batches, encode, keep=not is_whole) as again:
+            with _written(folder, found, index, batches, encode, keep=not is_whole) as describe:
+                again = describe()
                 was = hash_of(paths) if is_whole else again.sha256
                 is_same = (was, shard.bytes) == (again.sha256, again.bytes)
                 if found.tokenizer_fingerprint is None and not is_same:
@@ -173,8 +195,8 @@ def _written(
     encode: RecordsToRows,
     *,
     keep: bool = True,
-) -> Iterator[Shard]:
-    """With `keep`, the shard takes its place unless the caller raises."""
+) -> Iterator[Callable[[], Shard]]:
+    """Gives what describes the shard. With `keep`, it takes its place unless the caller raises."""
     digest, kind = _InputHash(), format_of(manifest)
     texts = tokens = 0
 
@@ -185,14 +207,16 @@ def _written(
             yield rows
 
     paths = kind.paths(folder, index)
-    with _staged(folder, paths, keep=keep) as partials:
+    with _staged(folder, index, paths, keep=keep) as partials:
         kind.write(counted(), partials, manifest.columns)
-        size, sha256 = total_size(partials), hash_of(partials)
-        yield Shard(paths[-1].name, texts, tokens, size, digest.hexdigest(), sha256)
+        name, size = paths[-1].name, total_size(partials)
+        yield lambda: Shard(name, texts, tokens, size, digest.hexdigest(), hash_of(partials))
 
 
 @contextmanager
-def _staged(folder: Place, paths: list[Place], *, keep: bool = True) -> Iterator[list[Path]]:
+def _staged(
+    folder: Place, index: int, paths: list[Place], *, keep: bool = True
+) -> Iterator[list[Path]]:
     """Local files to write. With `keep`, they become `paths` unless the caller raises."""
     if isinstance(folder, Url):
         with tempfile.TemporaryDirectory(prefix="keras-tok-") as stage:
@@ -200,7 +224,7 @@ def _staged(folder: Place, paths: list[Place], *, keep: bool = True) -> Iterator
             for partial in partials if keep else ():
                 (folder / partial.name).upload(partial)
         return
-    partials = [folder / f".writing-{number}" for number in range(len(paths))]
+    partials = [folder / f".writing-{index * len(paths) + n}" for n in range(len(paths))]
     try:
         yield partials
         if keep:
