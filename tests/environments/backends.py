@@ -99,3 +99,11 @@ if keras.backend.backend() == "jax":
 def test_the_docs_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_examples(name)
+
+
+def test_conversations_go_from_a_file_through_tf_data(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"prompt": "the", "completion": "cat"}')
+    template = "{% for m in messages %}{{ m.content }} {% endfor %}"
+    chat = kt.ChatPreprocessor(bert(), chat_template=template)
+    (rows,) = kt.read_conversations(tmp_path).batch(2).map(chat)
+    assert bert().decode(rows["token_ids"]) == ["the cat"]

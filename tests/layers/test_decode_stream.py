@@ -87,3 +87,27 @@ def test_ids_beyond_the_vocabulary_can_be_skipped_everywhere():
     assert bert().decode(ids, out_of_range="skip") == "cats"
     layer = pickle.loads(pickle.dumps(kt.Detokenizer(bert(), out_of_range="skip", stop=["t"])))
     assert plain(layer(ids)) == "ca"
+
+
+def test_a_stop_string_may_be_a_special_token_that_is_skipped():
+    tokenizer = kt.ByteTokenizer(special_tokens=["<|im_start|>", "<|im_end|>"])
+    rows = tokenizer(["Hi<|im_end|>\n<|im_start|>user\nmore", "<|im_start|>So"])
+    layer = kt.Detokenizer(tokenizer, stop=["<|im_end|>"])
+    assert plain(layer(rows)) == plain(tf.function(layer)(rows.to_tensor(-1))) == ["Hi", "So"]
+    stream = kt.DecodeStream(tokenizer, skip_special_tokens=True, stop=["<|im_end|>"])
+    assert "".join(map(stream.step, plain(rows)[0])) + stream.flush() == "Hi" and stream.stopped
+    with pytest.warns(UserWarning, match="holds the special token '<|im_end|>'"):
+        kt.Detokenizer(tokenizer, stop=["<|im_end|>\n"])
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "unigram", "sentencepiece_bpe", "byte_pair"])
+def test_a_stream_goes_on_from_a_prompt_whose_text_it_does_not_give(kind):
+    tokenizer = small.of_kind(kind)
+    prompt, whole = (plain(tokenizer(text)) for text in ("the cat", "the cat sat"))
+    stream = kt.DecodeStream(tokenizer, prompt=prompt, stop=["cat"])
+    assert "".join(map(stream.step, whole[len(prompt) :])) + stream.flush() == " sat"
+
+
+def test_a_character_that_a_prompt_begins_is_given_when_it_ends():
+    stream = kt.DecodeStream(kt.ByteTokenizer(), prompt=np.array([[0x41, 0xC3]]))
+    assert [stream.step(0xA9), stream.flush()] == ["é", ""]

@@ -89,6 +89,16 @@ def test_causal_targets_are_the_next_tokens_and_padding_has_no_weight():
 
 
 @untraced()
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_only_a_completions_tokens_count_and_one_that_it_shares_with_the_text(side):
+    layer = kt.CausalLMPreprocessor(small.bert(), 6, padding_side=side)
+    _, y, weights = layer(["the cat", "the c", ""], completion=[" sat", "at", "cat"])
+    trained = small.bert().decode(tf.ragged.boolean_mask(y, weights))
+    assert trained == ["sat [SEP]", "cat [SEP]", "cat [SEP]"]
+    with pytest.warns(UserWarning, match="leaves no reply to train on"):
+        layer("the " * 9, "cat")
+
+
 def test_gpt2_learns_its_end_token_but_not_the_padding_that_has_the_same_id():
     tokenizer = small.gpt2()
     x, y, weights = plain(kt.CausalLMPreprocessor(tokenizer, 3, add_start_token=False)("a"))

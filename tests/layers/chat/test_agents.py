@@ -285,3 +285,13 @@ def test_a_reply_without_an_end_token_takes_in_the_next_marker():
     assert trained(layer, [user("q"), assistant("a"), user("<u>"), assistant("b")]) == "a<u>b"
     assert layer.stop_token_ids == [tokenizer().token_to_id("<u>")]
     assert chat().stop_token_ids == [tokenizer().token_to_id("<end>")]
+
+
+def test_a_reply_is_trained_alone_where_the_prompt_is_no_prefix_of_the_whole():
+    template = (
+        "{% for m in messages %}<{{ m.role[0] }}>{{ '[]' if loop.last and m.role == 'assistant' }}"
+        "{{ m.content }}<end>{% endfor %}{{ '<a>[?' if add_generation_prompt }}"
+    )
+    row = {"prompt": [user("q"), assistant("a"), user("r")], "chosen": [assistant("yes")]}
+    layer = new_chat(chat_template=template, outputs=OUTPUTS, padding_side="left")
+    assert trained(layer, row, reply="chosen") == "]yes<end>"
