@@ -9,11 +9,11 @@ from keras_tok.corpus.batches import BATCH_BYTES
 from keras_tok.graph.pack.packing import token_count
 from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
 from keras_tok.graph.tensors.rows import surrounded
+from keras_tok.layers.core.base import warn_if_bypassed
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
-from keras_tok.layers.tokenizer.wrapper import warn_if_bypassed
 from keras_tok.options import switch, whole_number
 from keras_tok.spec import Slot
 

@@ -9,11 +9,12 @@ from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.pack.packing import token_count
 from keras_tok.graph.spans.characters import Characters
 from keras_tok.graph.spans.chunks import Rule, chunks
+from keras_tok.layers.core.base import warn_if_bypassed
 from keras_tok.layers.core.inputs import flat_text_batch
 from keras_tok.layers.core.types import Features, TextInput
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper, warn_if_bypassed
+from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import offset_unit_of, strings, switch, whole_number
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_tok.graph.decode.stream import Stopping, Withholding, new_stages
+from keras_tok.layers.core.base import warn_if_bypassed
 from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import IdInput
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.wrapper import warn_if_bypassed
 from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
 
 

@@ -8,8 +8,10 @@ from typing import Any
 
 from keras_tok.errors import UnknownPresetError
 from keras_tok.formats.files import place, url_in
-from keras_tok.loading import families
+from keras_tok.loading import families, hub
 from keras_tok.loading.family import Family
+from keras_tok.loading.loaded import Loaded, Request
+from keras_tok.spec import SentencePiece
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,18 @@ class Preset:
     options: dict[str, Any] = field(default_factory=dict)
     max_length: int = 512
     aliases: tuple[str, ...] = ()  # keras-hub's names for other models with the same vocabulary
+
+    def load(self, request: Request) -> Loaded:
+        family = self.family
+        files: list[Any] = [
+            hub.pinned_file(self.repository, self.commit, file, sha256)
+            for file, sha256 in self.files.items()
+        ]
+        if family.reads_proto:  # its hash vouches for it, and checking is slow
+            files = [SentencePiece(files[0].read_bytes())]
+        spec = family.describe(*files, **self.options | family.take_options(request.options))
+        spec = replace(family.finish(spec), max_length=self.max_length)
+        return Loaded(spec, str(family.class_name))
 
 
 _GPT2_MERGES = "1ce1664773c50f3e0cc8842619a93edc4624525b728b188a9e0be33b7726adc5"

@@ -80,12 +80,27 @@ def _learned_model(model: s.Model, job: Job, blank: s.Spec, first: list[str]) ->
     if isinstance(model, s.SentencePiece):
         return _sentencepiece(model, job, blank, first)
     counts = from_counts.short_words(job, blank)
+    if isinstance(model, s.BytePair) and model.merges == () and _is_for_ctc(blank):
+        return replace(model, tokens=_characters(job, counts, first))
     if isinstance(model, s.BytePair):
         return _byte_pair(model, job, counts, first, s.ByteLevel() in blank.splitters)
     scores = from_counts.scored_pieces(job, counts, first + _BYTE_TOKENS * model.byte_fallback)
     unknown = model.unknown_id
     unknown = None if unknown is None else first.index(str(model.tokens[unknown]))
     return replace(model, tokens=tuple(scores), scores=tuple(scores.values()), unknown_id=unknown)
+
+
+def _is_for_ctc(spec: s.Spec) -> bool:
+    return any(isinstance(step, s.DecodeCTC) for step in spec.decoders or ())
+
+
+def _characters(job: Job, counts: Counter[str], first: list[str]) -> tuple[str, ...]:
+    tokens = tuple(dict.fromkeys([*first, *sorted(set("".join(counts)))]))
+    if len(tokens) > job.vocabulary_size:
+        raise job.too_small(len(tokens), "the special tokens and the characters")
+    if len(tokens) < job.vocabulary_size and not job.size_is_cap:
+        raise job.too_large(len(tokens))
+    return tokens
 
 
 def _byte_pair(

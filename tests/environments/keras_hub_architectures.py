@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from copy import copy
 from dataclasses import astuple
 
 import keras
@@ -14,7 +15,7 @@ import keras_tok as kt
 from keras_tok.loading.families import IN_KERAS_HUB
 from tests.environments.keras_hub_folders import example_of, saved
 from tests.layers import small
-from tests.layers.small import plain
+from tests.layers.small import plain, untraced
 
 models = keras_hub.models
 TEXTS = ["the cat", "the"]
@@ -22,7 +23,8 @@ TEXTS = ["the cat", "the"]
 SIZES = {
     ("vocabulary_size", "vocab_size", "vocab_size_per_layer_input"): 600,
     ("layers", "_enc", "_dec", "heads", "top_k", "laurel_rank"): 1,
-    ("experts", "altup_num_inputs"): 2,
+    ("altup_num_inputs",): 2,
+    ("experts",): 4,
     ("dim", "size", "per_layer_input", "window"): 16,
     ("layer_types",): ["full_attention"],
     ("max_position_embeddings", "rope_theta"): 64,
@@ -79,6 +81,7 @@ def task_of(name, kind, layer, **options):
         key: next(v for ends, v in SIZES.items() if key.endswith(ends)) for key in required[:-1]
     }
     sizes |= {"intermediate_size": [16]} if name == "Gemma3n" else {}
+    sizes |= {"top_k": 2, "head_dim": 16} if name == "Qwen3Moe" else {}
     backbone = getattr(models, f"{name}Backbone")(**sizes | options)
     preprocessor = layer if isinstance(layer, models.Preprocessor) else kt.for_keras_hub(layer)
     task = getattr(models, name + kind)(backbone=backbone, preprocessor=preprocessor)
@@ -169,6 +172,60 @@ def test_our_tokenizer_serves_a_preprocessor_that_also_takes_images(name, mark, 
         x = {"prompts": [f"the {mark} cat"] * 2, "images": IMAGES}
         prompts = layer.generate_preprocess(dict(x))
         results.append(plain([layer(x | {"responses": TEXTS}), prompts]))
+    assert results[0] == results[1]
+
+
+SOUND = np.random.default_rng(0).random((2, 1600), "float32")
+SEEN = {"prompts": TEXTS, "images": IMAGES}
+layers = keras_hub.layers
+
+
+@pytest.mark.parametrize(
+    ("name", "tokenizer", "x", "options"),
+    [
+        ("SigLIP", "SigLIP", SEEN, dict),
+        ("CLIP", "CLIP", SEEN, dict),
+        (
+            "SAM3PromptableConceptImageSegmenter",
+            "SAM3",
+            SEEN,
+            lambda: {"image_converter": layers.SAM3ImageConverter(image_size=(16, 16))},
+        ),
+        (
+            "BLIP2CausalLM",
+            "BLIP2OPT",
+            {"text": TEXTS, "images": IMAGES},
+            lambda: {"image_converter": layers.BLIP2ImageConverter(image_size=(16, 16))},
+        ),
+        (
+            "MoonshineAudioToText",
+            "Moonshine",
+            {"text": TEXTS, "audio": SOUND[..., None]},
+            lambda: {"audio_converter": layers.MoonshineAudioConverter()},
+        ),
+        (
+            "Gemma4CausalLM",
+            "Gemma4",
+            {"prompts": ["the <|audio|> cat"] * 2, "responses": TEXTS, "audio": SOUND},
+            lambda: {"audio_converter": layers.Gemma4AudioConverter(max_audio_length=1)},
+        ),
+        (
+            "Qwen3_5CausalLM",
+            "Qwen3_5",
+            {"prompts": ["the <|vision_start|><|image_pad|><|vision_end|>"], "images": IMAGES[:1]},
+            lambda: {"image_converter": layers.Qwen3_5ImageConverter(4, min_pixels=256)},
+        ),
+    ],
+)
+def test_our_tokenizer_serves_the_other_models_that_see_or_hear(
+    name, tokenizer, x, options, tmp_path
+):
+    theirs = example_of(getattr(models, f"{tokenizer}Tokenizer"))
+    results = []
+    for each in (theirs, kt.for_keras_hub(saved(theirs, tmp_path))):
+        layer = getattr(models, f"{name}Preprocessor")(tokenizer=each, **options())
+        with untraced():
+            results.append(plain((layer.generate_preprocess if "Qwen" in name else layer)(copy(x))))
     assert results[0] == results[1]
 
 

@@ -227,6 +227,7 @@ def example_of(cls):
     tokens += [f"{token}</w>" for token in tokens] * name.startswith(("CLIP", "SAM3"))
     vocabulary = {token: n for n, token in enumerate([*tokens, *MARKS, "<s>", "</s>", "<unk>"])}
     options = {
+        "CLIPTokenizer": {"pad_with_end_token": True},
         "MistralTekkenTokenizer": {"split_pattern": TEKKEN_PATTERN.text},
         "WhisperTokenizer": {
             "special_tokens": {

@@ -89,7 +89,7 @@ TASKS = {
 def test_a_task_fits_evaluates_and_predicts_on_raw_strings(kind):
     make, x, y = TASKS[kind]
     task = make()
-    task.jit_compile = False
+    task.jit_compile, task.run_eagerly = False, kind != "texts"  # tracing a model is slow
     assert task.fit(x, y, batch_size=2, verbose=0).history["loss"][0] > 0
     assert task.evaluate(x, y, batch_size=2, verbose=0)[0] > 0
     predicted = task.predict(x, batch_size=2, verbose=0)
@@ -163,14 +163,20 @@ def test_seq2seq_examples_feed_t5s_backbone():
     assert outputs["decoder_sequence_output"].shape == (2, 4, 8)
 
 
-@pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+@pytest.mark.parametrize("name", ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_greedy_generation_gives_the_text_of_keras_hubs_own_preprocessor(name):
     prompts = ["The capital of France is", "Once upon a time, in a land far away, there"]
-    task = models.CausalLM.from_preset(f"hf://{name}", dtype="float32")
-    task.compile(sampler="greedy", jit_compile=False)
+    if "gpt2" in name:
+        task = models.CausalLM.from_preset(f"hf://{name}")
+    else:  # the real model takes a minute
+        keras.utils.set_random_seed(0)
+        preprocessor = models.Llama3CausalLMPreprocessor.from_preset(f"hf://{name}")
+        backbone = models.Llama3Backbone(49152, 1, 1, 8, 8, 1)
+        task = models.Llama3CausalLM(backbone, preprocessor)
+    task.compile(sampler="greedy", jit_compile=False, run_eagerly=True)
 
     def generated():
-        return task.generate(prompts[0], max_length=18), task.generate(prompts, max_length=18)
+        return task.generate(prompts[1], max_length=14), task.generate(prompts, max_length=14)
 
     expected, tokenizer = generated(), kt.Tokenizer.from_preset(f"hf://{name}")
     assert all(len(text) > len(prompt) for text, prompt in zip(expected[1], prompts, strict=True))

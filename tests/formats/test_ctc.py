@@ -95,3 +95,9 @@ def test_the_ctc_decoder_of_a_tokenizer_json_is_that_of_tokenizers(tmp_path):
 
 def test_any_tokenizer_merges_repeats_on_request():
     assert kt.ByteTokenizer().decode([list(b"aab"), list(b"bb")], group_tokens=True) == ["ab", "b"]
+
+
+def test_retraining_gives_characters_and_no_merges(tmp_path):
+    tokenizer = kt.Tokenizer.from_preset(folder_of(tmp_path))
+    again = tokenizer.retrain(["OUI OUI"] * 3, max_vocabulary_size=99)
+    assert again.get_vocabulary() == [*LETTERS[:4], "CH", *"IOU|"]

@@ -222,7 +222,7 @@ def test_a_preset_becomes_a_spec_in_ten_files_or_fewer():
     def note(frame, event, _):
         if frame.f_code.co_filename.startswith(kt.__path__[0]):
             files.add(frame.f_code.co_filename)
-        if (event, frame.f_code.co_name) == ("return", "load_preset"):
+        if (event, frame.f_code.co_name) == ("return", "load"):
             sys.setprofile(None)
 
     sys.setprofile(note)

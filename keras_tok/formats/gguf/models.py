@@ -16,7 +16,7 @@ _NEVER_IN_UTF8 = {chr(byte) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
 
 
 @dataclass(frozen=True)
-class Tokens:
+class Listing:
     """GGUF numbers the kinds of token as SentencePiece does."""
 
     keys: Node  # those under `tokenizer.ggml`
@@ -38,14 +38,14 @@ def listed(node: Node, kind: type, count: int | None = None) -> list[Any]:
     return node.value[:count]
 
 
-def _merges(tokens: Tokens) -> tuple[int, ...]:
+def _merges(tokens: Listing) -> tuple[int, ...]:
     lines = dict.fromkeys(listed(node, str) if (node := tokens.keys["merges"]).value != [] else [])
     # A left part may be a space itself.
     pairs = [(line[:1] + line[1:].partition(" ")[0], line[1:].partition(" ")[2]) for line in lines]
     return merge_ids(pairs, tokens.texts, lambda index: f"{node.place}[{index}]")
 
 
-def _byte_pairs(tokens: Tokens) -> Described:
+def _byte_pairs(tokens: Listing) -> Described:
     if not (name := (node := tokens.keys["pre"]).of(str, "")):
         warnings.warn(
             f"This GGUF file has no {node.place}, so it is split by llama.cpp's default, which may "
@@ -63,12 +63,14 @@ def _byte_pairs(tokens: Tokens) -> Described:
     }
     parts = set(merges)
 
-    def is_plain(index: int, text: str) -> bool:
+    def is_unspelled(index: int, text: str) -> bool:
         """A token that a user added is not spelled in bytes, and no merge makes it."""
         is_apart = text in _NEVER_IN_UTF8 or (len(text) > 1 and text not in merged)
         return tokens.kinds[index] == Piece.USER_DEFINED and is_apart and index not in parts
 
-    own = tuple(None if is_plain(index, text) else text for index, text in enumerate(tokens.texts))
+    own = tuple(
+        None if is_unspelled(index, text) else text for index, text in enumerate(tokens.texts)
+    )
     splits = [s.Split(s.Pattern(pattern, "oniguruma")) for pattern in rule.patterns]
     spec = s.Spec(
         s.BytePair(own, merges, ignore_merges=rule.ignore_merges),
@@ -78,7 +80,7 @@ def _byte_pairs(tokens: Tokens) -> Described:
     return Described(spec, rule.adds_start)
 
 
-def _gemma4(tokens: Tokens) -> Described:
+def _gemma4(tokens: Listing) -> Described:
     """BPE of characters, as its `tokenizer.json` has it."""
     model = s.BytePair(tokens.texts, _merges(tokens), byte_fallback=True)
     spaces = s.DecodeReplace(s.Pattern(s.SPACE_MARK), " ")
@@ -88,7 +90,7 @@ def _gemma4(tokens: Tokens) -> Described:
     )
 
 
-def _proto(tokens: Tokens, model_type: int, has_prefix: bool) -> s.Spec:
+def _proto(tokens: Listing, model_type: int, has_prefix: bool) -> s.Spec:
     keys, count = tokens.keys, len(tokens.texts)
     node = keys["scores"]
     scores = listed(node, int if node.value and type(node.value[0]) is int else float, count)
@@ -115,7 +117,7 @@ def _proto(tokens: Tokens, model_type: int, has_prefix: bool) -> s.Spec:
     return s.Spec(model, decoders=(s.DecodeSentencePiece(),), roles=roles)
 
 
-def _word_pieces(tokens: Tokens) -> Described:
+def _word_pieces(tokens: Listing) -> Described:
     """GGUF marks the piece that begins a word, where BERT marks those that go on with one."""
 
     def as_berts(text: str, kind: int) -> str:
@@ -137,7 +139,7 @@ def _word_pieces(tokens: Tokens) -> Described:
     return Described(replace(spec, roles=s.Roles(unknown=unknown)), True, True)
 
 
-MODELS: dict[str, Callable[[Tokens], Described]] = {
+MODELS: dict[str, Callable[[Listing], Described]] = {
     "gpt2": _byte_pairs,
     "llama": lambda tokens: Described(_proto(tokens, TrainerSpec.BPE, True), adds_start=True),
     "t5": lambda tokens: Described(_proto(tokens, TrainerSpec.UNIGRAM, False), adds_end=True),

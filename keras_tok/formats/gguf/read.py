@@ -9,7 +9,7 @@ from keras_tok.formats.chat_templates import DEFAULT
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.files import PathLike, errors_in
 from keras_tok.formats.gguf.metadata import read_metadata
-from keras_tok.formats.gguf.models import MODELS, Described, Tokens, listed
+from keras_tok.formats.gguf.models import MODELS, Described, Listing, listed
 from keras_tok.formats.nodes import Node
 from keras_tok.spec.roles import with_roles
 from keras_tok.spec.sentencepiece_messages import Piece
@@ -46,7 +46,7 @@ def read_gguf(path: PathLike) -> s.Spec:
         count, node = len(texts), keys["token_type"]
         kinds = [Piece.NORMAL] * count if node.is_null else listed(node, int, count)
         ids = _named_ids(keys, count)
-        described = describe(Tokens(keys, tuple(texts), kinds, ids.get("unknown")))
+        described = describe(Listing(keys, tuple(texts), kinds, ids.get("unknown")))
         spec = _with_added(described.spec, texts, kinds, root)
         spec = _with_templates(_with_roles(spec, ids), described, keys)
         if keys["metaspace.prepend_scheme"].of(str, "never") != "never":

@@ -53,6 +53,7 @@ _DEEPSEEK_V3 = (
     r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|"
     + _SPACES,
 )
+_KIMI = r"\p{Han}+|" + _O200K.replace(r"\p{M}]", r"\p{M}&&[^\p{Han}]]").replace(r"\n/]", r"\n]")
 
 _BY_NAMES = {
     "default": Splitting((r"[\p{P}$+<=>^~|]+", _GPT2, _DIGITS, _THREE_DIGITS)),
@@ -70,15 +71,23 @@ _BY_NAMES = {
     "dbrx smaug-bpe chatglm-bpe": Splitting((_LLAMA3,)),
     "glm4 glm5": Splitting((_LLAMA3,), ignore_merges=True),
     "qwen2 deepseek-r1-qwen stablelm2 hunyuan solar-open megrez kormo grok-2 bailingmoe "
-    "bailingmoe2 llada-moe": Splitting((_QWEN2,)),
+    "bailingmoe2 llada-moe f2llmv2 domyn-edge": Splitting((_QWEN2,)),
+    "laguna": Splitting((r"[^\n]+|\n+", _QWEN2)),
+    "minicpm5": Splitting(
+        (r"\p{N}{1,3}", _LLAMA3.replace(r"\p{N}{1,3}", _DIGITS)), ignore_merges=True
+    ),
+    "kimi-k2": Splitting((_KIMI,)),
     "qwen35": Splitting((QWEN35_PATTERN.text,)),
     "seed-coder": Splitting((_QWEN2.replace(r"\p{N}]+[\r\n]*", r"\p{N}]+"),)),
-    "gpt-4o llama4 kanana2 minimax-m2": Splitting((_O200K,)),
-    "tekken pixtral": Splitting((TEKKEN_PATTERN.text,), ignore_merges=True, adds_start=True),
+    "gpt-4o llama4 kanana2 minimax-m2 talkie": Splitting((_O200K,)),
+    "granite-embed-multi-97m inkling2": Splitting((_O200K,), ignore_merges=True),
+    "tekken pixtral nemotron-3.5-embed": (
+        Splitting((TEKKEN_PATTERN.text,), ignore_merges=True, adds_start=True)
+    ),
     "bloom poro-chat gpt3-finnish": Splitting((BLOOM_PATTERN.text,)),
     "viking": Splitting((BLOOM_PATTERN.text, _DIGIT)),
     "deepseek-llm": Splitting(_DEEPSEEK),
     "deepseek-coder": Splitting((_LINE_END, r"\s?\p{L}+", r"\s?\p{P}+", _DEEPSEEK_SCRIPTS, _DIGIT)),
-    "deepseek-v3 hunyuan-dense joyai-llm": Splitting(_DEEPSEEK_V3),
+    "deepseek-v3 hunyuan-dense joyai-llm hy_v4": Splitting(_DEEPSEEK_V3),
 }
 SPLITTINGS = {name: rule for names, rule in _BY_NAMES.items() for name in names.split()}

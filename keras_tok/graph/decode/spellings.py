@@ -79,10 +79,12 @@ def _of_decoders(spec: s.Spec, tokens: list[str]) -> Spellings:
     # is. One that a normalizer gave a mark, as in `▁<x>`, still needs that undone.
     for index, content in normalized_contents(spec).items():
         tokens[index] = content
-    is_plain, in_model = np.zeros(len(tokens), bool), set(spec.model.tokens)
+    is_unspelled, in_model = np.zeros(len(tokens), bool), set(spec.model.tokens)
     for added in spec.added:
         content = added.token.content
-        is_plain[added.id] = content not in in_model and (are_bytes or tokens[added.id] == content)
+        is_unspelled[added.id] = content not in in_model and (
+            are_bytes or tokens[added.id] == content
+        )
 
     firsts = (False, True) if any(rewrite.first for rewrite in rewrites) else (False,)
     lasts = (False, True) if any(rewrite.last for rewrite in rewrites) else (False,)
@@ -92,12 +94,12 @@ def _of_decoders(spec: s.Spec, tokens: list[str]) -> Spellings:
             text = tf.constant(tokens, tf.string)
             for rewrite in rewrites:
                 rewritten = rewrite.at(text, first=first, last=last)
-                text = rewritten if rewrite.is_layout else tf.where(is_plain, text, rewritten)
+                text = rewritten if rewrite.is_layout else tf.where(is_unspelled, text, rewritten)
             parts.append(text)
     texts, byte_values = tf.concat(parts, 0), None
     if rest[:1] == (s.DecodeByteFallback(),):
-        is_plain = np.tile(is_plain, len(parts))
-        byte_values = tf.where(is_plain, steps.NO_BYTE, steps.byte_values(texts))
+        is_unspelled = np.tile(is_unspelled, len(parts))
+        byte_values = tf.where(is_unspelled, steps.NO_BYTE, steps.byte_values(texts))
     return Spellings(
         texts,
         first_offset=(len(firsts) - 1) * len(tokens),

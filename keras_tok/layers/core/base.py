@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -38,6 +39,21 @@ def is_ours(cls: type) -> bool:
 def our_class(cls: type) -> Any:
     """The class itself, or for a user's subclass, its nearest ancestor here."""
     return next(filter(is_ours, cls.__mro__))
+
+
+def warn_if_bypassed(
+    layer: object, user: str, methods: tuple[str, ...] = ("call", "__call__", "tokenize")
+) -> None:
+    """`user` runs the layer's graph directly, so a subclass's method is no part of its result."""
+    cls, ours = type(layer), our_class(type(layer))
+    for name in methods:
+        if hasattr(ours, name) and getattr(cls, name) is not getattr(ours, name):
+            warnings.warn(
+                f"{cls.__name__} overrides `{name}`, which {user} does not run: the result is that "
+                f"of {ours.__name__}. Make the change before or after this step instead.",
+                stacklevel=4,
+            )
+            return
 
 
 class TextLayer(keras.layers.Layer, *_tracking_bases()):  # type: ignore[misc]

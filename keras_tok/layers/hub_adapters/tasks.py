@@ -63,6 +63,7 @@ _FROM_THE_MASK: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
 
 
 @_wraps("Task", "preprocess_samples", lambda task: task.preprocessor)
+@tf.autograph.experimental.do_not_convert
 def _with_declared_inputs(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
     x, y, weights = keras.utils.unpack_x_y_sample_weight(result := original(task, *args, **kwargs))
     declared = getattr(task, "input", None)
@@ -161,6 +162,16 @@ def _export_task(original: Any, task: Any, path: PathLike) -> None:
 @_wraps("CausalLMPreprocessor", "export_to_transformers", lambda layer: layer.tokenizer)
 def _export_tokenizer(_: Any, preprocessor: Any, path: PathLike) -> None:
     preprocessor.tokenizer.export_to_transformers(path)
+
+
+@_wraps("CLIPPreprocessor", "build", lambda layer: layer.tokenizer)
+@_wraps("SigLIPPreprocessor", "build", lambda layer: layer.tokenizer)
+@_wraps("SAM3PromptableConceptImageSegmenterPreprocessor", "build", lambda layer: layer.tokenizer)
+def _pad_as_trained(original: Any, preprocessor: Any, *args: Any, **kwargs: Any) -> None:
+    """These models read their padding, which may be the end token. No sampler sees their rows."""
+    original(preprocessor, *args, **kwargs)
+    if (pad_id := preprocessor.tokenizer._held.layer.pad_token_id) is not None:
+        preprocessor.packer.pad_value = pad_id
 
 
 @_wraps("RWKV7CausalLM", "generate_step", lambda task: task.preprocessor)

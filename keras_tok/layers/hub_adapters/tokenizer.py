@@ -103,13 +103,17 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
 
     def _named(self, name: str) -> str | int:
         """The marks of images and audio, as the family that fits the vocabulary best has them."""
-        ids = engine_of(self._held.layer).spec.token_ids
-        found = [(sum(token in ids for token in f.named.values()), f) for f in FAMILIES if f.named]
-        _, family = max(found, key=lambda pair: (pair[0] / len(pair[1].named), pair[0]))
-        token = family.named.get(name.removesuffix("_id"), "")
+        spec, key = engine_of(self._held.layer).spec, name.removesuffix("_id")
+        ids, added = spec.token_ids, {each.token.content for each in spec.added}
+
+        def fit(named: dict[str, str]) -> list[float]:
+            counts = [sum(token in known for token in named.values()) for known in (added, ids)]
+            return [named[key] in ids, *(count / len(named) for count in counts), *counts]
+
+        token = max((family.named for family in FAMILIES if key in family.named), key=fit)[key]
         if name.endswith("_id"):
-            return ids.get(token, -1) if token else -1  # keras-hub's own have -1 for none
-        if not token or token not in ids:
+            return ids.get(token, -1)  # keras-hub's own have -1 for none
+        if token not in ids:
             raise AttributeError(f"This tokenizer's vocabulary has no token for `{name}`.")
         return token
 

@@ -11,6 +11,7 @@ from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.graph.tensors.rows import first_where
+from keras_tok.layers.core.base import warn_if_bypassed
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.training import is_sampling
 from keras_tok.layers.core.types import Features, TextInput
@@ -18,7 +19,7 @@ from keras_tok.layers.rows.format import RowFormat
 from keras_tok.layers.rows.outputs import check_names
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
-from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper, warn_if_bypassed
+from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.spec import Slot
 
 ROW_OPTIONS = tuple(RowFormat.__init__.__kwdefaults__ or ())

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 from keras_tok import registry
@@ -10,14 +11,14 @@ from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.files import PathLike
 from keras_tok.formats.preset_folder import write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
-from keras_tok.layers.core.base import is_ours
+from keras_tok.layers.core.base import is_ours, warn_if_bypassed
 from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.layers.tokenizer.subclasses import WithRules, common_options, rebuilt
 from keras_tok.loading.family import Family
 from keras_tok.loading.file_kinds import load_file
 from keras_tok.loading.loaded import Loaded, Request, rules_in
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, other_names
-from keras_tok.loading.sources import load_preset
+from keras_tok.loading.sources import load_folder
 from keras_tok.options import switch
 from keras_tok.spec import Spec, recipes
 
@@ -81,7 +82,10 @@ class Loading:
                 f"The preset {name!r} is for {right}, not {cls.__name__}. Load it with "
                 f"{right}.from_preset, or with Tokenizer.from_preset, which picks the class."
             )
-        return cls._load(lambda request: load_preset(name, subfolder, request), options, name)
+        if preset and subfolder:
+            raise ValueError(f"The preset {name!r} is not a folder. Leave `subfolder` out.")
+        load = preset.load if preset else partial(load_folder, name, subfolder)
+        return cls._load(load, options, name)
 
     @classmethod
     def from_file(cls, path: PathLike, *, pattern: str | None = None, **options: Any) -> Self:
@@ -93,7 +97,7 @@ class Loading:
                 `"o200k"` or a regular expression.
             **options: As for `from_preset`. `special_tokens` can be a dict from token to id.
         """
-        return cls._load(lambda request: load_file(path, request), options, path, pattern)
+        return cls._load(partial(load_file, path), options, path, pattern)
 
     @classmethod
     def _load(
@@ -166,6 +170,7 @@ class Loading:
         The other keys of a config that is already there are kept. It warns of each rule that those
         files cannot express, and of the texts that it affects.
         """
+        warn_if_bypassed(self, "`export_to_transformers`")
         export_spec(self._engine.spec, folder, self._engine.options.special_tokens_in_strings)
 
 

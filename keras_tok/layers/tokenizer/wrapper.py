@@ -1,7 +1,6 @@
 """The base of the layers that are built around a tokenizer."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -9,27 +8,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.layers.core.base import TextLayer, our_class
+from keras_tok.layers.core.base import TextLayer
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 
 # By name: a function that gives a dict of dense tensors, and its named inputs.
 Signatures = dict[str, tuple[Callable[..., dict[str, tf.Tensor]], list[tf.TensorSpec]]]
-
-
-def warn_if_bypassed(
-    layer: TextLayer, user: str, methods: tuple[str, ...] = ("call", "__call__", "tokenize")
-) -> None:
-    """`user` runs the layer's graph directly, so a subclass's method is no part of its result."""
-    cls, ours = type(layer), our_class(type(layer))
-    for name in methods:
-        if hasattr(ours, name) and getattr(cls, name) is not getattr(ours, name):
-            warnings.warn(
-                f"{cls.__name__} overrides `{name}`, which {user} does not run: the result is that "
-                f"of {ours.__name__}. Make the change before or after this step instead.",
-                stacklevel=4,
-            )
-            return
 
 
 class TokenizerWrapper(TextLayer):

@@ -134,6 +134,10 @@ class Prefixing(kt.models.BertTokenizer):
 def test_a_tokenizers_own_call_is_exported_and_is_never_bypassed_in_silence(tmp_path):
     tokenizer = Prefixing(small.WORDS.split())
     assert served(tokenizer, tmp_path, text=["a", ""])["token_ids"] == [[5, 17], [5, 0]]
-    for use in (kt.Preprocessor, lambda tokenizer: kt.CausalLMPreprocessor(tokenizer, 4)):
+    for use in (
+        kt.Preprocessor,
+        lambda tokenizer: kt.CausalLMPreprocessor(tokenizer, 4),
+        lambda tokenizer: tokenizer.export_to_transformers(tmp_path / "exported"),
+    ):
         with pytest.warns(UserWarning, match="Prefixing overrides `call`"):
             use(tokenizer)
