@@ -1,6 +1,5 @@
 """A tokenizer as a `keras_hub.tokenizers.Tokenizer`."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import keras
@@ -22,11 +21,15 @@ _NAMED = {name for family in FAMILIES for name in family.named}
 _TURN_ENDS = ("<end_of_turn>", "<turn|>")  # Gemma's `generate` asks any tokenizer for these
 
 
-@dataclass
-class Held:
-    """Keeps a layer out of Keras's sight, which would go on tracking one that is replaced."""
+class Held(tf.Module):
+    """Keeps a layer out of Keras's sight, which would go on tracking one that is replaced.
 
-    layer: Any
+    An export still finds its tables.
+    """
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.layer = layer
 
 
 def layer_in(config: dict[str, Any]) -> dict[str, Any]:
@@ -41,14 +44,10 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
     def __init__(self, layer: Tokenizer, sequence_length: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": layer.output_dtype})
         self.file_assets: list[str] = []
-        self._hold(layer)
+        self._held = Held(layer)
         self._preprocessor = Held(None)  # of ours, where this is its tokenizer
         if sequence_length is not None:
             self.sequence_length = sequence_length
-
-    def _hold(self, layer: Tokenizer) -> None:
-        self._held = Held(layer)
-        self._tables = engine_of(layer)  # for an export to find
 
     @property
     def sequence_length(self) -> int | None:
@@ -57,7 +56,7 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
     @sequence_length.setter
     def sequence_length(self, length: int | None) -> None:
         layer = self._held.layer
-        self._hold(layer.from_config(layer.get_config() | {"sequence_length": length}))
+        self._held = Held(layer.from_config(layer.get_config() | {"sequence_length": length}))
 
     @property
     def stop_token_ids(self) -> list[int]:
