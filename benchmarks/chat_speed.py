@@ -1,22 +1,25 @@
 """Times ids and `assistant_mask` for conversations, against transformers' ids alone.
 
-python -m benchmarks.chat_speed [--rounds 5]
+python -m benchmarks.chat_speed [--rounds 5] [--only dialogues | requests | growth]
 """
 
 import argparse
+import json
 import random
-import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 import tensorflow as tf
 import transformers
 
 import keras_tok as kt
+from benchmarks.timing import seconds
 from tests.data import SHARED, read_json_lines
+from tests.graph.chat.reference import TOOLS
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-BATCH, TARGET = 256, 2.5
+BATCH, TARGET, JSON_TARGET, FIRST_CALL_SECONDS = 256, 2.5, 1.5, 10
 # Every template runs on SmolLM2's vocabulary, with its own markers added.
 TEMPLATES = {
     "SmolLM2": (None, []),
@@ -24,7 +27,7 @@ TEMPLATES = {
         "meta-llama-Llama-3.1-8B-Instruct",
         ["<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"],
     ),
-    "Qwen3": ("Qwen-Qwen3-0.6B", ["<think>", "</think>"]),
+    "Qwen3": ("Qwen-Qwen3-0.6B", ["<think>", "</think>", "<tool_call>", "</tool_call>"]),
 }
 OUTPUTS = ["token_ids", "padding_mask", "assistant_mask"]
 
@@ -45,21 +48,26 @@ def both_sides(file, markers):
     return kt.ChatPreprocessor(ours, chat_template=theirs.chat_template, outputs=OUTPUTS), theirs
 
 
-def seconds(functions, rounds):
-    """The median time of each, taking turns so that a busy machine slows all alike."""
-    times = [[] for _ in functions]
-    for _ in range(rounds + 1):
-        for function, own in zip(functions, times, strict=True):
-            start = time.perf_counter()
-            function()
-            own.append(time.perf_counter() - start)
-    return [statistics.median(own[1:]) for own in times]
+def request(texts, rng):
+    """A body with three tools, a call, its result and a reply, after up to two exchanges."""
+    tools = [
+        {"type": "function", "function": TOOLS[0]["function"] | {"name": f"tool_{number}"}}
+        for number in rng.sample(range(100), 3)
+    ]
+    arguments = {"city": rng.choice(texts)[:20], "days": [rng.randrange(9), rng.randrange(9)]}
+    call = {"type": "function", "function": {"name": "tool_1", "arguments": arguments}}
+    *before, reply = dialogue(texts, rng, rng.choice([2, 4, 6]))
+    calling = {"role": "assistant", "content": "", "tool_calls": [call]}
+    result = {"role": "tool", "content": rng.choice(texts)}
+    return {"messages": [*before, calling, result, reply], "tools": tools}
+
+
+def ids_of(features):
+    return tf.ragged.boolean_mask(features["token_ids"], features["padding_mask"]).to_list()
 
 
 def measure(chat, theirs, batches, long_ones, rounds):
-    features = chat(batches[0])
-    ids = tf.ragged.boolean_mask(features["token_ids"], features["padding_mask"]).to_list()
-    assert ids == theirs.apply_chat_template(batches[0])["input_ids"]
+    assert ids_of(chat(batches[0])) == theirs.apply_chat_template(batches[0])["input_ids"]
     rows = [row for batch in batches for row in batch]
     columns = {
         key: tf.ragged.constant([[message[key] for message in row] for row in rows])
@@ -78,12 +86,8 @@ def measure(chat, theirs, batches, long_ones, rounds):
     return len(rows) / reference, reference / direct, 4 * reference / mapped, long / short
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--corpus", type=Path, default=SHARED / "corpus" / "english.jsonl")
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
-    texts, rng = [row["text"] for row in read_json_lines(arguments.corpus)], random.Random(0)
+def dialogues(texts, rng, rounds):
+    """Prints its table, as the next two do, and yields what misses a target."""
     batches = [
         [dialogue(texts, rng, rng.choice([2, 4, 6, 8])) for _ in range(BATCH)] for _ in range(6)
     ]
@@ -92,15 +96,80 @@ def main():
         "| Template | transformers, a second | Direct call | `tf.data` | 2,000 turns against 200 |"
     )
     print("|---|--:|--:|--:|--:|")
-    missed = []
     for name, template in TEMPLATES.items():
-        rate, direct, mapped, growth = measure(
-            *both_sides(*template), batches, long_ones, arguments.rounds
-        )
+        rate, direct, mapped, growth = measure(*both_sides(*template), batches, long_ones, rounds)
         print(f"| {name} | {rate:,.0f} | {direct:.1f}× | {mapped:.1f}× | {growth:.1f}× the time |")
-        missed += [name] * (max(direct, mapped) < TARGET)
+        if max(direct, mapped) < TARGET:
+            yield f"{name}: dialogues at under {TARGET} times transformers"
+
+
+def measure_requests(chat, theirs, bodies, rounds):
+    def reference():
+        return [
+            theirs.apply_chat_template(row["messages"], tools=row["tools"])["input_ids"]
+            for row in map(json.loads, bodies)
+        ]
+
+    start = time.perf_counter()
+    features = chat(tf.constant(bodies[:BATCH]))
+    first_call = time.perf_counter() - start
+    assert ids_of(features) == reference()[:BATCH]
+    dataset = tf.data.Dataset.from_tensor_slices(bodies).batch(BATCH).cache().repeat()
+    stream = iter(dataset.map(chat, num_parallel_calls=2))
+    sides = [reference, lambda: [next(stream) for _ in range(8 * len(bodies) // BATCH)]]
+    slow, fast = seconds(sides, rounds)
+    return len(bodies) / slow, 8 * slow / fast, first_call
+
+
+def requests(texts, rng, rounds):
+    bodies = [json.dumps(request(texts, rng)) for _ in range(2 * BATCH)]
+    print("| Template | `json.loads` and transformers, a second | `tf.data` | First call |")
+    print("|---|--:|--:|--:|")
+    for name in ("Llama 3.1", "Qwen3"):
+        rate, ratio, first_call = measure_requests(*both_sides(*TEMPLATES[name]), bodies, rounds)
+        print(f"| {name} | {rate:,.0f} | {ratio:.1f}× | {first_call:.1f} s |")
+        if ratio < JSON_TARGET:
+            yield f"{name}: requests at under {JSON_TARGET} times transformers"
+        if first_call > FIRST_CALL_SECONDS:
+            yield f"{name}: a first call of over {FIRST_CALL_SECONDS} s"
+
+
+def growth(texts, rng, rounds):
+    """How the time of one request grows with a call's arguments."""
+    chat, _ = both_sides(*TEMPLATES["Qwen3"])
+    arguments = {
+        "Keys": lambda count: {f"key {number}": number for number in range(count)},
+        "Floats": lambda count: {"a": [rng.random() for _ in range(count)]},
+        "Nested lists": lambda count: {"a": [[[[], {}]]] * count},
+        "Escapes": lambda count: {"a": 'é"\n' * 4 * count},
+    }
+
+    def body(value):
+        row = request(texts, rng)
+        row["messages"][-3]["tool_calls"][0]["function"]["arguments"] = value
+        return tf.constant([json.dumps(row)])
+
+    print("| Arguments | 100,000 against 10,000 |\n|---|--:|")
+    for name, make in arguments.items():
+        sides = [partial(chat.render, body(make(count))) for count in (10_000, 100_000)]
+        short, long = seconds(sides, rounds)
+        print(f"| {name} | {long / short:.1f}× the time |")
+        if long > 20 * short:
+            yield f"{name}: ten times the JSON at over 20 times the time"
+
+
+def main():
+    tables = {table.__name__: table for table in (dialogues, requests, growth)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--corpus", type=Path, default=SHARED / "corpus" / "english.jsonl")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
+    arguments = parser.parse_args()
+    texts, missed = [row["text"] for row in read_json_lines(arguments.corpus)], []
+    for name in arguments.only:
+        missed += tables[name](texts, random.Random(0), arguments.rounds)
     if missed:
-        raise SystemExit(f"Below the target of {TARGET} times transformers: {', '.join(missed)}")
+        raise SystemExit("\n".join(["Targets missed:", *missed]))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """SmolLM2, as the chat examples use it."""
 
-import keras
 import keras_hub
 
 import keras_tok as kt
@@ -11,5 +10,4 @@ MODEL = "hf://HuggingFaceTB/SmolLM2-135M-Instruct"
 def load():
     """The tokenizer, and a model from `token_ids` and `padding_mask` to the next tokens' logits."""
     backbone = keras_hub.models.Backbone.from_preset(MODEL, dtype="float32")
-    logits = backbone.token_embedding(backbone(backbone.input), reverse=True)
-    return kt.Tokenizer.from_preset(MODEL), keras.Model(backbone.input, logits)
+    return kt.Tokenizer.from_preset(MODEL), keras_hub.models.Llama3CausalLM(backbone)

@@ -1,4 +1,4 @@
-"""SmolLM2: one SavedModel with messages in and the reply's text out.
+"""SmolLM2: one SavedModel with a request body in and the reply's text out.
 
 pip install -r examples/real_models/requirements.txt
 python examples/real_models/chat_serve.py /tmp/chat_model
@@ -15,42 +15,34 @@ import keras_tok as kt
 
 # This runs in a new process, which imports neither keras_tok nor keras-hub nor jinja2.
 CLIENT = """
-import sys
+import json, sys
 sys.modules.update(keras_tok=None, keras_hub=None, jinja2=None)
 import tensorflow as tf, tensorflow_text
 
 model = tf.saved_model.load(sys.argv[1])
-role = [["user", ""], ["system", "user"]]
-content = [["What is the capital of France?", ""], ["Be brief.", "What is the capital of Japan?"]]
-result = model.signatures["serving_default"](role=tf.constant(role), content=tf.constant(content))
+france, japan = (
+    {"role": "user", "content": f"What is the capital of {name}?"} for name in ("France", "Japan")
+)
+conversations = [france], [{"role": "system", "content": "Be brief."}, japan]
+bodies = [json.dumps({"model": "smollm2", "messages": messages}) for messages in conversations]
+result = model.signatures["serving_default"](body=tf.constant(bodies))
 for reply in result["reply"].numpy():
     print(reply.decode())
 """
 
 
 class Assistant(tf.Module):
-    def __init__(self, tokenizer, model, most_tokens=12):
-        self.chat = kt.ChatPreprocessor(tokenizer, add_generation_prompt=True)
-        self.tokenizer, self.model, self.most_tokens = tokenizer, model, most_tokens
+    def __init__(self, tokenizer, model, length=64):
+        self.chat, self.model = kt.for_keras_hub(kt.ChatPreprocessor(tokenizer, length)), model
+        model.compile(sampler="greedy")
 
-    @tf.function(input_signature=[tf.TensorSpec([None, None], tf.string)] * 2)
-    def reply(self, role, content):
-        """Greedy, and without a cache, which keeps the example short."""
-        prompts = self.chat({"role": role, "content": content})
-        ids = tf.pad(prompts["token_ids"], [[0, 0], [0, self.most_tokens]])
-        places = tf.range(tf.shape(ids)[1])
-        starts = ends = tf.reduce_sum(tf.cast(prompts["padding_mask"], tf.int32), 1, keepdims=True)
-        for _ in tf.range(self.most_tokens):
-            mask = tf.cast(places < ends, tf.int32)
-            logits = self.model({"token_ids": ids, "padding_mask": mask})
-            chosen = tf.argmax(tf.gather(logits, ends - 1, batch_dims=1), -1, tf.int32)
-            goes_on = chosen != self.tokenizer.end_token_id
-            if not tf.reduce_any(goes_on):
-                break
-            ids = tf.reshape(tf.where(places == ends, chosen, ids), tf.shape(ids))
-            ends += tf.cast(goes_on, tf.int32)
-        replies = tf.ragged.boolean_mask(ids, (places >= starts) & (places < ends))
-        return {"reply": self.tokenizer.detokenize(replies, skip_special_tokens=True)}
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def reply(self, body):
+        """keras-hub's `generate_step` reads the prompts once, and goes on from its cache."""
+        prompts = self.chat.generate_preprocess(body)
+        rows = self.model.generate_step(prompts, self.chat.tokenizer.stop_token_ids)
+        rows["padding_mask"] &= ~prompts["padding_mask"]
+        return {"reply": self.chat.generate_postprocess(rows)}
 
 
 def main(tokenizer, model, folder):

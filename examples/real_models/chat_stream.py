@@ -21,11 +21,11 @@ def reply(tokenizer, model, question, stop, most_tokens=60):
 
     chat = kt.ChatPreprocessor(tokenizer, add_generation_prompt=True)
     ids = chat([{"role": "user", "content": question}])["token_ids"].numpy().tolist()
-    stream = kt.DecodeStream(tokenizer, skip_special_tokens=True, stop=[stop])
+    stream = kt.DecodeStream(tokenizer, skip_special_tokens=True, stop=[stop], prompt=ids)
     for _ in range(most_tokens):
         ids.append(int(next_id([ids])))
         yield stream.step(ids[-1])
-        if stream.stopped or ids[-1] == tokenizer.end_token_id:
+        if stream.stopped or ids[-1] in chat.stop_token_ids:
             break
     yield stream.flush()
 

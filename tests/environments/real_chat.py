@@ -21,11 +21,11 @@ def example():
 
 @pytest.fixture(scope="module")
 def smollm2(example):
-    """Loaded once, so the test that trains it comes last."""
+    """Loaded once, so the tests that train it come last."""
     return example("chat_model").load()
 
 
-def test_one_saved_model_replies_to_messages(example, smollm2, tmp_path, capfd):
+def test_one_saved_model_replies_to_request_bodies(example, smollm2, tmp_path, capfd):
     example("chat_serve").main(*smollm2, str(tmp_path))
     assert capfd.readouterr().out.splitlines()[-2:] == [
         "The capital of France is Paris.",
@@ -39,21 +39,18 @@ def test_a_stream_ends_at_a_stop_string_of_two_tokens(example, smollm2):
     assert list(pieces) == ["The", " capital", " of", " France", "", "", ""]
 
 
-def test_the_loss_is_that_of_the_reply_alone_and_falls(example, smollm2):
+def test_the_loss_is_that_of_the_replies_alone_and_falls(example, smollm2):
     tuning, (tokenizer, model) = example("chat_fine_tune"), smollm2
-    prompt = (
-        "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nCapital of France?<|im_end|>\n"
-        "<|im_start|>assistant\n"
-    )
-    ids = tokenizer(prompt + "Arr, Paris!<|im_end|>\n").numpy()
-    logits = model({"token_ids": ids[None], "padding_mask": np.ones_like(ids)[None]})
-    scores = keras.ops.log_softmax(logits[0]).numpy()
-    by_hand = -np.mean([scores[i - 1, ids[i]] for i in range(len(tokenizer(prompt)), len(ids))])
+    dataset = tuning.training_data(tokenizer).cache()
+    ((x, y, weights),) = dataset
+    replies = tokenizer.decode(y[weights]).splitlines()
+    assert sorted(replies) == ["Arr, Paris!<|im_end|>", "Arr, Tokyo!<|im_end|>"]
+    scores = keras.ops.log_softmax(model(x)[weights]).numpy()
+    by_hand = -np.mean(scores[np.arange(len(scores)), y[weights]])
+    first, second = tuning.train(model, dataset, steps=2)
+    assert second < first == pytest.approx(by_hand, rel=1e-4)
 
-    tuning.compile_model(model)
-    loss = model.evaluate(tuning.training_data(tokenizer, tuning.CONVERSATIONS[:1]), verbose=0)
-    print(f"Loss {loss:.6f}, and {by_hand:.6f} masked by hand")
-    assert loss == pytest.approx(by_hand, rel=1e-4)
 
-    losses = tuning.main(tokenizer, model)
-    assert losses[-1] < losses[0]
+def test_the_loss_of_dpo_begins_at_ln_2_and_falls(example, smollm2):
+    first, second = example("chat_dpo").main(*smollm2)
+    assert second < first == pytest.approx(np.log(2), abs=1e-4)
