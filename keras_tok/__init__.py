@@ -39,7 +39,7 @@ if _typing.TYPE_CHECKING:
     from keras_tok.layers.tokenizer import Tokenizer
     from keras_tok.shards.reading import read_shards
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AddedToken",
