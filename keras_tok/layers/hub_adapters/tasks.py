@@ -26,15 +26,18 @@ from keras_tok.layers.core.types import Features
 def _wraps(class_name: str, name: str, applies: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """The function gets the original method, and runs where `applies` gives one of our layers."""
 
+    applies = tf.autograph.experimental.do_not_convert(applies)
+
     def install(function: Any) -> Any:
         cls = getattr(keras_hub.models, class_name, None)  # an older keras-hub lacks some
         if (original := getattr(cls, name, None)) is None:
             return function
+        ours = tf.autograph.experimental.do_not_convert(function)
 
         @functools.wraps(original)
         def method(self: Any, *args: Any, **kwargs: Any) -> Any:
             if is_ours(type(applies(self))):
-                return function(original, self, *args, **kwargs)
+                return ours(original, self, *args, **kwargs)
             return original(self, *args, **kwargs)
 
         setattr(cls, name, method)
@@ -63,7 +66,6 @@ _FROM_THE_MASK: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
 
 
 @_wraps("Task", "preprocess_samples", lambda task: task.preprocessor)
-@tf.autograph.experimental.do_not_convert
 def _with_declared_inputs(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
     x, y, weights = keras.utils.unpack_x_y_sample_weight(result := original(task, *args, **kwargs))
     declared = getattr(task, "input", None)
