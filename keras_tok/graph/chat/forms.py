@@ -9,9 +9,11 @@ from keras_tok.graph.chat.jinja import syntax
 from keras_tok.graph.chat.jinja.template import Template
 
 _TOOL, _CALLED, _VALUE, _ID = "probe_tool", "probe_call", "probe value", "probe1234"
-_ARGUMENTS = {"probe_key": _VALUE}
-_PROPERTY = {"type": "string", "description": "A key."}
-_SCHEMA = {"type": "object", "properties": {"probe_key": _PROPERTY}, "required": ["probe_key"]}
+_ARGUMENTS, _OPTION = {"probe_key": _VALUE}, "probe_option"
+# A template reads calls or tools if it writes any part of them.
+_OF_CALL, _OF_TOOL = (_CALLED, _VALUE), (_TOOL, _OPTION)
+_PROPERTIES = {key: {"type": "string", "description": "A key."} for key in ("probe_key", _OPTION)}
+_SCHEMA = {"type": "object", "properties": _PROPERTIES, "required": ["probe_key"]}
 _FUNCTION = {"name": _TOOL, "description": f"The {_TOOL}.", "parameters": _SCHEMA}
 PROBE_TOOLS = [{"type": "function", "function": _FUNCTION, **_FUNCTION}]  # in both usual forms
 _PARTS = [{"type": "text", "text": "probe part one"}, {"type": "text", "text": "probe part two"}]
@@ -48,19 +50,19 @@ def forms_of(template: Template) -> Forms:
         contents: list[dict[str, Any]] = [{"content": None}, {}, {"content": ""}]
         return [text_of(_QUESTION, _call(arguments, **content)) for content in contents]
 
-    def drops(word: str, *texts: str | None) -> bool:
-        return any(texts) and not any(word in text for text in texts if text)
+    def drops(words: tuple[str, ...], *texts: str | None) -> bool:
+        return any(texts) and not any(word in text for word in words for text in texts if text)
 
     as_object, as_text = of_calls(_ARGUMENTS), of_calls(json.dumps(_ARGUMENTS))
     takes_object = any(t and _VALUE in t and repr(_ARGUMENTS) not in t for t in as_object)
     takes_text = not takes_object and any(t and json.dumps(_ARGUMENTS) in t for t in as_text)
     null, absent, empty = as_text if takes_text else as_object
-    drops_calls = drops(_CALLED, *as_object, *as_text) or not syntax.mentions(
+    drops_calls = drops(_OF_CALL, *as_object, *as_text) or not syntax.mentions(
         template.tree, "tool_calls"
     )
 
     def works(text: str | None) -> bool:
-        if not text or drops(_CALLED, text) > drops_calls:
+        if not text or drops(_OF_CALL, text) > drops_calls:
             return False
         return all(text.count(word) <= (empty or text).count(word) for word in ("None", "null"))
 
@@ -80,9 +82,9 @@ def forms_of(template: Template) -> Forms:
         arguments="object" if takes_object else "text" if takes_text else None,
         no_content='""' if not works(null) else "" if works(absent) else "null",
         joins_parts=tuple(role for role in template.roles if not reads_parts(role)),
-        drops_tools=drops(_TOOL, text_of(_QUESTION), text_of(system, _QUESTION), null, empty),
+        drops_tools=drops(_OF_TOOL, text_of(_QUESTION), text_of(system, _QUESTION), null, empty),
         drops_calls=drops_calls,
-        drops_calls_beside_content=drops(_CALLED, text_of(_QUESTION, call | {"content": "Text"})),
-        drops_text_arguments=takes_object and drops(_VALUE, *as_text),
+        drops_calls_beside_content=drops(_OF_CALL, text_of(_QUESTION, call | {"content": "Text"})),
+        drops_text_arguments=takes_object and drops((_VALUE,), *as_text),
         drops_function_calls=not syntax.mentions(template.tree, "function_call"),
     )

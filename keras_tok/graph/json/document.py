@@ -52,7 +52,7 @@ class Document(NamedTuple):
         return Spans(self.starts, self.ends).at(nodes).of(self.spelled)
 
     def members(self, key: str) -> tf.Tensor:
-        """A table from each node to its value under the key."""
+        """A table from each node to its value under the key: `{"a": 1}` at 17 has 20 for "a"."""
         found = positions(tf.equal(self.key_texts, key))
         values = gather(self.keys, found) + KEY_TO_VALUE
         return scattered(gather(self.key_parents, found), values, tf.shape(self.kinds))

@@ -27,7 +27,10 @@ def dumped_with(
 
 
 def extended(document: Document, texts: tf.Tensor) -> Parsed:
-    """Reads more texts. The document's own nodes keep their numbers."""
+    """Reads more texts. The document's own nodes keep their numbers.
+
+    With 30 lexemes in the document, a text whose node would be 17 on its own gets the node 47.
+    """
     more, roots, errors = read(texts)
     count, size = tf.size(document.kinds), tf.strings.length(document.spelled)
     more = more._replace(

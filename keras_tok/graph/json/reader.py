@@ -99,7 +99,7 @@ def read(texts: tf.Tensor) -> Parsed:
 
 
 def _readable(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Empty in place of a text that is too long or not UTF-8, and the errors of those."""
+    r"""Empties a text that is too long or not UTF-8: "[\xff]" gives "" and an error at byte 1."""
     sizes = tf.strings.length(texts)
     total = tf.reduce_sum(tf.cast(sizes, tf.int64))
     advice = f"bytes of JSON, but {MAX_BATCH_BYTES} is the most. Use smaller batches."
@@ -211,7 +211,10 @@ def _repeats(keys: tf.Tensor, parents: tf.Tensor, texts: tf.Tensor) -> tf.Tensor
 
 
 def _first_errors(lexemes: Lexemes, rows: tf.Tensor, faults: list[tf.Tensor]) -> tf.Tensor:
-    """For each text, the byte and the cause of its first fault. There is a fault for each cause."""
+    """For each text, the byte and the cause of its first fault. There is a fault for each cause.
+
+    `[1,,x]` has faults at its second comma and at `x`, and gives "at byte 3: something that ...".
+    """
     flags = tf.stack(faults)
     wrong = positions(tf.reduce_any(flags, 0))
     wrong_rows = gather(rows, wrong)

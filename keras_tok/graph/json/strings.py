@@ -33,7 +33,10 @@ def _spliced(strings: tf.Tensor, spans: Spans, replacements: tf.Tensor) -> tf.Te
 def rewritten(
     strings: tf.Tensor, expression: str, spell: Callable[[tf.Tensor], list[tf.Tensor]]
 ) -> list[tf.Tensor]:
-    """The strings with each match respelled, once for each list of spellings that `spell` gives."""
+    """The strings with each match respelled, once for each list of spellings that `spell` gives.
+
+    For ["a-b-"] and "-", `spell` gets ["-"]. If it gives [["+"], [""]], this gives "a+b+" and "ab".
+    """
     spans = matches(strings, expression)
     distinct, places = tf.unique(spans.of(joined(strings)))
     return [_spliced(strings, spans, gather(new, places)) for new in spell(distinct)]

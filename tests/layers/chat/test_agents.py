@@ -11,8 +11,11 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
+from keras_tok.graph.chat.forms import forms_of
+from keras_tok.graph.chat.jinja import syntax
+from keras_tok.graph.chat.jinja.template import JsonTemplate
 from tests.data import shared_path
-from tests.graph.chat.reference import reference_text
+from tests.graph.chat.reference import NOW, reference_text
 from tests.layers.small import plain, run_python
 
 TEMPLATE = (
@@ -152,6 +155,16 @@ def test_calls_and_tools_that_a_template_would_leave_out_raise():
     with pytest.raises(ValueError, match="Message 1 .* row 0 has tool calls, which this"):
         layer.render(REQUEST["messages"])
     assert plain(new_chat(chat_template=template, adapt_messages=False).render(REQUEST)) == "q7ok"
+
+
+def test_a_template_that_writes_only_arguments_and_parameters_drops_nothing():
+    source = (
+        "{% for t in tools %}{{ t.function.parameters.properties | join }}{% endfor %}"
+        "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls %}"
+        "{{ c.function.arguments | tojson }}{% endfor %}{% endfor %}"
+    )
+    forms = forms_of(JsonTemplate(syntax.parse(source), {}, NOW))
+    assert not (forms.drops_tools or forms.drops_calls or forms.drops_calls_beside_content)
 
 
 def test_rows_with_tools_take_the_template_for_tools():
