@@ -48,6 +48,7 @@ def by_datasets(file, source, output):
     import datasets
     import tokenizers
 
+    datasets.disable_progress_bars()
     tokenizer = tokenizers.Tokenizer.from_file(file)
 
     def encode(batch):
@@ -141,6 +142,8 @@ def compare(preset, source, tenth, given):
             by_gigatoken, file, source, output, python=python_for("gigatoken")
         ),
     }
+    if "bert" in preset:
+        del ways["gigatoken"]  # which has only BPE
     speeds = in_process(by_the_graph, preset, source, "all" if given.batch_sizes else "one")[-1]
     print(f"{preset}: the graph, MB/s by the bytes of a batch: {speeds.decode()}", end="")
     for name, way in islice(ways.items(), 2 if given.alone else None):
