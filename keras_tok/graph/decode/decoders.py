@@ -13,28 +13,24 @@ from keras_tok.graph.decode import steps, whisper
 from keras_tok.graph.decode.spellings import Spellings, later_steps, spellings_of
 from keras_tok.graph.decode.steps import TokenTexts, row_edges
 from keras_tok.graph.decode.stream import Table
-from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
+    flags_at,
     looked_up,
     one_each_splits,
     positions,
     previous,
-    row_ids,
-    run_indices,
-    splits_of,
+    ranges,
 )
-from keras_tok.graph.tensors.lean import all_of, gather
+from keras_tok.graph.tensors.lean import all_of, but_first, but_last, concat, gather
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
-from keras_tok.graph.tensors.texts import byte_splits, joined, parted, to_bytes
 from keras_tok.graph.tensors.utf8 import is_valid, repair_utf8
 from keras_tok.options import OutOfRange
 from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.tables import CODE_POINTS
 
 _UNUSED, _SPECIAL, _ORDINARY = 0, 1, 2
-_LARGEST_TEXT = 2**31 - 2**10  # with room for what `from_bytes` writes before it
 
 
 class Decoder:
@@ -62,11 +58,11 @@ class Decoder:
         out_of_range: OutOfRange = "raise",
         group_tokens: bool | None = None,
     ) -> tf.Tensor:
-        """The text of each row of the int64 `ids`."""
+        """The text of each row of the `ids`."""
         size = len(self._spec.vocabulary)
         beyond = ids >= size
         if out_of_range == "skip":
-            ids = tf.where(beyond, tf.constant(-1, tf.int64), ids)
+            ids = tf.where(beyond, tf.constant(-1, ids.dtype), ids)
         else:
             ids = checked(
                 ids,
@@ -158,7 +154,7 @@ class Decoder:
 
         if self._needs_tokens and not table.are_bytes:
             return by_token()
-        texts = self._joined(entries, row_splits)
+        texts = joined_rows(_gathered(self._raw_texts, entries), row_splits)
         if table.are_bytes:
             texts = repair_utf8(texts)
         elif table.byte_values is not None:  # each invalid byte gets a U+FFFD of its own
@@ -168,22 +164,15 @@ class Decoder:
             )
         return TokenTexts(texts, one_each_splits(texts))
 
-    def _joined(self, entries: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
-        """Each row's text. Copying bytes is several times as quick as joining strings."""
-        pool, starts, sizes = self._pool
-        starts, sizes = looked_up(starts, entries), looked_up(sizes, entries)
-        places, edges = run_indices(_unless_too_long(starts, sizes), starts + sizes)
-        return parted(from_bytes(looked_up(pool, places)), gather(edges, row_splits))
-
     @cached_property
-    def _pool(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The bytes of all spellings, and the start and size of each."""
+    def _raw_texts(self) -> tf.Tensor:
+        """The spellings, with each byte token as its byte."""
         texts, values = self._spellings.texts, self._spellings.byte_values
+        if values is None:
+            return texts
         with tf.init_scope():
-            if values is not None:
-                raw = tf.gather([bytes([byte]) for byte in range(256)], tf.maximum(values, 0))
-                texts = tf.where(values >= 0, raw, texts)
-            return to_bytes(joined(texts)), byte_splits(texts), tf.strings.length(texts)
+            raw = tf.gather([bytes([byte]) for byte in range(256)], tf.maximum(values, 0))
+            return tf.where(values >= 0, raw, texts)
 
     def _characters(self, ids: tf.Tensor) -> tf.Tensor:
         """Works out the bytes of each code point, since a table would have a million entries."""
@@ -211,20 +200,18 @@ def _least_kind(skip_special_tokens: bool) -> int:
 
 
 def _gathered(texts: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    text = tf.gather(texts, indices)
-    return _unless_too_long(text, tf.strings.length(text))
-
-
-def _unless_too_long(value: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
     """Refuses a batch whose text would overflow 32-bit positions."""
+    text = gather(texts, indices)
+    size = tf.reduce_sum(tf.cast(tf.strings.length(text), tf.int64))
     message = "These ids decode to more than 2 GiB of text. Decode fewer rows at a time."
-    return checked(value, tf.reduce_sum(tf.cast(sizes, tf.int64)) <= _LARGEST_TEXT, message)
+    return checked(text, size < 2**31, message)
 
 
 def _nothing_before(marked: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """Which values follow no marked one in their row: one row of `F T F T` gives `T T F F`."""
-    before = splits_of(tf.cast(marked, tf.int32))
-    return tf.equal(before[:-1], tf.gather(tf.gather(before, row_splits), row_ids(row_splits)))
+    places, starts = concat(positions(marked), [tf.size(marked)]), but_last(row_splits)
+    ends = tf.minimum(gather(places, count_below(places, starts)) + 1, but_first(row_splits))
+    return flags_at(ranges(starts, ends), tf.size(marked))
 
 
 def _utf8(codes: tf.Tensor) -> tf.Tensor:

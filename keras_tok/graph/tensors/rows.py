@@ -10,10 +10,10 @@ from keras_tok.graph.tensors.indexing import (
     count_to,
     lengths_of,
     positions,
+    row_ids,
     run_indices,
 )
 from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather
-from keras_tok.graph.tensors.texts import byte_splits, joined, parted
 
 MAX_PADDED_SIZE = 1 << 30  # 4 GiB for each output of int32
 
@@ -86,7 +86,7 @@ def surrounded(
 
 def joined_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """`["a", "bc", "d"]` split `[0, 2, 3]` gives `["abc", "d"]`."""
-    return parted(joined(strings), gather(byte_splits(strings), row_splits))
+    return tf.strings.unsorted_segment_join(strings, row_ids(row_splits), tf.size(row_splits) - 1)
 
 
 def any_in_rows(flags: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:

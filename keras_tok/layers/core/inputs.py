@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.lean import literal
 from keras_tok.layers.core.tracing import is_model_input
 
 _TEXT_KINDS = "Pass str or bytes, or a list, array or string tensor of them."
@@ -36,7 +37,7 @@ class Batch:
         return self.tensor.flat_values if self.ragged else self.tensor
 
     def flat(self) -> tf.Tensor:
-        return self._dense if self._dense.shape.rank == 1 else tf.reshape(self._dense, [-1])
+        return self._dense if self._dense.shape.rank == 1 else _reshaped(self._dense, (-1,))
 
     def restore(self, rows: Any) -> Any:
         """Puts the batch's axes in place of the first axis of `rows`, which has a row an item."""
@@ -45,7 +46,9 @@ class Batch:
         shape = self._dense.shape.concatenate(rows.shape[1:])
         if self.rank == 0:
             return tf.squeeze(rows, 0)
-        if self._dense.shape.rank > 1:
+        if self._dense.shape.rank > 1 and tf.executing_eagerly():  # fewer ops than below
+            rows = _reshaped(rows, tuple(shape))
+        elif self._dense.shape.rank > 1:
             rows = tf.reshape(rows, tf.concat([tf.shape(self._dense), tf.shape(rows)[1:]], 0))
         rows.set_shape(shape)
         return self.tensor.with_flat_values(rows) if self.ragged else rows
@@ -72,6 +75,13 @@ class Batch:
 
         `[[a, b], [c]]` gives a batch of shape `[2]`, whose items mean nothing, and `[0, 2, 3]`.
         """
+        if (
+            tf.executing_eagerly() and self.rank == 2
+        ):  # the eager ops below would take a millisecond
+            rows = self.tensor
+            splits = rows.row_splits if self.ragged else np.arange(len(rows) + 1) * rows.shape[1]
+            splits = np.asarray(splits).astype(np.int32)
+            return Batch(tf.constant(splits[1:])), tf.constant(splits)
         if self.ragged and self._dense.shape.rank == 1:
             *outer, splits = self.tensor.nested_row_splits
             rows = tf.RaggedTensor.from_nested_row_splits(splits[1:], outer, validate=False)
@@ -81,6 +91,11 @@ class Batch:
         rows.set_shape(self._dense.shape[:-1])
         splits = tf.range(tf.size(rows) + 1) * sizes[-1]
         return Batch(self.tensor.with_flat_values(rows) if self.ragged else rows), splits
+
+
+def _reshaped(tensor: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
+    """In a direct call, several times as quick as `tf.reshape`."""
+    return tf.raw_ops.Reshape(tensor=tensor, shape=literal(shape))
 
 
 def one_text(text: str) -> tf.Tensor:
@@ -150,7 +165,7 @@ def id_batch(ids: Any) -> Batch:
     check_ids(ids)
     if ids.dtype == tf.uint64:  # or the largest would wrap to negative ids, which are skipped
         ids = tf.minimum(ids, tf.constant(2**63 - 1, tf.uint64))
-    return _ranked(tf.cast(ids, tf.int64), "ids")
+    return _ranked(ids if ids.dtype == tf.int32 else tf.cast(ids, tf.int64), "ids")
 
 
 def check_ids(ids: Any) -> None:
