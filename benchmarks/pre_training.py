@@ -38,7 +38,7 @@ def taking(dataset, count):
 
 
 def noise(texts):
-    """In direct calls, a batch at a time, as a data loader calls the collator."""
+    """In a parallel map, and in direct calls as a data loader calls the collator."""
     roberta, t5 = map(kt.Tokenizer.from_preset, ("roberta_base_en", "t5_small_multi"))
     documents = tf.data.Dataset.from_tensor_slices(texts).repeat()
     corrupter = kt.SpanCorruptionPreprocessor(t5, LENGTH, 114)
@@ -50,16 +50,26 @@ def noise(texts):
     )
     lists = [[{"input_ids": ids} for ids in batch["token_ids"].numpy().tolist()] for batch in rows]
     masker = kt.MaskedLMPreprocessor(roberta, LENGTH)
-    ways = {
-        "Masking": (partial(masker, seed=[1, 2]), rows, LENGTH),
-        "Span corruption": (partial(corrupter, seed=[1, 2]), t5_rows, corrupter.input_length),
-        "DataCollatorForLanguageModeling": (collator, lists, LENGTH),
-    }
-    runs = [
-        lambda f=f, inputs=inputs: deque(map(f, inputs), maxlen=0) for f, inputs, _ in ways.values()
-    ]
-    for (name, (_, inputs, length)), time in zip(ways.items(), seconds(runs, ROUNDS), strict=True):
-        print(f"{name}: {len(inputs) * ROWS * length / time / 1e6:.1f} million tokens/s")
+    ways = {"DataCollatorForLanguageModeling": (lambda: list(map(collator, lists)), LENGTH)}
+    for name, layer, inputs, length in (
+        ("Masking", masker, rows, LENGTH),
+        ("Span corruption", corrupter, t5_rows, corrupter.input_length),
+    ):
+        noised = partial(layer, seed=[1, 2])
+        ways[f"{name}, direct"] = (
+            partial(lambda f, each: list(map(f, each)), noised, inputs),
+            length,
+        )
+        dataset = tf.data.Dataset.from_tensor_slices(tf.nest.map_structure(_stacked, *inputs))
+        # Ten passes, so that the two batches which are made ahead hardly count.
+        ways[f"{name}, tf.data"] = taking(dataset.repeat().map(noised, 2), 200), 10 * length
+    times = seconds([run for run, _ in ways.values()], ROUNDS)
+    for (name, (_, length)), time in zip(ways.items(), times, strict=True):
+        print(f"{name}: {len(rows) * ROWS * length / time / 1e6:.1f} million tokens/s")
+
+
+def _stacked(*batches):
+    return tf.stack(batches)
 
 
 def sampling(texts):

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.pack.masking import changes, groups_from, hide, ngram_starts, select
+from keras_tok.graph.pack.masking import by_row, changes, groups_from, hide, ngram_starts, select
 from keras_tok.graph.pack.packing import token_count
 from keras_tok.graph.pack.seeds import Seeds
 from keras_tok.graph.pack.word_starts import WordStarts, before
-from keras_tok.graph.tensors.indexing import constant, lengths_of, selected
+from keras_tok.graph.tensors.indexing import constant, lengths_of, looked_up, selected
 from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.rows import noise_inputs
 from keras_tok.layers.rows.base import RowPreprocessor
@@ -188,9 +188,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         ids, in_text = matrices["token_ids"], matrices["padding_mask"]
         length = self._options["sequence_length"]
         advice = f"`sequence_length` is {length}, which sets how many are masked. Raise it."
-        ids = noise_inputs.within(
-            ids, tf.math.count_nonzero(in_text, 1, dtype=tf.int32), length, advice
-        )
+        ids = noise_inputs.within(ids, tf.reduce_sum(tf.cast(in_text, tf.int32), 1), length, advice)
         if "special_tokens_mask" in matrices:
             in_text &= ~tf.cast(matrices["special_tokens_mask"], tf.bool)
         edges = words = None
@@ -213,7 +211,8 @@ class MaskedLMPreprocessor(RowPreprocessor):
         seed: tf.Tensor | None = None,
     ) -> list[tf.Tensor]:
         """The hidden ids, `mask_positions`, `y` and the weights. No run crosses one of `edges`."""
-        eligible, groups = tf.gather(self._is_ordinary, ids) & in_text, None
+        is_ordinary = tf.reshape(looked_up(self._is_ordinary, ids), tf.shape(ids))
+        eligible, groups = is_ordinary & in_text, None
         longest = self._options.get("max_ngram", 1)
         select_seed, hide_seed, *others = self._seeds.next(2 + (longest > 1), seed)
         if words is not None:
@@ -222,10 +221,8 @@ class MaskedLMPreprocessor(RowPreprocessor):
                 words |= changes(tf.cast(eligible, tf.int32))
             groups = groups_from(words | edges)
         rate = self._options["mask_selection_rate"]
-        chosen, positions, in_use = select(
-            eligible, groups, rate, self._capacity, select_seed, apart=longest > 1
-        )
-        hidden = hide(ids, chosen, self.tokenizer.mask_token_id, self._substitutes, hide_seed)
-        targets = tf.gather(tf.pad(ids, [[0, 0], [0, 1]]), positions, batch_dims=1)  # may be empty
-        y = tf.cast(tf.where(in_use, targets, 0), self.tokenizer.output_dtype)
+        places = select(eligible, groups, rate, self._capacity, select_seed, apart=longest > 1)
+        hidden = hide(ids, places, self.tokenizer.mask_token_id, self._substitutes, hide_seed)
+        positions, y, in_use = by_row(ids, places, self._capacity)
+        y = tf.cast(y, self.tokenizer.output_dtype)
         return [hidden, positions, y, tf.cast(in_use, tf.float32)]

@@ -1,18 +1,19 @@
 """Chooses the tokens that a masked language model has to predict, and hides them."""
 
-from typing import NamedTuple
-
 import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.pack.word_starts import before
-from keras_tok.graph.tensors.indexing import count_below, flags_at, selected
-
-
-class Selection(NamedTuple):
-    chosen: tf.Tensor  # bool, the shape of the ids
-    positions: tf.Tensor  # [rows, capacity]: the chosen places in order, then zeros
-    in_use: tf.Tensor  # bool, the shape of `positions`
+from keras_tok.graph.tensors.indexing import (
+    count_below,
+    flags_at,
+    lengths_of,
+    looked_up,
+    positions,
+    selected,
+    updated,
+)
+from keras_tok.graph.tensors.rows import padded
 
 
 def select(
@@ -23,9 +24,10 @@ def select(
     seed: tf.Tensor,
     *,
     apart: bool = False,
-) -> Selection:
+) -> tf.Tensor:
     """About `rate` of each row's eligible tokens: at least one, and at most `capacity`.
 
+    The result is their places in the flat batch, in order.
     `groups` gives each token a number below the width. Tokens that share one are taken together.
     With `apart`, two neighbouring groups are taken only when there is no other choice.
     """
@@ -40,18 +42,16 @@ def select(
         lots += tf.cast(lots > tf.minimum(tf.roll(lots, 1, 1), tf.roll(lots, -1, 1)), tf.float32)
     order = tf.math.top_k(tf.where(sizes > 0, -lots, -2), tf.minimum(capacity, shape[1])).indices
     order += tf.range(shape[0])[:, None] * shape[1]
-    shuffled = tf.gather(tf.reshape(sizes, [-1]), order)
+    shuffled = tf.gather(_flat(sizes), order)
     earlier = tf.cumsum(shuffled, axis=1, exclusive=True)
     # A group is taken if half of it fits, so that long words neither raise nor lower the rate.
     half_fits = tf.cast(2 * earlier + shuffled, tf.float32) <= 2 * wanted
     is_first = tf.equal(earlier, 0) & (wanted > 0)
     taken = (half_fits | is_first) & (earlier + shuffled <= capacity) & (shuffled > 0)
     chosen = flags_at(selected(order, taken), tf.size(eligible))
-    if groups is None:
-        chosen = tf.reshape(chosen, shape)
-    else:
-        chosen = tf.gather(chosen, _in_batch(groups)) & eligible
-    return Selection(chosen, *_first_positions(chosen, capacity))
+    if groups is not None:
+        chosen = looked_up(chosen, _in_batch(groups)) & _flat(eligible)
+    return positions(chosen)
 
 
 def groups_from(starts: tf.Tensor) -> tf.Tensor:
@@ -90,23 +90,28 @@ def _group_sizes(counts: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:
     return tf.reshape(sums, tf.shape(counts))
 
 
-def _first_positions(chosen: tf.Tensor, capacity: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """`F T F T` with capacity 3 gives `[1, 3, 0]` and `T T F`."""
-    seen = tf.cumsum(tf.pad(tf.cast(chosen, tf.int32), [[0, 0], [0, 1]]), axis=1)  # never empty
-    ordinals = tf.tile(tf.range(1, capacity + 1)[None], [tf.shape(chosen)[0], 1])
-    in_use = ordinals <= seen[:, -1:]
-    positions = tf.where(in_use, tf.searchsorted(seen, ordinals), 0)
-    return tf.ensure_shape(positions, [None, capacity]), tf.ensure_shape(in_use, [None, capacity])
+def _flat(rows: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(rows, [-1])
+
+
+def by_row(ids: tf.Tensor, places: tf.Tensor, capacity: int) -> list[tf.Tensor]:
+    """`[[5, 6, 7]]`, the places `[2]` and capacity 2 give `[[2, 0]]`, `[[7, 0]]` and `[[T, F]]`."""
+    rows, width = tf.unstack(tf.shape(ids))
+    splits = count_below(places, tf.range(rows + 1) * width)
+    columns = places % tf.maximum(width, 1), looked_up(_flat(ids), places)
+    in_use = tf.ensure_shape(tf.sequence_mask(lengths_of(splits), capacity), [None, capacity])
+    return [*(padded(column, splits, capacity, 0) for column in columns), in_use]
 
 
 def hide(
-    ids: tf.Tensor, chosen: tf.Tensor, mask_id: int, substitutes: tf.Tensor, seed: tf.Tensor
+    ids: tf.Tensor, places: tf.Tensor, mask_id: int, substitutes: tf.Tensor, seed: tf.Tensor
 ) -> tf.Tensor:
-    """Of the chosen tokens, 80% become the mask, 10% one of `substitutes`, and 10% stay."""
+    """Of the tokens at `places`, 80% become the mask, 10% one of `substitutes`, and 10% stay."""
     fate_seed, substitute_seed = tf.unstack(tf.random.split(seed, 2))
-    fate = tf.random.stateless_uniform(tf.shape(ids), fate_seed)
-    draws = tf.random.stateless_uniform(
-        tf.shape(ids), substitute_seed, 0, tf.size(substitutes), tf.int32
-    )
-    hidden = tf.where(fate < 0.8, mask_id, tf.gather(substitutes, draws))
-    return tf.where(chosen & (fate < 0.9), hidden, ids)
+    # Every token draws, since a stored layer's seed must give the masks that it gave.
+    flat, count = _flat(ids), [tf.size(ids)]
+    fate = looked_up(tf.random.stateless_uniform(count, fate_seed), places)
+    draws = tf.random.stateless_uniform(count, substitute_seed, 0, tf.size(substitutes), tf.int32)
+    hidden = tf.where(fate < 0.8, mask_id, looked_up(substitutes, looked_up(draws, places)))
+    hidden = tf.where(fate < 0.9, hidden, looked_up(flat, places))
+    return tf.ensure_shape(tf.reshape(updated(flat, places, hidden), tf.shape(ids)), ids.shape)

@@ -26,16 +26,17 @@ def seed_vectors(seed: Any) -> list[tf.Tensor]:
     if is_sampling():
         warnings.warn("`seed` fixes the noise, but subword sampling takes no seed.", stacklevel=4)
 
-    def as_int64(value: Any) -> tf.Tensor:
+    def as_int64(value: Any) -> Any:
         if isinstance(value, numbers.Integral):
-            value = (int(value) + 2**63) % 2**64 - 2**63
+            return (int(value) + 2**63) % 2**64 - 2**63
         value = tf.convert_to_tensor(value, dtype_hint=tf.int64)
         if not value.dtype.is_integer:
             raise TypeError(f"`seed` holds {value.dtype.name}. {_SEED_ADVICE}")
         return tf.cast(value, tf.int64)
 
     is_list = isinstance(seed, list | tuple)
-    vector = tf.stack([as_int64(part) for part in seed]) if is_list else as_int64(seed)
+    parts = list(map(as_int64, seed)) if is_list else as_int64(seed)
+    vector = tf.convert_to_tensor(parts, tf.int64)
     if not vector.shape.is_compatible_with([2]):
         raise ValueError(f"`seed` has the shape {vector.shape}. {_SEED_ADVICE}")
     return [vector]
@@ -45,6 +46,7 @@ class IdRows(NamedTuple):
     """A dict of rows, batched or not, dense or ragged, and the columns of it that noise reads."""
 
     ids: Batch
+    samples: Batch  # an item for each row
     names: dict[str, str]  # what the dict calls each of those columns
     vectors: list[tf.Tensor]  # the row splits, and then each column, flat
 
@@ -59,7 +61,8 @@ class IdRows(NamedTuple):
         ids = id_batch(features[names["token_ids"]])
         if ids.rank == 0:
             raise ValueError("`token_ids` is one number. Pass a row of ids, or a batch of rows.")
-        vectors = [ids.last_axis()[1], ids.flat()]
+        samples, splits = ids.last_axis()
+        vectors = [splits, ids.flat()]
         for name in list(names.values())[1:]:
             column = Batch(as_tensor(features[name]))
             if not column.tensor.shape.is_compatible_with(ids.tensor.shape):
@@ -68,11 +71,7 @@ class IdRows(NamedTuple):
                     f"{ids.tensor.shape}. Give it an entry for each token."
                 )
             vectors.append(column.flat())
-        return cls(ids, names, vectors)
-
-    @property
-    def samples(self) -> Batch:
-        return self.ids.last_axis()[0]
+        return cls(ids, samples, names, vectors)
 
 
 def as_tensor(value: Any) -> Any:
@@ -95,12 +94,13 @@ def columns_of(keys: list[str], size: int, *flat: tf.Tensor) -> dict[str, tf.Ten
     columns = dict(zip(keys, flat, strict=True))
     ids = columns["token_ids"]
     is_real = tf.cast(columns.get("padding_mask", tf.ones_like(ids)), tf.bool)
-    is_wrong = is_real & ((ids < 0) | (ids >= size))
+    ids *= tf.cast(is_real, ids.dtype)
+    least, most = tf.reduce_min(ids), tf.reduce_max(ids)
     ids = checked(
-        tf.cast(tf.where(is_real, ids, tf.zeros_like(ids)), tf.int32),
-        ~tf.reduce_any(is_wrong),
+        tf.cast(ids, tf.int32),
+        (least >= 0) & (most < size),
         "The rows have the id",
-        first_where(is_wrong, ids),
+        tf.where(least < 0, least, most),
         f"but this tokenizer's run from 0 to {size - 1}. Pass the tokenizer that made them.",
     )
     return columns | {"token_ids": ids, "padding_mask": is_real}

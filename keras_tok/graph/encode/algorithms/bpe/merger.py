@@ -65,16 +65,18 @@ class Merger(tf.Module):
         return self._tokens(Tokens(*self.op.tokenize(words)), symbols)
 
     def in_fragments(self, symbols: Tokens, dropout: float | None = None) -> Tokens:
-        """The op is quicker on short fragments. Without `dropout`, equal ones are merged once."""
+        """Without `dropout`, words are cut where no merge crosses, and equal parts merged once."""
         spelled = from_bytes(gather(self.letters, symbols.ids))
         in_vector = tf.stack([spelled])  # which the op takes
 
         def token_sizes(span: Spans) -> tf.Tensor:
             return gather(self.sizes, self.op.tokenize(span.of(in_vector))[0])
 
-        cuts = positions(gather(self.is_cut, _pair_keys(previous(symbols.ids, 0), symbols.ids)))
-        width = literal(self.width)
-        edges = in_order(concat(symbols.splits, cuts)) * width
+        width, edges = literal(self.width), symbols.splits
+        if dropout is None:
+            is_cut = gather(self.is_cut, _pair_keys(previous(symbols.ids, 0), symbols.ids))
+            edges = in_order(concat(edges, positions(is_cut)))
+        edges *= width
         starts, ends = but_last(edges), but_first(edges)
         is_long = ends - starts > literal(WINDOW * self.width)
         long = Spans(selected(starts, is_long), selected(ends, is_long))
