@@ -1,6 +1,7 @@
 """Packs whole examples into rows."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -13,6 +14,7 @@ from keras_tok.graph.tensors.indexing import (
     count_below,
     following,
     lengths_of,
+    looked_up,
     positions,
     previous,
     ranges,
@@ -27,6 +29,7 @@ from keras_tok.options import whole_number
 
 _EXAMPLES_IN_BATCH = 128
 _ROWS_AT_ONCE, _TOKENS_AT_ONCE = 512, 2**23
+_IN_PARALLEL = {"num_parallel_calls": 2, "deterministic": True}
 _MASKS, _IDS = ("padding_mask", "attention_mask"), ("token_ids", "input_ids")
 
 
@@ -65,7 +68,7 @@ def pack_examples(
     windows = (
         _in_batches(dataset)
         .scan(tf.constant(0, tf.int64), unconverted(number))
-        .map(unconverted(lambda first, batch: _tokens(first, batch, length)))
+        .map(unconverted(partial(_tokens, length=length)), **_IN_PARALLEL)
         .filter(unconverted(lambda columns: tf.size(columns["document_ids"]) > 0))
         .rebatch(size)
     )
@@ -73,11 +76,13 @@ def pack_examples(
     nothing = tf.nest.map_structure(lambda spec: tf.zeros([0], spec.dtype), windows.element_spec)
     windows = windows.concatenate(tf.data.Dataset.from_tensors(nothing))
 
-    def fill(kept: Features, window: Features) -> tuple[Features, Features]:
+    def plan(kept: Features, window: Features) -> tuple[Features, Any]:
         columns = tf.nest.map_structure(lambda *both: tf.concat(both, 0), kept, window)
-        return _rows(columns, length, pad, is_last=tf.size(window["document_ids"]) < size)
+        return _plan(columns, length, is_last=tf.size(window["document_ids"]) < size)
 
-    return windows.scan(nothing, unconverted(fill)).unbatch()
+    # Only the plan waits for the window before it.
+    plans = windows.prefetch(1).scan(nothing, unconverted(plan))
+    return plans.map(unconverted(partial(_rows, length=length, pad=pad)), **_IN_PARALLEL).unbatch()
 
 
 def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -160,10 +165,8 @@ def _tokens(first_number: tf.Tensor, batch: dict[str, Any], length: int) -> Feat
     return columns | {"document_ids": repeated(tf.cast(numbers % 2**31, tf.int32), sizes)}
 
 
-def _rows(
-    columns: Features, length: int, pad: int, *, is_last: tf.Tensor
-) -> tuple[Features, Features]:
-    """The examples that wait for more, and the other rows as matrices.
+def _plan(columns: Features, length: int, *, is_last: tf.Tensor) -> tuple[Features, Any]:
+    """The examples that wait for more, and the arguments of `_rows` for the others.
 
     Those of the emptiest row wait, and so does the last, which may go on in the next window.
     """
@@ -178,24 +181,30 @@ def _rows(
     )
     waits = tf.equal(row_of, tf.argmin(tf.concat([sizes, [length]], 0), 0, tf.int32)) & ~is_last
 
-    def tokens_of(examples: tf.Tensor) -> Features:
-        places = ranges(tf.gather(starts, examples), tf.gather(ends, examples))
-        return {key: tf.gather(column, places) for key, column in columns.items()}
-
     waiting, done = positions(tf.concat([waits, [~is_last]], 0)), positions(~waits)
     # Rows in the order of their first examples, so that the long ones do not all come first.
     rows, row_of = tf.unique(tf.gather(row_of, done))
-    done, splits = (
-        tf.gather(done, tf.argsort(row_of, stable=True)),
-        splits_of(tf.gather(sizes, rows)),
-    )
-    places = ranges(0, tf.gather(lengths, done))
-    packed = tokens_of(done) | {
+    done = tf.gather(done, tf.argsort(row_of, stable=True))
+    kept = _between(columns, tf.gather(starts, waiting), tf.gather(ends, waiting))
+    return kept, (columns, tf.gather(starts, done), tf.gather(ends, done), tf.gather(sizes, rows))
+
+
+def _between(columns: Features, starts: tf.Tensor, ends: tf.Tensor) -> Features:
+    places = ranges(starts, ends)
+    return {key: looked_up(column, places) for key, column in columns.items()}
+
+
+def _rows(
+    columns: Features, starts: tf.Tensor, ends: tf.Tensor, sizes: tf.Tensor, length: int, pad: int
+) -> Features:
+    """Those examples one after another, in rows that hold `sizes` tokens."""
+    places = ranges(0, ends - starts)
+    packed = _between(columns, starts, ends) | {
         "padding_mask": tf.ones_like(places, tf.bool),
         "position_ids": places,
     }
-    fills = {**dict.fromkeys(_IDS, pad), "document_ids": -1}
-    return tokens_of(waiting), {
+    fills, splits = {**dict.fromkeys(_IDS, pad), "document_ids": -1}, splits_of(sizes)
+    return {
         key: padded(column, splits, length, fills.get(key, tf.zeros([], column.dtype)))
         for key, column in packed.items()
     }

@@ -5,9 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import count_to
-from keras_tok.graph.tensors.lean import gather, literal
+from keras_tok.graph.tensors.lean import gather, literal, whole_branches
 
 
+@whole_branches()
 def first_fit(lengths: tf.Tensor, length: int) -> tf.Tensor:
     """The row of each example: longest first, into the first row that has room for it.
 
