@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_tok.graph.spans.characters import SPACES, Characters
 from keras_tok.graph.tensors.indexing import flags_at, positions, selected
-from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather
+from keras_tok.graph.tensors.lean import but_first, concat, gather
 from keras_tok.patterns.re2 import escaped
 
 _SPACES = "".join(rf"\x{{{code:x}}}" for code in SPACES)
@@ -43,7 +43,6 @@ class Boundaries:
             self._clauses,
         ]
         self.tokens = selected(token_ends, gather(self._follows_solid, token_ends))
-        self.characters = but_last(but_first(text.solid)) + 1
 
     def words(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Where words begin and end, and last the end of all. Without spaces, a clause is one."""

@@ -27,7 +27,7 @@ from keras_tok.graph.tensors.lean import any_of, but_last, concat, gather, has_a
 from keras_tok.graph.tensors.rows import first_where
 
 _DOUBT = 2  # tokens by which the estimate of a chunk may be too high or too low
-_TOKENS_IN_ROUND, _MOST_AHEAD = 16384, 64
+_TOKENS_IN_ROUND, _MOST_AHEAD = 65536, 64
 _PATIENCE = 8  # tries for one chunk, after which each steps back twice as far
 
 
@@ -109,13 +109,13 @@ class _Planner:
         self._boundaries = each = Boundaries(text, self._token_ends, rule.separators)
         self._words = each.words() if rule.overlap else None
         # One sorted list of all cuts, with the level in the upper half, so one search serves all.
-        levels = [*each.natural, each.tokens, each.characters]
+        levels = [*each.natural, each.tokens]
         keyed = (tf.cast(cuts, tf.int64) + n * UPPER_HALF for n, cuts in enumerate(levels))
         self._cuts = concat(tf.constant([-1], tf.int64), *keyed)
         # The choices in order: each natural level within the estimate, and then just beyond it.
         natural = len(each.natural)
         self._choices = [(level, beyond) for level in range(natural) for beyond in (0, 1)]
-        self._choices += [(natural, 0), (natural + 1, 0)]
+        self._choices += [(natural, 0)]  # a token; after these comes any character
 
     def first(self) -> _Next:
         starts = but_last(self._text.splits)
@@ -137,7 +137,7 @@ class _Planner:
         step, last, steps = _repeated(goes_on, one_more, (0, waiting, steps))
         steps = steps.write(step, tf.stack([*last, last.start, last.start], 1))
         *planned, ends, choices = tf.unstack(steps.concat(), len(waiting) + 2, 1)
-        return _Next(*planned), ends, choices < len(self._choices) - 2
+        return _Next(*planned), ends, choices < len(self._choices) - 1
 
     def judge(
         self, chunk: _Next, ends: tf.Tensor, is_natural: tf.Tensor, count: Callable[..., tf.Tensor]
@@ -212,11 +212,13 @@ class _Planner:
         low = tf.maximum(tf.minimum(reach[:, 0] + 1, chunk.text_end), chunk.low)
         highs = tf.maximum(tf.minimum(reach, chunk.high[:, None]), chunk.least[:, None])
         levels = tf.constant([level * UPPER_HALF for level, _ in self._choices], tf.int64)
+        character = tf.cast(self._text.before_space(highs[:, 1]), tf.int64)
         highs = tf.gather(highs, [1 + beyond for _, beyond in self._choices], axis=1)
         keys = tf.cast(highs, tf.int64) + (levels + 1)
         found = gather(self._cuts, count_below(self._cuts, tf.reshape(keys, [-1])) - 1)
         ends = tf.reshape(found, [-1, len(self._choices)]) - levels
-        is_last = [False] * (len(self._choices) - 1) + [True]
+        ends = tf.concat([ends, character[:, None]], 1)
+        is_last = [False] * len(self._choices) + [True]
         choice = tf.argmax((ends >= tf.cast(low, tf.int64)[:, None]) | is_last, 1, tf.int32)
         end = tf.cast(tf.gather(ends, choice, batch_dims=1), tf.int32)
         return tf.where(chunk.least <= chunk.text_end, end, chunk.last_end), choice
