@@ -34,13 +34,29 @@ def optional_settings(folder: Folder, name: str) -> dict[str, Any]:
         return {}
 
 
-def longest_input(config: TransformersConfig, of_sentences: dict[str, Any]) -> int | None:
+def longest_input(
+    where: str, config: TransformersConfig, of_sentences: dict[str, Any]
+) -> int | None:
     """sentence-transformers cuts at its own length. The model's positions are the last resort."""
-    if length := _positive(of_sentences.get("max_seq_length")) or config.max_length:
+
+    def stated(settings: dict[str, Any], *keys: str) -> int | None:
+        key = next((key for key in keys if settings.get(key) is not None), keys[0])
+        if type(value := settings.get(key)) in (int, float):
+            return _positive(value)
+        if value is not None:
+            warnings.warn(
+                f"{where}: `{key}` is {value!r:.40}, which is not a number, so `max_length` does "
+                "not follow it.",
+                stacklevel=2,
+            )
+        return None
+
+    length = stated(of_sentences, "max_seq_length")
+    if length := length or stated(config.settings, "model_max_length", "max_len"):
         return length
     inner = config.model.get("text_config")
     model = inner if isinstance(inner, dict) else config.model
-    length = next(filter(None, (_positive(model.get(key)) for key in _LENGTH_KEYS)), None)
+    length = stated(model, *_LENGTH_KEYS)
     if length and model.get("model_type") in _AFTER_THE_PAD_ID.split():
         pad_id = model.get("pad_token_id")
         return _positive(length - 1 - (pad_id if type(pad_id) is int else 1))
@@ -74,4 +90,5 @@ def with_generation_ids(spec: Spec, folder: Folder, config: TransformersConfig) 
 
 
 def _positive(value: Any) -> int | None:
-    return value if type(value) is int and 0 < value < 2**31 else None
+    """transformers writes a huge number where there is no limit."""
+    return int(value) if 1 <= value < 2**31 else None

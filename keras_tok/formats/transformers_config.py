@@ -36,20 +36,6 @@ class TransformersConfig:
     unset: set[str] = field(default_factory=set)  # the keys of the roles that are stated as null
     model: dict[str, Any] = field(default_factory=dict)  # `config.json`
 
-    @property
-    def max_length(self) -> int | None:
-        """transformers writes a huge number where there is none."""
-        length: Any = self.settings.get("model_max_length", self.settings.get("max_len"))
-        if type(length) in (int, float):
-            return int(length) if 1 <= length < 2**31 else None
-        if length is not None:
-            warnings.warn(
-                f"{self.settings_file}: `model_max_length` is {length!r}, which is not a number, "
-                "so `max_length` is None.",
-                stacklevel=2,
-            )
-        return None
-
     def setting(self, key: str, kind: type[T], default: T) -> T:
         with errors_in(self.settings_file):
             return Node(self.settings)[key].of(kind, default)

@@ -44,7 +44,7 @@ DEFAULT_TOKENS = {
 
 def with_stated_roles(spec: s.Spec, config: TransformersConfig) -> s.Spec:
     """The config's roles, then its class's. A guess stays where those do not rule it out."""
-    known = _default_tokens(config)
+    known = _default_tokens(spec, config)
     stated = config.named_tokens.keys() | config.unset
     defaults = {key: name for key, name in (known or {}).items() if key not in stated}
     added = {entry.token.content for entry in spec.added}
@@ -65,9 +65,9 @@ def with_stated_roles(spec: s.Spec, config: TransformersConfig) -> s.Spec:
     return replace(spec, roles=s.Roles(**roles), chat_tokens=for_templates)
 
 
-def _default_tokens(config: TransformersConfig) -> dict[str, str] | None:
-    """None where the class is not known."""
-    if config.is_generic:
+def _default_tokens(spec: s.Spec, config: TransformersConfig) -> dict[str, str] | None:
+    """None where the class is not known. transformers passes over Llama's for a byte-level file."""
+    if config.is_generic or (config.family == "llama" and s.ByteLevel() in spec.splitters):
         return {}
     family = IN_TRANSFORMERS.get(name := config.family or "")
     return DEFAULT_TOKENS.get(name) or DEFAULT_TOKENS.get(

@@ -45,7 +45,8 @@ def read_transformers_folder(folder: Folder, document: Any, request: Request) ->
     of_sentences = optional_settings(folder, SENTENCE_FILE)
     if of_sentences.get("do_lower_case") is True and not rules_in(spec)["lowercase"]:
         spec = replace(spec, normalizers=(s.PythonFold(strip_accents=False), *spec.normalizers))
-    spec = replace(spec, max_length=longest_input(config, of_sentences) or spec.max_length)
+    length = longest_input(folder.name, config, of_sentences)
+    spec = replace(spec, max_length=length or spec.max_length)
     typed_as_text = config.setting("split_special_tokens", bool, False)
     options = {"special_tokens_in_strings": False} if typed_as_text else {}
     return Loaded(spec, loaded.class_name, options)

@@ -109,7 +109,7 @@ def test_each_task_comes_back_in_a_new_process_with_our_ids(tmp_path):
     assert json.loads(run_python("-c", RELOAD, json.dumps(cases)).splitlines()[-1]) == expected
 
 
-def test_the_adapter_has_keras_hubs_habits():
+def test_the_adapter_has_keras_hubs_conventions():
     adapter = kt.for_keras_hub(kt.Preprocessor(small.bert(), 6))
     assert isinstance(adapter, models.Preprocessor)
     assert plain(adapter(("a", "b"))["token_ids"]) == [2, 17, 3, 18, 3, 0]

@@ -62,6 +62,9 @@ def test_the_longest_input_is_known_where_it_is_stated(stated, length, tmp_path)
 def test_a_longest_input_that_is_no_number_is_not_dropped_in_silence(tmp_path):
     with pytest.warns(UserWarning, match="`model_max_length` is '77'"):
         assert load(tmp_path, {"model_max_length": "77"}).max_length is None
+    files = {"sentence_bert_config.json": {"max_seq_length": "256"}}
+    with pytest.warns(UserWarning, match="`max_seq_length` is '256'"):
+        assert load(tmp_path, {"model_max_length": 77}, files=files).max_length == 77
 
 
 def test_a_config_that_contradicts_its_file_is_named_and_not_followed(tmp_path):
@@ -173,7 +176,9 @@ def with_markers():
 HELLO = [{"role": "user", "content": "the<think>"}]
 
 
-@pytest.mark.parametrize("name", ["PreTrainedTokenizerFast", "GPT2Tokenizer", "Qwen2Tokenizer"])
+@pytest.mark.parametrize(
+    "name", ["PreTrainedTokenizerFast", "GPT2Tokenizer", "Qwen2Tokenizer", "LlamaTokenizerFast"]
+)
 @pytest.mark.parametrize("stated", [{}, {"bos_token": None}], ids=str)
 def test_an_unstated_role_is_the_classes_own_and_null_is_none(name, stated, tmp_path):
     config = {"tokenizer_class": name, "eos_token": "<|im_end|>"} | stated
@@ -234,7 +239,7 @@ def test_a_chat_template_is_source_or_the_name_of_one(tmp_path):
 @pytest.mark.parametrize(
     ("stated", "files", "length"),
     [
-        (512, {"sentence_bert_config.json": {"max_seq_length": 256}}, 256),
+        (512, {"sentence_bert_config.json": {"max_seq_length": 256.0}}, 256),
         (512, {"config.json": {"max_position_embeddings": 1024}}, 512),
         (1e30, {"config.json": {"model_type": "bart", "max_position_embeddings": 1024}}, 1024),
         (None, {"config.json": {"model_type": "roberta", "max_position_embeddings": 514}}, 512),

@@ -14,7 +14,7 @@ def for_keras_hub(layer: Tokenizer | RowPreprocessor) -> keras.layers.Layer:
     """Wraps a preprocessor for a keras-hub task, or a tokenizer for keras-hub's own preprocessors.
 
     The result is a `keras_hub.models.Preprocessor` or a `keras_hub.tokenizers.Tokenizer`, with
-    keras-hub's habits: it is called with `(x, y, sample_weight)`, a tuple is a pair,
+    keras-hub's conventions: it is called with `(x, y, sample_weight)`, a tuple is a pair,
     `sequence_length` can be set, `generate` gives `str`, and it saves and loads with its task.
 
     Args:

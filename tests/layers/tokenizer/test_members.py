@@ -1,4 +1,4 @@
-"""Roles, added tokens, the Python-side members, and the habits from other libraries."""
+"""Roles, added tokens, the Python-side members, and the arguments of other libraries."""
 
 from collections import Counter
 
@@ -104,22 +104,22 @@ def test_another_librarys_member_is_absent_and_names_ours(name, ours):
 
 
 @pytest.mark.parametrize(
-    ("habit", "ours"),
+    ("theirs", "ours"),
     [
         ({"padding": True}, 'padding="longest"'),
         ({"max_length": 8}, "sequence_length"),
         ({"return_tensors": "tf"}, "TensorFlow tensors"),
     ],
 )
-def test_another_librarys_argument_is_met_with_ours(habit, ours):
+def test_another_librarys_argument_is_met_with_ours(theirs, ours):
     uses = [
-        lambda: bert()("a", **habit),
-        lambda: bert().tokenize("a", **habit),
-        lambda: bert().tokenize_with_offsets("a", **habit),
-        lambda: bert().decode([5], **habit),
-        lambda: kt.Preprocessor(bert())("a", **habit),
-        lambda: kt.Preprocessor(bert(), **habit),
-        lambda: new_bert(**habit),
+        lambda: bert()("a", **theirs),
+        lambda: bert().tokenize("a", **theirs),
+        lambda: bert().tokenize_with_offsets("a", **theirs),
+        lambda: bert().decode([5], **theirs),
+        lambda: kt.Preprocessor(bert())("a", **theirs),
+        lambda: kt.Preprocessor(bert(), **theirs),
+        lambda: new_bert(**theirs),
     ]
     for use in uses:
         with pytest.raises((TypeError, ValueError), match=ours):
