@@ -1,0 +1,42 @@
+"""Templates on seeded calls, results and tools. `benchmarks/chat_parity.py` compares them all."""
+
+import pytest
+
+from keras_tok.graph.chat.forms import Forms
+from keras_tok.graph.chat.jinja.recursion import MAX_JSON_RECURSION
+from tests.data import shared_path
+from tests.graph.chat.agents import compare_requests, new_chat, render_each, seeded_requests
+from tests.random_text import SEED_FACTOR
+
+QUICK = ["meta-llama-Llama-3.1-8B-Instruct", "Qwen3-Coder"]
+SLOW = [
+    *("Qwen-Qwen2.5-7B-Instruct", "Qwen-Qwen3-0.6B", "mistralai-Mistral-Nemo-Instruct-2407"),
+    *("deepseek-ai-DeepSeek-V3.1", "openai-gpt-oss-120b", "google-gemma-4-31B-it"),
+]
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("name", QUICK + SLOW * (SEED_FACTOR > 1))
+def test_a_published_template_renders_requests_as_in_transformers(name):
+    source = shared_path(f"public/chat_templates/{name}.jinja").read_text(encoding="utf-8")
+    for tally in compare_requests(source, seeded_requests(60 * SEED_FACTOR)):
+        assert (tally.refused[:1], tally.wrong[:1]) == ([], [])
+        assert tally.exact >= 10
+
+
+def test_a_row_fails_alone_beyond_the_depth_of_a_recursion_or_at_a_construct_without_ops():
+    source = (
+        "{% macro f(x) %}({{ f(x.inner) if x.inner is defined }}){% endmacro %}\n"
+        "{{ messages[0].content }}{% for tool in tools or [] %}{{ f(tool) }}\n"
+        "{{ tool.name | wordcount if tool.name }}{% endfor %}"
+    )
+
+    def nested(depth):
+        return {"inner": nested(depth - 1)} if depth > 1 else {}
+
+    tools = nested(MAX_JSON_RECURSION), nested(MAX_JSON_RECURSION + 1), {"name": "a"}
+    rows = [{"messages": [{"role": "user", "content": "q"}], "tools": [tool]} for tool in tools]
+    (text, _, error), (*_, too_deep), (*_, refused) = render_each(new_chat(source), rows, Forms())
+    assert (text, error) == ("q(((((((())))))))\n", "")
+    assert too_deep.startswith("line 1: `f` calls itself more than 8 deep")
+    assert refused.startswith("line 3: ") and "the filter `wordcount`" in refused
