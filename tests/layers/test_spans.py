@@ -166,7 +166,7 @@ def test_mistakes_are_named():
             features, [[], [[0, 2]]], [["X"], []], IOB
         ),
         r"outputs=\['token_ids', 'offsets', 'sequence_ids', 'sample_index'\]": lambda: (
-            kt.align_answers({"token_ids": [1]}, [[0, 1]])
+            kt.align_answers({"input_ids": [1], "renamed_offsets": [[0, 1]]}, [[0, 1]])
         ),
         r"`\(questions, contexts\)`": lambda: kt.align_answers(features, [[0, 1], [0, 1]]),
         "`texts` has 1 entries": lambda: finder(*IOB)(["a"], features, logits),

@@ -23,7 +23,9 @@ class Located(NamedTuple):
         keys = _KEYS if with_words else _KEYS[:-1]
         has = list(features) if isinstance(features, Mapping) else []
         if missing := [key for key in keys if key not in has]:
-            outputs = [*(has or ["token_ids", "padding_mask"]), *missing]
+            key_of = {kind.in_transformers: key for key, kind in OUTPUTS.items()}
+            known = [key for name in has if (key := key_of.get(name, name)) in OUTPUTS]
+            outputs = [*(known or ["token_ids", "padding_mask"]), *missing]
             raise ValueError(
                 f"`features` lacks {', '.join(missing)}. Pass the dict of a `Preprocessor` made "
                 f"with `outputs={outputs}`, whose `names` leaves those as they are."
