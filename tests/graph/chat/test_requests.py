@@ -40,3 +40,28 @@ def test_a_row_fails_alone_beyond_the_depth_of_a_recursion_or_at_a_construct_wit
     assert (text, error) == ("q(((((((())))))))\n", "")
     assert too_deep.startswith("line 1: `f` calls itself more than 8 deep")
     assert refused.startswith("line 3: ") and "the filter `wordcount`" in refused
+
+
+def test_a_recursion_with_a_namespace_of_its_own_is_compiled_once_for_each_depth():
+    """As Gemma 4's, whose two calls would be written out 2 ** 8 times."""
+    source = (
+        "{% macro f(x) %}{% if x is mapping %}{% set ns = namespace(more=false) %}"
+        "{% for key in x | dictsort %}{{ ',' if ns.more }}{% set ns.more = true %}"
+        "{{ f(key[1]) }}{% endfor %}{% elif x is string %}{{ x }}"
+        "{% else %}{% for item in x %}[{{ f(item) }}]{% endfor %}{% endif %}{% endmacro %}"
+        "{% set ns = namespace() %}{{ messages[0].content }}{{ f(tools) if tools }}"
+    )
+    row = {"messages": [{"role": "user", "content": "q"}], "tools": [{"b": ["x", "y"], "a": "z"}]}
+    ((text, _, error),) = render_each(new_chat(source), [row], Forms())
+    assert (text, error) == ("q[z,[x][y]]", "")
+
+
+def test_a_recursion_keeps_what_it_sets_in_an_outer_namespace():
+    source = (
+        "{% set ns = namespace(seen=false) %}"
+        "{% macro f(x) %}{% if x.inner %}{% set ns.seen = true %}{{ f(x.inner) }}{% endif %}"
+        "{% endmacro %}{{ messages[0].content }}{{ f(tools[0]) if tools }}{{ ns.seen }}"
+    )
+    messages = [{"role": "user", "content": "q"}]
+    rows = [{"messages": messages, "tools": [tool]} for tool in ({"inner": {"a": 1}}, {"a": 1})]
+    assert [row[0] for row in render_each(new_chat(source), rows, Forms())] == ["qTrue", "qFalse"]

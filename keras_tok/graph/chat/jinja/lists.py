@@ -8,7 +8,7 @@ from jinja2 import Undefined
 
 from keras_tok.graph.chat.jinja import json_values, string_methods
 from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.loops import repeat
+from keras_tok.graph.chat.jinja.loops import Expected, repeat
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.values import (
     Flag,
@@ -149,10 +149,12 @@ def chained(flow: Flow, first: Items, second: Items) -> Items:
     return Series(left.length + right.length, at)
 
 
-def visit(flow: Flow, items: Items, body: Callable[[Value, Value], object]) -> None:
+def visit(
+    flow: Flow, items: Items, body: Callable[[Value, Value], object], expected: Expected = ()
+) -> None:
     """Runs `body(index, item)` for each item. A list of static length is unrolled."""
     if isinstance(items, Series):
-        repeat(flow, items.length, lambda index: body(Number(index), items.at(index)))
+        repeat(flow, items.length, lambda index: body(Number(index), items.at(index)), expected)
     else:
         bodies: Iterator[Callable[[], object]] = (partial(body, *pair) for pair in enumerate(items))
         flow.iterations(bodies)

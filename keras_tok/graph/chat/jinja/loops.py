@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras_tok.graph.chat.jinja.carriers import Carrier
 from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT, Abandoned, Failure, Flow, Mask, Store
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import Text, either, same, tensors_of
+from keras_tok.graph.chat.jinja.values import Text, Value, either, same, tensors_of
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES
 
 TOO_MANY_STEPS = "its loops take too many steps for a conversation of this length."
@@ -23,6 +23,7 @@ _MAX_ATTEMPTS = 8
 _ATTEMPTS_KEEPING_STRINGS = 2
 
 Key = tuple[object, str]
+Expected = Sequence[tuple[Key, Value]]  # attributes, and values that the body is known to give them
 
 
 class _State(NamedTuple):
@@ -40,9 +41,17 @@ class _DoesNotFit(Exception):
     """The loop's variables had to grow. The argument names one of them."""
 
 
-def repeat(flow: Flow, length: tf.Tensor, body: Callable[[tf.Tensor], object]) -> None:
-    """Runs `body(index)` for each index below `length`, which differs between conversations."""
+def repeat(
+    flow: Flow, length: tf.Tensor, body: Callable[[tf.Tensor], object], expected: Expected = ()
+) -> None:
+    """Runs `body(index)` for each index below `length`, which differs between conversations.
+
+    `expected` saves attempts, whose count multiplies where loops are nested.
+    """
     carriers: dict[Key, Carrier] = {}
+    for key, value in expected:
+        for each in (old := flow.get(*key), value):
+            carriers.setdefault(key, Carrier()).admit(flow, each, keep_strings=True, old=old)
     line = flow.line
     for attempt in range(_MAX_ATTEMPTS):
         try:

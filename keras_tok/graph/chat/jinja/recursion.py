@@ -4,8 +4,10 @@ Written out at each call, a macro with three such calls would be compiled 3 ** d
 """
 
 import math
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -28,12 +30,26 @@ from keras_tok.graph.tensors.functions import as_one_op
 from keras_tok.graph.tensors.lean import any_of
 
 MAX_JSON_RECURSION = 8
+_FRAMES_A_CALL = 300  # of Python's stack; Gemma 4's macros take over a hundred
+_STACK_LIMIT = threading.RLock()
 
 Arguments = dict[str, Value]
 
 
 class _NotTensors(Exception):
     """The value is more than its tensors, as a namespace is."""
+
+
+@contextmanager
+def room_on_the_stack() -> Iterator[None]:
+    """Each depth is compiled inside the one above it, which Python's usual limit does not allow."""
+    with _STACK_LIMIT:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + MAX_JSON_RECURSION * _FRAMES_A_CALL)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
 
 
 def _mapped(value: Value, change: Callable[[tf.Tensor], Any]) -> Value:

@@ -10,11 +10,12 @@ from jinja2 import Undefined, idtracking, nodes
 from keras_tok.graph.chat.jinja import expressions, lists, recursion, syntax
 from keras_tok.graph.chat.jinja.expressions import condition, evaluate
 from keras_tok.graph.chat.jinja.flow import Flow, Scope
+from keras_tok.graph.chat.jinja.loops import Expected
 from keras_tok.graph.chat.jinja.marks import Marker
 from keras_tok.graph.chat.jinja.methods import Keywords
 from keras_tok.graph.chat.jinja.operators import printed
 from keras_tok.graph.chat.jinja.syntax import GENERATION, Unsupported
-from keras_tok.graph.chat.jinja.values import Function, Loop, Series, Value, is_static
+from keras_tok.graph.chat.jinja.values import Function, Loop, Namespace, Series, Value, is_static
 
 _MAX_MACRO_DEPTH = 20
 
@@ -223,9 +224,20 @@ class Statements:
 
         if node.test:
             items = lists.filtered(flow, items, passes)
-        lists.visit(flow, items, marked_step if isinstance(items, Series) else step)
+        # Roles and contents skip whole branches, and what only those set has to stay static.
+        expected = self._constants_set(scope, node) if flow.reads_json else []
+        lists.visit(flow, items, marked_step if isinstance(items, Series) else step, expected)
         if node.else_:
             flow.branch(expressions.truth(flow, items), lambda: None, otherwise)
+
+    def _constants_set(self, scope: Scope, loop: nodes.For) -> Expected:
+        found = []
+        for node in loop.find_all(nodes.Assign):
+            if isinstance(node.target, nodes.NSRef) and isinstance(node.node, nodes.Const):
+                owner = self.flow.get(scope, node.target.name)
+                if isinstance(owner, Namespace) and node.target.attr in self.flow.store[owner]:
+                    found.append(((owner, node.target.attr), node.node.value))
+        return found
 
 
 def _line_of_exit(body: Sequence[nodes.Node]) -> int | None:

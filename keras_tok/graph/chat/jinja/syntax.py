@@ -1,7 +1,7 @@
 """Parses a template as transformers does, and reads what the tree alone can tell."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import jinja2
 from jinja2 import ext, nodes
@@ -83,7 +83,8 @@ def has_generation_block(tree: nodes.Template) -> bool:
 
 
 def names_in(node: nodes.Node) -> set[str]:
-    return {name.name for name in node.find_all(nodes.Name)}
+    named = (nodes.Name, nodes.NSRef)
+    return {each.name for each in (node, *node.find_all(named)) if isinstance(each, named)}
 
 
 def mentions(node: nodes.Node, key: str) -> bool:
@@ -93,13 +94,35 @@ def mentions(node: nodes.Node, key: str) -> bool:
 
 
 def reached_names(tree: nodes.Template) -> dict[str, set[str]]:
-    """For each macro, the names in it and in the macros that it may call, other than arguments."""
-    own = {m.name: names_in(m) - {a.name for a in m.args} for m in tree.find_all(nodes.Macro)}
+    """For each macro, the names from outside that it, or a macro that it may call, can use."""
+    own: dict[str, set[str]] = {}
+    for macro in tree.find_all(nodes.Macro):
+        names = _unset_names(macro.defaults) | _unset_names(macro.body)
+        own.setdefault(macro.name, set()).update(names - {each.name for each in macro.args})
     for between in own:
         for names in own.values():
             if between in names:
                 names |= own[between]
     return own
+
+
+def _unset_names(body: Sequence[nodes.Node]) -> set[str]:
+    """The names that the body may use before it has set them."""
+    names: set[str] = set()
+    for node in reversed(body):
+        match node:
+            case nodes.Assign(target=nodes.Name(name=name)):
+                names = names - {name} | names_in(node.node)
+            case nodes.If():
+                names |= names_in(node.test)
+                names = names.union(*map(_unset_names, (node.body, node.elif_, node.else_)))
+            case nodes.For():
+                inner = _unset_names([node.test, *node.body] if node.test else node.body)
+                names |= inner - {"loop", *names_in(node.target)}
+                names |= names_in(node.iter) | _unset_names(node.else_)
+            case _:
+                names |= names_in(node)
+    return names
 
 
 def line_of_text_parts(tree: nodes.Template) -> int | None:

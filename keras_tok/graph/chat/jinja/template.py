@@ -10,7 +10,7 @@ import tensorflow as tf
 from jinja2 import nodes
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.chat.jinja import syntax
+from keras_tok.graph.chat.jinja import recursion, syntax
 from keras_tok.graph.chat.jinja.flow import Abandoned, Flow, Turns
 from keras_tok.graph.chat.jinja.json_tables import Tables
 from keras_tok.graph.chat.jinja.statements import Statements
@@ -146,7 +146,7 @@ class JsonTemplate(Template):
         columns = _vectors("int32 string" + " int32" * 6 + " string int32")
         document = Document._make([*columns, tf.TensorSpec([], "string")])
         specs = [*_vectors("int32 int32 bool int32 int32"), document]
-        with tf.init_scope():
+        with tf.init_scope(), recursion.room_on_the_stack():
             try:
                 return as_one_op(partial(self._build, None), *specs)
             except UnsupportedTokenizerError as error:  # which the rows' tools mostly cause
