@@ -62,7 +62,8 @@ class JsonReference(Reference):
 
     def decode(self, ids):
         text = self.library.decode(ids, skip_special_tokens=False)
-        return text.replace(self.suffix, " ") if self.suffix else text
+        # As transformers' CLIPTokenizer mends it.
+        return text.replace(self.suffix, " ").strip() if self.suffix else text
 
 
 def _normalizer(step):

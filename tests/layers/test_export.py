@@ -203,7 +203,7 @@ def test_ragged_rows_are_served_padded_and_with_a_mask(tmp_path):
 
 
 def test_an_export_that_pads_with_an_ordinary_token_says_how_to_choose_one(tmp_path):
-    with pytest.warns(UserWarning, match="pads with 'a'.*pad_token="):
+    with pytest.warns(UserWarning, match="pads with the ordinary token 'a'.*pad_token="):
         kt.export_saved_model(kt.WordTokenizer(["a", "<unk>"]), tmp_path)
     kt.export_saved_model(kt.WordTokenizer(["a", "<unk>"], pad_token="<pad>"), tmp_path)
     served = tf.saved_model.load(str(tmp_path))
