@@ -32,7 +32,10 @@ def in_buckets(dataset, tokenizer):
         .map(with_mask)  # the buckets pad it with False, so the pad id is of no account
         .shuffle(1000)
         .bucket_by_sequence_length(
-            lambda inputs, label: tf.size(inputs["token_ids"]), [12, 20], [8, 8, 8]
+            lambda inputs, label: tf.size(inputs["token_ids"]),
+            bucket_boundaries=[14, 22, 30, 513],
+            bucket_batch_sizes=[8] * 5,
+            pad_to_bucket_boundary=True,  # JAX and XLA compile the model again for each shape
         )
     )
 
