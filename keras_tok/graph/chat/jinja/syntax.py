@@ -114,8 +114,8 @@ def _unset_names(body: Sequence[nodes.Node]) -> set[str]:
             case nodes.Assign(target=nodes.Name(name=name)):
                 names = names - {name} | names_in(node.node)
             case nodes.If():
-                names |= names_in(node.test)
-                names = names.union(*map(_unset_names, (node.body, node.elif_, node.else_)))
+                names |= names_in(node.test) | _unset_names(node.body)
+                names |= _unset_names(node.elif_) | _unset_names(node.else_)
             case nodes.For():
                 inner = _unset_names([node.test, *node.body] if node.test else node.body)
                 names |= inner - {"loop", *names_in(node.target)}
