@@ -63,6 +63,7 @@ def test_the_command_line_imports_without_tensorflow():
     assert run_python("-c", code) == "set()\n"
 
 
+@pytest.mark.wide
 def test_a_layer_loads_when_keras_came_first_and_feeds_a_mirrored_strategy(tmp_path):
     """One test for both, because each needs a new process."""
     (tmp_path / "config").write_bytes(pickle.dumps(keras.saving.serialize_keras_object(bert())))

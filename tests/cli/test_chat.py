@@ -43,6 +43,7 @@ def test_encode_prints_ids_and_masks():
 
 
 @pytest.mark.parametrize("kind", SHARD_FORMATS)
+@pytest.mark.wide
 def test_stored_shards_open_resume_and_pack(kind, tmp_path):
     folder = shutil.copytree(FILES / kind, tmp_path / kind)
     stored = list(map(plain, kt.read_shards(folder, allow_unfinished=True)))

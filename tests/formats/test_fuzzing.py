@@ -102,6 +102,7 @@ FOLDERS = {
 
 
 @pytest.mark.parametrize("kind", FOLDERS)
+@pytest.mark.wide
 def test_a_damaged_tokenizer_loads_or_is_refused_with_a_cause(kind, tmp_path, monkeypatch):
     rng, files = random.Random(kind), FOLDERS[kind]()
     compile_layer = kt.Tokenizer._from_spec

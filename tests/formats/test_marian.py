@@ -67,6 +67,7 @@ def test_texts_targets_and_decoding_are_transformers(separate, tmp_path):
     assert "".join(map(stream.step, rows[0])) + stream.flush() == ours.decode(rows[0])
 
 
+@pytest.mark.wide
 def test_both_sides_survive(tmp_path):
     ours, theirs = marian(tmp_path / "model", samples.proto(), samples.proto(model_type="bpe"))
     text = [">>fra<< playing there"]

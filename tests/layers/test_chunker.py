@@ -105,6 +105,7 @@ def test_chunks_fit_and_cover_the_text_and_end_at_the_best_boundary(kind, max_to
         ("google-t5/t5-small", 0),
     ],
 )
+@pytest.mark.wide
 def test_chunks_fit_by_the_count_of_the_reference(repository, overlap):
     theirs, texts = reference(repository), documents(repository)
     tokenizer = kt.Tokenizer.from_preset(pinned_address(repository))
@@ -172,6 +173,7 @@ def test_options_that_cannot_work(options, error, message):
         kt.Chunker(bert(), **options)
 
 
+@pytest.mark.wide
 def test_separators_and_the_template_in_a_model_a_dataset_and_an_export(tmp_path):
     chunker = kt.Chunker(bert(), 8, separators=["|", ";"])
     texts = tf.constant(["a b c | a ; b c a b ; c\n\na b"])

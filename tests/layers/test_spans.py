@@ -179,6 +179,7 @@ def test_mistakes_are_named():
             call()
 
 
+@pytest.mark.wide
 def test_the_layers_in_a_model_that_is_saved_and_exported_and_targets_in_a_dataset(tmp_path):
     question, context = keras.Input((), dtype="string"), keras.Input((), dtype="string")
     single, pairs = windows("wordpiece")(context), windows("wordpiece", "byte")(question, context)

@@ -123,6 +123,7 @@ print(keras_tok.Tokenizer.from_preset("preset")("The cats").numpy())
 """
 
 
+@pytest.mark.wide
 def test_saved_files_load_in_a_new_process_without_the_vocabulary(tmp_path):
     vocabulary = tmp_path / "vocab.txt"
     vocabulary.write_text("\n".join(small.WORDS.split()))

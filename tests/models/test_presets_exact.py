@@ -87,6 +87,7 @@ def test_llama_cpp_cases(preset, name):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.wide
 def test_every_assigned_code_point_between_two_letters(preset):
     unassigned = named_set("Cn")
     words = [f"a{c}b" for c in every_character() if not unassigned[ord(c)]]

@@ -44,6 +44,7 @@ def test_shards_hold_every_text_in_order_and_the_manifest_counts_them(kind, argu
     assert not list(output.glob(".*"))
 
 
+@pytest.mark.wide
 def test_a_killed_run_resumes_without_losing_or_repeating_a_text(arguments, output):
     command = [*COMMAND, *map(str, arguments), "--format", "npy"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:

@@ -71,6 +71,7 @@ def test_a_dispatcher_that_is_not_there_is_reported_at_once():
             encoders.ServiceEncoder(None, f"127.0.0.1:{ours.getsockname()[1]}", 5)
 
 
+@pytest.mark.wide
 def test_masks_are_new_in_each_epoch_on_the_service_and_repeat_at_home():
     service = tf.data.experimental.service
     dispatcher = service.DispatchServer()

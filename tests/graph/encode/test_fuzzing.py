@@ -32,6 +32,7 @@ def damaged_texts(count):
 
 @pytest.mark.network
 @pytest.mark.parametrize("name", TOKENIZERS)
+@pytest.mark.wide
 def test_damaged_text(name):
     tokenizer, texts = kt.Tokenizer.from_preset(name), damaged_texts(1500 * SEED_FACTOR)
     expected = tokenizer([text.decode(errors="replace") for text in texts]).to_list()

@@ -154,6 +154,7 @@ def test_each_part_of_a_first_character_counts_as_first(tmp_path):
 
 
 @pytest.mark.parametrize("group", range(2 * SEED_FACTOR))
+@pytest.mark.wide
 def test_random_components_match_or_are_refused(group, tmp_path):
     loaded = [check_seed(10 * group + seed, tmp_path / "tokenizer.json") for seed in range(10)]
     assert sum(loaded) >= 7, "too many were refused for the comparison to mean much"

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.layers.small import run_python
 
 PRELUDE = """
@@ -38,6 +40,7 @@ def outcomes(script):
     return dict(map(json.loads, run_python("-c", PRELUDE + script).splitlines()))
 
 
+@pytest.mark.wide
 def test_a_child_works_until_tensorflow_starts_and_is_refused_from_then_on():
     assert outcomes("""
 in_child("early", lambda: encoded(new()))
@@ -53,6 +56,7 @@ print(json.dumps(["parent", encoded(tokenizer)]))
     )
 
 
+@pytest.mark.wide
 def test_a_child_works_with_one_thread_for_each_op():
     assert outcomes("""
 tf.config.threading.set_intra_op_parallelism_threads(1)

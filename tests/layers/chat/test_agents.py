@@ -231,6 +231,7 @@ def test_a_row_that_is_too_long_can_raise():
         layer([[user("ab")], [user("abc")]])
 
 
+@pytest.mark.wide
 def test_it_takes_json_in_a_dataset_a_model_and_both_exports(tmp_path):
     bodies, ids = tf.constant([json.dumps(REQUEST)] * 2), [plain(tokenizer()(TEXT))] * 2
     # Several calls at once once took every thread, and waited for another.
