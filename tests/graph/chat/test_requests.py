@@ -56,6 +56,20 @@ def test_a_recursion_with_a_namespace_of_its_own_is_compiled_once_for_each_depth
     assert (text, error) == ("q[z,[x][y]]", "")
 
 
+def test_a_recursion_is_not_compiled_again_for_each_indent_and_count():
+    """As GigaChat's. These three calls give 3 ** 7 indents at the last depth."""
+    source = (
+        "{% macro f(x, indent, n) %}{{ indent }}{{ n }};"
+        "{{ f(x.a, indent + 'a', n + 1) if x.a }}{{ f(x.b, indent + 'b', n * 2) if x.b }}"
+        "{{ f(x.c, indent + 'c', n) if x.c }}{% endmacro %}"
+        "{{ messages[0].content }}{{ f(tools[0], '', 3) if tools }}"
+    )
+    tool = {"a": {"c": {"z": 1}}, "b": {"a": {"z": 1}}}
+    row = {"messages": [{"role": "user", "content": "q"}], "tools": [tool]}
+    ((text, _, error),) = render_each(new_chat(source), [row], Forms())
+    assert (text, error) == ("q3;a4;ac4;b6;ba7;", "")
+
+
 def test_a_recursion_keeps_what_it_sets_in_an_outer_namespace():
     source = (
         "{% set ns = namespace(seen=false) %}"

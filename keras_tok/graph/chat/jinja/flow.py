@@ -28,7 +28,7 @@ from keras_tok.graph.chat.jinja.values import (
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES
 
 TOO_MUCH_TEXT = f"it writes more than {MAX_BATCH_BYTES} bytes for this batch. Use smaller batches."
-_MAX_UNCHECKED_COPIES = 8
+MAX_UNCHECKED_COPIES = 8
 # What these count as in the sandbox's budget, roughly by how long they take to compile.
 _STEPS_AN_ITERATION, _STEPS_A_BRANCH, _STEPS_AN_OPERATION = 6, 10, 60
 
@@ -298,7 +298,7 @@ class Flow:
         self.sandbox.step(_STEPS_AN_OPERATION + len(parts))
         columns = [tensors_of(part) for part in parts]
         copies = sum(map(copies_in, parts))
-        if copies > _MAX_UNCHECKED_COPIES:
+        if copies > MAX_UNCHECKED_COPIES:
             lengths = [tf.strings.length(data) for data, _ in columns]
             fits = self.fits(sum(tf.cast(length, tf.int64) for length in lengths))
             columns, copies = [where(fits, column, ["", ""]) for column in columns], 1

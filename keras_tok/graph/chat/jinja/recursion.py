@@ -13,7 +13,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.flow import Abandoned, Failure, Flow, Mask
+from keras_tok.graph.chat.jinja.flow import MAX_UNCHECKED_COPIES, Abandoned, Failure, Flow, Mask
 from keras_tok.graph.chat.jinja.values import (
     Choice,
     Flag,
@@ -55,7 +55,8 @@ def room_on_the_stack() -> Iterator[None]:
 def _mapped(value: Value, change: Callable[[tf.Tensor], Any]) -> Value:
     match value:
         case Text():
-            return Text(change(value.data), change(value.authors), math.ceil(value.copies))
+            copies = max(math.ceil(value.copies), MAX_UNCHECKED_COPIES)  # one bound, so one shape
+            return Text(change(value.data), change(value.authors), copies)
         case Node() | Number() | Flag():
             return replace(value, tensor=change(value.tensor))
         case Choice():
@@ -75,6 +76,13 @@ def shape_of(arguments: Arguments) -> str | None:
         shape = repr(_mapped(Record(arguments), lambda tensor: None))
         return shape if f"{Node.__name__}(tensor=None)" in shape else None
     return None
+
+
+def as_tensors(value: Value) -> Value:
+    """An indent or a count that differs between calls would need a function for each value."""
+    if type(value) is str:
+        return Text(*map(tf.constant, tensors_of(value)))
+    return Number(*tensors_of(value)) if type(value) is int else value
 
 
 def called(

@@ -169,6 +169,9 @@ class Statements:
         shape, body = recursion.shape_of(given), partial(self._macro, scope, node)
         if shape is None or not is_static(*outer.values()):
             return body(given)
+        if shape != flow.turns.tables.kept((id(node), depth), lambda: shape):
+            given = {name: recursion.as_tensors(value) for name, value in given.items()}
+            shape = recursion.shape_of(given)
         return recursion.called(flow, (id(node), depth, shape, repr(outer)), given, body)
 
     def _macro(self, scope: Scope, node: nodes.Macro, given: Keywords) -> Value:

@@ -30,7 +30,7 @@ from keras_tok.graph.tensors.functions import as_one_op
 from keras_tok.graph.tensors.indexing import lengths_of, scattered, splits_of
 
 _SPARE_STEPS = 10_000
-_BUDGETS_FOR_JSON = 12  # no branch on a value's type can be left out
+_BUDGETS_FOR_JSON = 5  # no branch on a value's type can be left out
 
 
 class Conversations(NamedTuple):
