@@ -33,7 +33,10 @@ RETRAINED = {
 
 def taking(dataset, count):
     """Takes so many elements at each call, from one iterator that has started."""
-    iterator = iter(dataset.repeat())
+    options = tf.data.Options()
+    options.autotune.enabled = False  # or a queue fills while the other side is timed
+    options.experimental_optimization.inject_prefetch = False
+    iterator = iter(dataset.repeat().with_options(options))
     return lambda: deque((next(iterator) for _ in range(count)), maxlen=0)
 
 
@@ -81,7 +84,7 @@ def sampling(texts):
     ):
         sampler = kt.Tokenizer.from_file(file).with_sampling(**{option: 0.1})
         dataset = tf.data.Dataset.from_tensor_slices(texts).batch(256)
-        dataset = dataset.map(partial(sampler, training=True), tf.data.AUTOTUNE)
+        dataset = dataset.map(partial(sampler, training=True), CORES)
         theirs = sentencepiece.SentencePieceProcessor(model_file=str(file), num_threads=CORES)
         encode = partial(theirs.encode, enable_sampling=True, nbest_size=-1, alpha=0.1)
         ways = [
