@@ -7,10 +7,9 @@ import tensorflow as tf
 
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.core.types import Example, IdInput
-from keras_tok.layers.rows.outputs import OUTPUTS
+from keras_tok.layers.rows.outputs import IN_TRANSFORMERS, OUTPUTS
 
 _READ = ("token_ids", "padding_mask", "document_ids", "assistant_mask")
-_IN_TRANSFORMERS = {key: kind.in_transformers or key for key, kind in OUTPUTS.items()}
 
 
 @unconverted
@@ -78,7 +77,7 @@ def _names(
                 f"`{option}` names {name!r}, and the keys of `features` are {list(features)}. Ask "
                 "the preprocessor for it with `outputs=`."
             )
-    pairs = [(key, name) for key in _READ for name in (_IN_TRANSFORMERS.get(key, key), key)]
+    pairs = [(key, name) for key in _READ for name in (IN_TRANSFORMERS.get(key, key), key)]
     return {key: name for key, name in [*pairs, ("assistant_mask", mask)] if name in features}  # type: ignore[misc]
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_tok.graph.spans.windows import Windows
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.layers.core.inputs import as_numpy
-from keras_tok.layers.rows.outputs import OUTPUTS
+from keras_tok.layers.rows.outputs import IN_TRANSFORMERS, OUTPUTS
 
 _KEYS = ("offsets", "sequence_ids", "sample_index", "word_ids")  # the order of `windows_of`
 
@@ -23,7 +23,7 @@ class Located(NamedTuple):
         keys = _KEYS if with_words else _KEYS[:-1]
         has = list(features) if isinstance(features, Mapping) else []
         if missing := [key for key in keys if key not in has]:
-            key_of = {kind.in_transformers: key for key, kind in OUTPUTS.items()}
+            key_of = {name: key for key, name in IN_TRANSFORMERS.items()}
             known = [key for name in has if (key := key_of.get(name, name)) in OUTPUTS]
             outputs = [*(known or ["token_ids", "padding_mask"]), *missing]
             raise ValueError(

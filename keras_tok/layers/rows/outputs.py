@@ -42,6 +42,7 @@ OUTPUTS = {
 }
 # Those that any text has. `names` may rename them in every layer, so one dict serves several.
 TEXT_OUTPUTS = tuple(OUTPUTS)[: list(OUTPUTS).index("sample_index") + 1]
+IN_TRANSFORMERS = {key: kind.in_transformers or key for key, kind in OUTPUTS.items()}
 
 
 class Output(NamedTuple):
@@ -55,7 +56,7 @@ def name_outputs(keys: Sequence[str], names: Names, id_dtype: str, side: str) ->
     in_transformers = names == "transformers"
     if not isinstance(names, Mapping):
         one_of("names", names, ("keras_hub", "transformers"))
-        names = {k: v.in_transformers or k for k, v in OUTPUTS.items()} if in_transformers else {}
+        names = IN_TRANSFORMERS if in_transformers else {}
     prefix = "" if in_transformers and side == "encoder_" else side
 
     def output(key: str) -> Output:
