@@ -31,12 +31,10 @@ RETRAINED = {
 }
 
 
-def taking(dataset, count):
-    """Takes so many elements at each call, from one iterator that has started."""
-    options = tf.data.Options()
-    options.autotune.enabled = False  # or a queue fills while the other side is timed
-    options.experimental_optimization.inject_prefetch = False
-    iterator = iter(dataset.repeat().with_options(options))
+def taking(dataset, function, count):
+    """Takes so many results at each call, from one iterator that has started."""
+    # The map comes last, or TensorFlow adds a queue that fills while the other side is timed.
+    iterator = iter(dataset.repeat().map(function, CORES))
     return lambda: deque((next(iterator) for _ in range(count)), maxlen=0)
 
 
@@ -65,7 +63,7 @@ def noise(texts):
         )
         dataset = tf.data.Dataset.from_tensor_slices(tf.nest.map_structure(_stacked, *inputs))
         # Ten passes, so that the two batches which are made ahead hardly count.
-        ways[f"{name}, tf.data"] = taking(dataset.repeat().map(noised, 2), 200), 10 * length
+        ways[f"{name}, tf.data"] = taking(dataset, noised, 200), 10 * length
     times = seconds([run for run, _ in ways.values()], ROUNDS)
     for (name, (_, length)), time in zip(ways.items(), times, strict=True):
         print(f"{name}: {len(rows) * ROWS * length / time / 1e6:.1f} million tokens/s")
@@ -84,11 +82,10 @@ def sampling(texts):
     ):
         sampler = kt.Tokenizer.from_file(file).with_sampling(**{option: 0.1})
         dataset = tf.data.Dataset.from_tensor_slices(texts).batch(256)
-        dataset = dataset.map(partial(sampler, training=True), CORES)
         theirs = sentencepiece.SentencePieceProcessor(model_file=str(file), num_threads=CORES)
         encode = partial(theirs.encode, enable_sampling=True, nbest_size=-1, alpha=0.1)
         ways = [
-            taking(dataset, len(groups)),
+            taking(dataset, partial(sampler, training=True), len(groups)),
             lambda encode=encode: deque(map(encode, groups), maxlen=0),
         ]
         ours, others = seconds(ways, ROUNDS)
