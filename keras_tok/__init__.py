@@ -15,10 +15,9 @@ if _typing.TYPE_CHECKING:
     from keras_tok.datasets.packed_examples import pack_examples
     from keras_tok.datasets.span_labels import align_answers, align_spans
     from keras_tok.datasets.targets import next_token_targets
-    from keras_tok.layers.causal_lm import CausalLMPreprocessor
-    from keras_tok.layers.chat import ChatPreprocessor
-    from keras_tok.layers.chunker import Chunker
-    from keras_tok.layers.constructors import (
+    from keras_tok.export.saved_model import export_saved_model
+    from keras_tok.keras_hub import for_keras_hub
+    from keras_tok.layers.algorithms import (
         BytePairTokenizer,
         ByteTokenizer,
         SentencePieceTokenizer,
@@ -26,11 +25,12 @@ if _typing.TYPE_CHECKING:
         WordPieceTokenizer,
         WordTokenizer,
     )
+    from keras_tok.layers.causal_lm import CausalLMPreprocessor
+    from keras_tok.layers.chat import ChatPreprocessor
+    from keras_tok.layers.chunker import Chunker
     from keras_tok.layers.decode_stream import DecodeStream
     from keras_tok.layers.detokenizer import Detokenizer
     from keras_tok.layers.embedding import TokenEmbedding
-    from keras_tok.layers.export import export_saved_model
-    from keras_tok.layers.hub_adapters import for_keras_hub
     from keras_tok.layers.masked_lm import MaskedLMPreprocessor
     from keras_tok.layers.preprocessor import Preprocessor
     from keras_tok.layers.seq2seq import Seq2SeqPreprocessor

@@ -30,7 +30,7 @@ KINDS = tuple(
 )
 TOKENIZERS = {
     "Tokenizer": "layers.tokenizer",
-    **dict.fromkeys(KINDS, "layers.constructors"),
+    **dict.fromkeys(KINDS, "layers.algorithms"),
     **{name: f"models.{module}" for name, module in FAMILIES.items()},
 }
 _LAYERS = {
@@ -38,8 +38,8 @@ _LAYERS = {
     "Seq2SeqPreprocessor": "layers.seq2seq",
     "SpanCorruptionPreprocessor": "layers.span_corruption",
     "TokenEmbedding": "layers.embedding",
-    "HubPreprocessor": "layers.hub_adapters.preprocessor",
-    "HubTokenizer": "layers.hub_adapters.tokenizer",
+    "HubPreprocessor": "keras_hub.preprocessor",
+    "HubTokenizer": "keras_hub.tokenizer",
     "Preprocessor": "layers.preprocessor",
     "MaskedLMPreprocessor": "layers.masked_lm",
     "CausalLMPreprocessor": "layers.causal_lm",
@@ -54,8 +54,8 @@ _MODULES = _LAYERS | {
     "align_labels": "datasets.labels",
     "align_answers": "datasets.span_labels",
     "align_spans": "datasets.span_labels",
-    "export_saved_model": "layers.export",
-    "for_keras_hub": "layers.hub_adapters",
+    "export_saved_model": "export.saved_model",
+    "for_keras_hub": "keras_hub",
     "pack_documents": "datasets.documents",
     "read_conversations": "datasets.conversations",
     "read_shards": "shards.reading",

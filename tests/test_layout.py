@@ -11,25 +11,28 @@ FLOORS = [
     ["errors", "options", "registry", "unicode", "views"],
     ["spec"],
     ["patterns"],
+    ["storage"],
     ["formats"],
     ["loading", "corpus"],
     ["graph.tensors"],
     ["graph.ops"],
     ["graph.encode", "graph.json"],
-    ["graph.decode", "graph.pack", "graph.chat", "graph.spans"],
+    ["graph.decode", "graph.rows", "graph.chat", "graph.spans"],
+    ["graph.noise"],
     ["training"],
     ["layers.core"],
     ["layers.tokenizer"],
     ["layers.rows"],
     ["datasets"],
     ["layers"],
-    ["models"],
+    ["models", "export"],
+    ["keras_hub"],
     ["shards"],
     ["cli"],
 ]
 FLOOR_OF = {folder: number for number, folders in enumerate(FLOORS) for folder in folders}
 FIRST_WITH_TENSORFLOW = FLOOR_OF["graph.tensors"]
-ONLY_IN = {"tensorflow_text": ("graph.ops", "cli.quiet"), "keras_hub": ("layers.hub_adapters",)}
+ONLY_IN = {"tensorflow_text": ("graph.ops", "cli.quiet"), "keras_hub": ("keras_hub",)}
 SLOW = {"tensorflow", "tensorflow_text", "keras", "huggingface_hub", "sentencepiece", "tokenizers"}
 SLOW |= {"pyarrow", "backports", "fsspec", "gguf", "jinja2"}
 

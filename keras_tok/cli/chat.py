@@ -9,8 +9,8 @@ from keras_tok.corpus.conversation_shapes import parsed
 from keras_tok.corpus.conversations import Conversation, as_conversation, conversation_batches
 from keras_tok.corpus.lines import open_lines
 from keras_tok.corpus.paths import STANDARD_INPUT
-from keras_tok.formats.files import place
 from keras_tok.shards.manifest import MANIFEST, read_manifest
+from keras_tok.storage.files import place
 
 
 def template_in(path: str | None) -> str | None:

@@ -22,13 +22,13 @@ from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
 from keras_tok.corpus.progress import progress_bar
 from keras_tok.corpus.reading import read_batches
-from keras_tok.formats.files import place, size_of, url_in
 from keras_tok.formats.preset_folder import SAVED_FILE
-from keras_tok.formats.writing import output_folder
-from keras_tok.loading import hub
 from keras_tok.loading.file_kinds import KINDS, kind_of
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
 from keras_tok.shards.manifest import is_part_of
+from keras_tok.storage import hub
+from keras_tok.storage.files import place, size_of, url_in
+from keras_tok.storage.writing import output_folder
 from keras_tok.views import json_line, readable
 
 # A length saved with a tokenizer is for a model's input. Here it would drop text.
@@ -132,7 +132,7 @@ def count(arguments: Namespace) -> None:
         for name, ranks in zip(names, are_ranks, strict=True)
     ]
 
-    from keras_tok.shards.counts import ChatCounts, Counts, report
+    from keras_tok.cli.counts import ChatCounts, Counts, report
     from keras_tok.shards.encoders import LocalEncoder, in_threads
 
     encoders, counts = [], list[Counts]()

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.corpus.paths import STANDARD_INPUT
-from keras_tok.formats.files import place
+from keras_tok.storage.files import place
 
 MAX_LINE_CHARACTERS = 64 * 2**20
 _BLOCK = 2**16

@@ -8,7 +8,7 @@ from typing import Any
 from keras_tok.corpus.batches import BATCH_BYTES, Records
 from keras_tok.corpus.columns import Columns
 from keras_tok.corpus.paths import STANDARD_INPUT
-from keras_tok.formats.files import place, size_of
+from keras_tok.storage.files import place, size_of
 
 _MOST_ROWS = 1024  # at once, since a file's sizes say little about texts that it stores only once
 

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from keras_tok.formats.files import PathLike, place, url_in
-from keras_tok.formats.urls import Url
+from keras_tok.storage.files import PathLike, place, url_in
+from keras_tok.storage.urls import Url
 
 STANDARD_INPUT = "-"
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_tok.corpus.batches import enlarged
 from keras_tok.corpus.conversations import conversation_batches
 from keras_tok.corpus.paths import expand_paths
-from keras_tok.formats.files import PathLike
+from keras_tok.storage.files import PathLike
 
 
 def read_conversations(

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.batches import BATCH_BYTES
-from keras_tok.graph.pack.packing import token_count
+from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
 from keras_tok.graph.tensors.rows import surrounded
 from keras_tok.layers.core.base import warn_if_bypassed

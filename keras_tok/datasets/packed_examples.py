@@ -8,7 +8,7 @@ import tensorflow as tf
 
 # A released pickle of that function names this module.
 from keras_tok.datasets.targets import next_token_targets as next_token_targets
-from keras_tok.graph.pack.bins import first_fit
+from keras_tok.graph.rows.bins import first_fit
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     count_below,

@@ -13,7 +13,7 @@ from keras_tok.graph.tensors.indexing import lengths_of, positions, row_ids
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.tracing import readable_errors, unconverted
 from keras_tok.layers.core.types import Features, Tensor
-from keras_tok.layers.rows.located import Located, tensor_of, windows_of
+from keras_tok.layers.rows.predictions import Located, tensor_of, windows_of
 from keras_tok.options import whole_number
 
 

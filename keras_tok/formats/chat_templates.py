@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from keras_tok.formats.files import Place, decode, errors_in, read_bytes, read_json, size_of
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
 from keras_tok.spec import Spec
 from keras_tok.spec.vocabulary import check_encodable
+from keras_tok.storage.files import Place, decode, errors_in, read_bytes, read_json, size_of
+from keras_tok.storage.folder import Folder
 
 DEFAULT = "default"
 TEMPLATE_FILE = "chat_template.jinja"

@@ -4,14 +4,14 @@ import sys
 from dataclasses import astuple, replace
 
 from keras_tok import spec as s
-from keras_tok.formats.files import errors_in, read_json
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.spec.recipes import TRIMMED
 from keras_tok.spec.roles import ROLE_KEYS
 from keras_tok.spec.vocabulary import with_added_tokens
+from keras_tok.storage.files import errors_in, read_json
+from keras_tok.storage.folder import Folder
 
 CTC_ROLES = s.Roles(start="<s>", end="</s>", pad="<pad>", unknown="<unk>")
 

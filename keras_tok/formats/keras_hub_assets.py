@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats.files import decode, read_bytes, split_lines
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.vocabularies import read_vocabulary, vocabulary_from_ids
 from keras_tok.spec.roles import with_roles
+from keras_tok.storage.files import decode, read_bytes, split_lines
+from keras_tok.storage.folder import Folder
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell_all
 
 ASSETS = "assets/tokenizer"

@@ -4,13 +4,13 @@ import warnings
 from dataclasses import replace
 
 from keras_tok import spec as s
-from keras_tok.formats.files import errors_in
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.sentencepiece_model import read_proto
 from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import read_vocabulary
 from keras_tok.spec.recipes import TRIMMED
 from keras_tok.spec.vocabulary import with_added_tokens
+from keras_tok.storage.files import errors_in
+from keras_tok.storage.folder import Folder
 
 MARIAN_ROLES = s.Roles(end="</s>", pad="<pad>", unknown="<unk>")
 

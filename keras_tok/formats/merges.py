@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-from keras_tok.formats.files import PathLike, decode, read_bytes, split_lines
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary
 from keras_tok.spec import BytePair, Vocabulary
+from keras_tok.storage.files import PathLike, decode, read_bytes, split_lines
 from keras_tok.unicode.byte_level import unspell
 
 MergesSource = PathLike | Iterable[str | Sequence[str]]

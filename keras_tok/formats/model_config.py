@@ -4,11 +4,11 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from keras_tok.formats.files import errors_in, read_json
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.transformers_config import TransformersConfig
 from keras_tok.spec import Spec
+from keras_tok.storage.files import errors_in, read_json
+from keras_tok.storage.folder import Folder
 
 GENERATION_FILE = "generation_config.json"
 SENTENCE_FILE = "sentence_bert_config.json"

@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
-from keras_tok.formats.files import PathLike, errors_in
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.saved import spec_document, spec_from_document
-from keras_tok.formats.writing import output_folder, write_atomically
 from keras_tok.registry import TOKENIZERS
 from keras_tok.spec import Spec
+from keras_tok.storage.files import PathLike, errors_in
+from keras_tok.storage.writing import output_folder, write_atomically
 
 SAVED_FILE = "keras_tok.json"
 

@@ -17,8 +17,8 @@ from typing import Any
 
 from keras_tok import spec as spec_module
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.files import MAX_FILE_BYTES, parse_json
 from keras_tok.spec import AddedToken, Spec
+from keras_tok.storage.files import MAX_FILE_BYTES, parse_json
 
 FORMAT_VERSION = 3
 

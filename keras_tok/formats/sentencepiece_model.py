@@ -7,9 +7,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from keras_tok.formats.files import PathLike, errors_in, read_bytes
 from keras_tok.spec import Added, AddedToken, DecodeSentencePiece, Roles, SentencePiece, Spec
 from keras_tok.spec.sentencepiece_messages import ModelProto, Piece
+from keras_tok.storage.files import PathLike, errors_in, read_bytes
 from keras_tok.unicode.charsmap import read_charsmap
 
 ProtoSource = PathLike | bytes | SentencePiece

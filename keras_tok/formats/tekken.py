@@ -6,10 +6,10 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.tiktoken_ranks import ranks_spec
 from keras_tok.spec.vocabulary import MAX_UNUSED_IDS
+from keras_tok.storage.files import errors_in
 from keras_tok.unicode.byte_level import spell_all
 
 # Files up to version 7 do not list theirs, which mistral-common has in its code.

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from keras_tok.formats.files import Place, errors_in, read_json
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.nodes import Node
 from keras_tok.spec import AddedToken, Spec
 from keras_tok.spec.roles import ROLE_KEYS
 from keras_tok.spec.vocabulary import with_added_tokens
+from keras_tok.storage.files import Place, errors_in, read_json
+from keras_tok.storage.folder import Folder
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from keras_tok.formats.files import PathLike, decode, errors_in, parse_json, read_bytes, split_lines
 from keras_tok.spec import Vocabulary
 from keras_tok.spec.vocabulary import MAX_UNUSED_IDS, check_encodable
+from keras_tok.storage.files import PathLike, decode, errors_in, parse_json, read_bytes, split_lines
 
 VocabularySource = PathLike | Iterable[str] | Mapping[str, int]
 

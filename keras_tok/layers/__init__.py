@@ -9,3 +9,6 @@ import keras_tok
 for _name in ("documents", "labels", "packed_examples"):
     _former = sys.modules[f"{__name__}.{_name}"] = ModuleType(f"{__name__}.{_name}")
     vars(_former)["__getattr__"] = keras_tok.__getattr__
+for _name in ("constructors", "export", "hub_adapters"):
+    _former = sys.modules[f"{__name__}.{_name}"] = ModuleType(f"{__name__}.{_name}")
+    vars(_former)["__getattr__"] = keras_tok.__getattr__

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.pack.packing import token_count
+from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import row_ids
 from keras_tok.layers.core.inputs import text_batch
 from keras_tok.layers.core.types import Example, Features, TextInput

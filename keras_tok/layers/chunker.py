@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.encode.input_checks import checked_texts
-from keras_tok.graph.pack.packing import token_count
+from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.spans.characters import Characters
 from keras_tok.graph.spans.chunks import Rule, chunks
 from keras_tok.layers.core.base import warn_if_bypassed

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.pack.masking import by_row, changes, groups_from, hide, ngram_starts, select
-from keras_tok.graph.pack.packing import token_count
-from keras_tok.graph.pack.seeds import Seeds
-from keras_tok.graph.pack.word_starts import WordStarts, before
+from keras_tok.graph.noise.masking import by_row, changes, groups_from, hide, ngram_starts, select
+from keras_tok.graph.noise.seeds import Seeds
+from keras_tok.graph.noise.word_starts import WordStarts, before
+from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import constant, lengths_of, looked_up, selected
 from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.rows import noise_inputs

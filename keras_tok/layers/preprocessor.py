@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_tok.graph.pack.packing import rows_of_words, token_count
-from keras_tok.graph.pack.truncation import Truncation
+from keras_tok.graph.rows.layout import rows_of_words, token_count
+from keras_tok.graph.rows.truncation import Truncation
 from keras_tok.layers.core.inputs import Batch
 from keras_tok.layers.core.tracing import traced_output_spec
 from keras_tok.layers.core.types import Features, TextInput

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.pack.languages import LANGUAGE, Languages, has_language, own_template
+from keras_tok.graph.rows.languages import LANGUAGE, Languages, has_language, own_template
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.rows.pairs import flat_texts, one_for_each

@@ -10,10 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.pack import corruption
-from keras_tok.graph.pack.packing import Packed, token_count, without_template
-from keras_tok.graph.pack.seeds import Seeds
-from keras_tok.graph.pack.truncation import Truncation
+from keras_tok.graph.noise import corruption
+from keras_tok.graph.noise.seeds import Seeds
+from keras_tok.graph.rows.layout import Packed, token_count, without_template
+from keras_tok.graph.rows.truncation import Truncation
 from keras_tok.graph.tensors.indexing import constant, count_below, lengths_of, positions
 from keras_tok.layers.core.inputs import text_batch
 from keras_tok.layers.core.types import Example, Features, TextInput

@@ -14,7 +14,7 @@ from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.layers.core.base import TextLayer
 from keras_tok.layers.core.inputs import flat_text_batch
 from keras_tok.layers.core.types import Features, TextInput
-from keras_tok.layers.rows.located import Located, for_tokens, windows_of
+from keras_tok.layers.rows.predictions import Located, for_tokens, windows_of
 from keras_tok.options import offset_unit_of, switch, whole_number
 
 

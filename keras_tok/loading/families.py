@@ -8,7 +8,6 @@ from dataclasses import replace
 from keras_tok import spec as s
 from keras_tok.formats import keras_hub_assets as assets
 from keras_tok.formats.ctc import CTC_ROLES, read_ctc
-from keras_tok.formats.files import Place
 from keras_tok.formats.marian import MARIAN_ROLES, read_marian
 from keras_tok.formats.merges import MergesSource, byte_pair_model
 from keras_tok.formats.sentencepiece_model import (
@@ -30,6 +29,7 @@ from keras_tok.spec.known_patterns import (
 )
 from keras_tok.spec.recipes import TRIMMED, byte_level_spec, with_prefix_space
 from keras_tok.spec.vocabulary import with_added_tokens
+from keras_tok.storage.files import Place
 
 END_OF_TEXT = "<|endoftext|>"
 _NFC = (s.UnicodeNormalize("NFC"),)

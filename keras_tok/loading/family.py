@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from keras_tok.formats.files import Place
 from keras_tok.options import switch
 from keras_tok.spec import AddedToken, Roles, Spec, WordPiece
 from keras_tok.spec.templates import parse_template
 from keras_tok.spec.vocabulary import with_added_tokens
+from keras_tok.storage.files import Place
 
 
 @dataclass(frozen=True, kw_only=True)

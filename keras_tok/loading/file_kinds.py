@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import PathLike, first_bytes, read_json, url_in
 from keras_tok.formats.gguf.metadata import MAGIC
 from keras_tok.formats.gguf.read import read_gguf
 from keras_tok.formats.preset_folder import is_saved, read_saved
@@ -15,9 +14,10 @@ from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.tekken import is_tekken, spec_from_tekken
 from keras_tok.formats.tiktoken_ranks import looks_like_tiktoken, read_tiktoken
 from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
-from keras_tok.formats.urls import Url
-from keras_tok.loading import hub
-from keras_tok.loading.loaded import Loaded, Request
+from keras_tok.loading.request import Loaded, Request
+from keras_tok.storage import hub
+from keras_tok.storage.files import PathLike, first_bytes, read_json, url_in
+from keras_tok.storage.urls import Url
 
 _KNOWN = "a tokenizer.json, a tekken.json, a SentencePiece .model, a .tiktoken and a .gguf file"
 

@@ -10,16 +10,16 @@ from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.files import errors_in, read_json
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.keras_hub_assets import ASSETS
 from keras_tok.formats.model_config import optional_settings
 from keras_tok.formats.nodes import Node
 from keras_tok.loading.families import IN_KERAS_HUB
 from keras_tok.loading.family import Family
-from keras_tok.loading.loaded import Loaded, Request
+from keras_tok.loading.request import Loaded, Request
 from keras_tok.spec import Added, AddedToken, SentencePiece, Spec
 from keras_tok.spec.vocabulary import with_added_tokens
+from keras_tok.storage.files import errors_in, read_json
+from keras_tok.storage.folder import Folder
 
 _ASSETS = {
     "WordPieceTokenizer": ("vocabulary.txt",),

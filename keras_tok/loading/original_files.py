@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import Place, errors_in
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.transformers_config import (
     TransformersConfig,
@@ -18,7 +16,9 @@ from keras_tok.formats.vocabularies import read_vocabulary
 from keras_tok.loading.families import FAMILIES, IN_TRANSFORMERS, MARIAN
 from keras_tok.loading.family import Family
 from keras_tok.loading.file_kinds import KINDS, kind_of, load_file
-from keras_tok.loading.loaded import Loaded, Request
+from keras_tok.loading.request import Loaded, Request
+from keras_tok.storage.files import Place, errors_in
+from keras_tok.storage.folder import Folder
 
 # Settings that change the ids, with the only value that the families here follow.
 _FIXED_SETTINGS = {

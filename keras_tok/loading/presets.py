@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from keras_tok.errors import UnknownPresetError
-from keras_tok.formats.files import place, url_in
-from keras_tok.loading import families, hub
+from keras_tok.loading import families
 from keras_tok.loading.family import Family
-from keras_tok.loading.loaded import Loaded, Request
+from keras_tok.loading.request import Loaded, Request
 from keras_tok.spec import SentencePiece
+from keras_tok.storage import hub
+from keras_tok.storage.files import place, url_in
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from keras_tok.formats.files import PathLike, place, read_json, url_in
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.preset_folder import SAVED_FILE, read_saved
-from keras_tok.loading import hub
 from keras_tok.loading.keras_hub_folder import is_keras_config, read_keras_hub_folder
-from keras_tok.loading.loaded import Loaded, Request
 from keras_tok.loading.presets import check_source
+from keras_tok.loading.request import Loaded, Request
 from keras_tok.loading.transformers_folder import read_transformers_folder
+from keras_tok.storage import hub
+from keras_tok.storage.files import PathLike, place, read_json, url_in
+from keras_tok.storage.folder import Folder
 
 
 def load_folder(name: PathLike, subfolder: PathLike | None, request: Request) -> Loaded:

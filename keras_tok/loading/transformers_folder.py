@@ -5,8 +5,6 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats.chat_templates import read_chat_templates
-from keras_tok.formats.files import errors_in
-from keras_tok.formats.folder import Folder
 from keras_tok.formats.model_config import (
     SENTENCE_FILE,
     longest_input,
@@ -21,14 +19,16 @@ from keras_tok.formats.transformers_config import (
     with_missing_config_tokens,
 )
 from keras_tok.loading.families import IN_TRANSFORMERS
-from keras_tok.loading.loaded import Loaded, Request, rules_in
 from keras_tok.loading.original_files import read_original_files
+from keras_tok.loading.request import Loaded, Request, rules_in
 from keras_tok.loading.transformers_classes import with_class_rules, with_stated_roles
 from keras_tok.loading.transformers_settings import (
     carried_settings,
     warn_of_contradictions,
     warn_of_unfollowed,
 )
+from keras_tok.storage.files import errors_in
+from keras_tok.storage.folder import Folder
 
 
 def read_transformers_folder(folder: Folder, document: Any, request: Request) -> Loaded:

@@ -8,7 +8,7 @@ from typing import Any
 from keras_tok import spec as s
 from keras_tok.formats.transformers_config import TransformersConfig
 from keras_tok.loading.families import BERT, GPT2, IN_TRANSFORMERS
-from keras_tok.loading.loaded import rules_in
+from keras_tok.loading.request import rules_in
 from keras_tok.spec.known_patterns import TEKKEN_PATTERN
 from keras_tok.spec.sampling import sampling_option
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras_tok import training
 from keras_tok.formats.vocabularies import VocabularySource
-from keras_tok.layers.constructors import WordPieceTokenizer
+from keras_tok.layers.algorithms import WordPieceTokenizer
 from keras_tok.loading import families
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
-from keras_tok.layers.constructors import BytePairTokenizer
+from keras_tok.layers.algorithms import BytePairTokenizer
 from keras_tok.loading import families
 
 

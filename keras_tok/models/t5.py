@@ -4,7 +4,7 @@ from typing import Any
 
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
-from keras_tok.layers.constructors import SentencePieceTokenizer
+from keras_tok.layers.algorithms import SentencePieceTokenizer
 from keras_tok.loading import families
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from keras_tok.formats.files import Place
 from keras_tok.shards import jsonl, npy, parquet, tfrecord
 from keras_tok.shards.encoders import MASK, Rows
 from keras_tok.shards.manifest import Manifest
+from keras_tok.storage.files import Place
 
 
 @dataclass(frozen=True)

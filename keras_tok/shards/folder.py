@@ -20,16 +20,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_tok.corpus.batches import Cursor, Records, enlarged
-from keras_tok.formats.files import Place
 from keras_tok.formats.saved import fingerprint
-from keras_tok.formats.urls import Url
-from keras_tok.formats.writing import output_folder
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.shards.encoders import RecordsToRows, Rows
 from keras_tok.shards.files import format_of
 from keras_tok.shards.jsonl import kept_bytes
 from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, hash_of, read_manifest, total_size
+from keras_tok.storage.files import Place
+from keras_tok.storage.urls import Url
+from keras_tok.storage.writing import output_folder
 
 _WAY_OUT = "Choose another --output, or empty this one to start again."
 

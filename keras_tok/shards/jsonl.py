@@ -9,9 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
-from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
+from keras_tok.storage.files import Place
 from keras_tok.views import json_line
 
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from keras_tok.formats.files import PathLike, Place, errors_in, place, read_json, size_of
 from keras_tok.formats.nodes import Node
-from keras_tok.formats.writing import write_atomically
+from keras_tok.storage.files import PathLike, Place, errors_in, place, read_json, size_of
+from keras_tok.storage.writing import write_atomically
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 3

@@ -8,9 +8,9 @@ from typing import BinaryIO
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
+from keras_tok.storage.files import Place
 
 
 def write(batches: Iterable[Rows], paths: list[Path], _: Sequence[str]) -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from keras_tok.formats.files import PathLike, Place, place
-from keras_tok.formats.urls import Url
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.options import switch
 from keras_tok.shards.encoders import MASK
 from keras_tok.shards.files import Format, format_of
 from keras_tok.shards.manifest import MANIFEST, read_manifest
+from keras_tok.storage.files import PathLike, Place, place
+from keras_tok.storage.urls import Url
 
 
 def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.Dataset:

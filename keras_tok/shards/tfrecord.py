@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.formats.files import Place
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
+from keras_tok.storage.files import Place
 
 
 def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:

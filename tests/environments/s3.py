@@ -9,7 +9,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import keras_tok as kt
-from tests.formats.stores import *  # noqa: F403
+from tests.storage.stores import *  # noqa: F403
 
 
 @pytest.fixture(scope="module")

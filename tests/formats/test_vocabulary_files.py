@@ -3,9 +3,9 @@ import pickle
 
 import pytest
 
-from keras_tok.formats import files
 from keras_tok.formats.merges import read_merges
 from keras_tok.formats.vocabularies import read_vocabulary
+from keras_tok.storage import files
 from tests.formats import samples
 from tests.formats.samples import SAVED_AS, file_with
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import MAX_FILE_BYTES, PathLike, place
-from keras_tok.formats.urls import Url
+from keras_tok.storage.files import MAX_FILE_BYTES, PathLike, place
+from keras_tok.storage.urls import Url
 
 MAGIC = b"GGUF"
 

@@ -7,12 +7,12 @@ from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.chat_templates import DEFAULT
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.files import PathLike, errors_in
 from keras_tok.formats.gguf.metadata import read_metadata
 from keras_tok.formats.gguf.models import MODELS, Described, Listing, listed
 from keras_tok.formats.nodes import Node
 from keras_tok.spec.roles import with_roles
 from keras_tok.spec.sentencepiece_messages import Piece
+from keras_tok.storage.files import PathLike, errors_in
 
 _PREFIX, _TEMPLATE = "tokenizer.ggml", "tokenizer.chat_template"
 _ROLES = {

@@ -6,7 +6,6 @@ from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.tokenizer_json.read_model import read_dropout, read_model
 from keras_tok.formats.tokenizer_json.read_steps import (
@@ -30,6 +29,7 @@ from keras_tok.spec import (
 )
 from keras_tok.spec.recipes import TRIMMED
 from keras_tok.spec.roles import ROLE_KEYS
+from keras_tok.storage.files import errors_in
 
 
 def spec_from_tokenizer_json(document: Any, where: object) -> Spec:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from keras_tok.formats.files import errors_in
 from keras_tok.formats.merges import merge_ids
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.tokenizer_json.read_steps import reader_of
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.spec import BytePair, Model, Unigram, Vocabulary, WordLevel, WordPiece
+from keras_tok.storage.files import errors_in
 
 
 def read_model(node: Node) -> Model:

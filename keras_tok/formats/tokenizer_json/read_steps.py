@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats.files import errors_in
 from keras_tok.formats.nodes import Node
 from keras_tok.patterns import check_pattern
 from keras_tok.spec.known_patterns import GPT2_PATTERN, WORDS_PATTERN
+from keras_tok.storage.files import errors_in
 from keras_tok.unicode.charsmap import read_charsmap
 
 Table = Mapping[str, Callable[[Node], list[Any]]]

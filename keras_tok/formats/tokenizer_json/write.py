@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats.files import PathLike
 from keras_tok.formats.tokenizer_json.lowering import lowered
 from keras_tok.formats.tokenizer_json.write_config import as_json, config_files
 from keras_tok.formats.tokenizer_json.write_steps import (
@@ -13,8 +12,9 @@ from keras_tok.formats.tokenizer_json.write_steps import (
     pre_tokenizer_json,
     step_differences,
 )
-from keras_tok.formats.writing import output_folder, write_atomically
 from keras_tok.spec.templates import BARE_PAIR
+from keras_tok.storage.files import PathLike
+from keras_tok.storage.writing import output_folder, write_atomically
 
 
 def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: bool) -> list[str]:

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.formats.chat_templates import DEFAULT, NAMED_TEMPLATES, TEMPLATE_FILE
-from keras_tok.formats.files import Place, errors_in, read_json
 from keras_tok.formats.model_config import GENERATION_FILE
 from keras_tok.formats.nodes import Node
 from keras_tok.formats.preset_folder import SAVED_FILE
 from keras_tok.formats.usual_roles import conventional_roles
 from keras_tok.spec import Spec
 from keras_tok.spec.roles import ROLE_KEYS
+from keras_tok.storage.files import Place, errors_in, read_json
 
 _CONFIG = "tokenizer_config.json"
 _OLDER_FILES = ("special_tokens_map.json", "added_tokens.json")

@@ -19,7 +19,7 @@ from keras_tok.graph.json.reader import read
 from keras_tok.graph.json.strings import unquoted
 from keras_tok.graph.json.writing import as_string, grouped
 from keras_tok.graph.tensors.indexing import positions, row_ids, selected, updated
-from keras_tok.graph.tensors.lean import gather
+from keras_tok.graph.tensors.light_ops import gather
 from keras_tok.graph.tensors.rows import any_in_rows
 
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")

@@ -11,7 +11,7 @@ from keras_tok.graph.chat.jinja import string_methods
 from keras_tok.graph.chat.jinja.template import Conversations, Rendered
 from keras_tok.graph.chat.jinja.values import Text
 from keras_tok.graph.tensors.indexing import updated
-from keras_tok.graph.tensors.lean import gather, vector
+from keras_tok.graph.tensors.light_ops import gather, vector
 
 # transformers' own, since a template may treat an ending by what it says. Its space may be trimmed.
 _TAG = "CONTINUE_FINAL_MESSAGE_TAG"

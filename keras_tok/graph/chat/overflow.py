@@ -15,7 +15,7 @@ from keras_tok.graph.tensors.indexing import (
     run_indices,
     updated,
 )
-from keras_tok.graph.tensors.lean import any_of, concat, gather, vector
+from keras_tok.graph.tensors.light_ops import any_of, concat, gather, vector
 
 
 def without_oldest(

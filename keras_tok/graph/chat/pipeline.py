@@ -27,7 +27,7 @@ from keras_tok.graph.chat.probes import Layout
 from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.pipeline import Encoder, Encoding
 from keras_tok.graph.tensors.indexing import lengths_of, positions, run_indices
-from keras_tok.graph.tensors.lean import concat, gather, vector
+from keras_tok.graph.tensors.light_ops import concat, gather, vector
 from keras_tok.spec import Spec
 
 

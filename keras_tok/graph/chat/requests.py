@@ -12,7 +12,7 @@ from keras_tok.graph.json.document import MISSING, Document, numbers_of
 from keras_tok.graph.json.lexemes import Kind
 from keras_tok.graph.json.reader import read
 from keras_tok.graph.tensors.indexing import interleave, row_ids
-from keras_tok.graph.tensors.lean import gather
+from keras_tok.graph.tensors.light_ops import gather
 from keras_tok.graph.tensors.rows import any_in_rows
 
 USUAL_REPLY = "completion"

@@ -23,7 +23,7 @@ from keras_tok.graph.tensors.indexing import (
     previous,
     ranges,
 )
-from keras_tok.graph.tensors.lean import all_of, but_first, but_last, concat, gather
+from keras_tok.graph.tensors.light_ops import all_of, but_first, but_last, concat, gather
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
 from keras_tok.graph.tensors.utf8 import is_valid, repair_utf8
 from keras_tok.options import OutOfRange

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.encode.normalizers import normalizer_steps, replace_strings
+from keras_tok.graph.encode.normalizers.compiler import normalizer_steps, replace_strings
 from keras_tok.graph.tensors.indexing import count_below, flags_at, positions, row_ids
 from keras_tok.graph.tensors.rows import joined_rows
 from keras_tok.graph.tensors.texts import Texts, run_steps

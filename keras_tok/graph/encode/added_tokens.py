@@ -21,7 +21,7 @@ from keras_tok.graph.tensors.indexing import (
     splits_of,
     updated,
 )
-from keras_tok.graph.tensors.lean import (
+from keras_tok.graph.tensors.light_ops import (
     any_of,
     but_first,
     gather,

@@ -12,7 +12,7 @@ from keras_tok.graph.tensors.indexing import (
     previous,
     repeated,
 )
-from keras_tok.graph.tensors.lean import gather, has_any, literal
+from keras_tok.graph.tensors.light_ops import gather, has_any, literal
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.spec import SPACE_MARK, Spec
 

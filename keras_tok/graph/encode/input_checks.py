@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.lean import all_of, any_of, gather, literal
+from keras_tok.graph.tensors.light_ops import all_of, any_of, gather, literal
 from keras_tok.graph.tensors.utf8 import is_valid, with_replacements
 
 # Places in a batch are int32, and normalising can make a text 13 times as long.

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import constant, flags_at, pairs_at, row_ids
-from keras_tok.graph.tensors.lean import all_of, concat, gather
+from keras_tok.graph.tensors.light_ops import all_of, concat, gather
 from keras_tok.graph.tensors.texts import byte_splits, joined, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.utf8 import begins_character, character_starts

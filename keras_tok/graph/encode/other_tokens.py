@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import flags_at, positions, row_ids, updated
-from keras_tok.graph.tensors.lean import gather
+from keras_tok.graph.tensors.light_ops import gather
 from keras_tok.graph.tensors.tokens import Tokens, one_each
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import LANGUAGE_CODE, SentencePiece

@@ -17,7 +17,7 @@ from keras_tok.graph.encode.offsets import in_units, source_spans
 from keras_tok.graph.encode.other_tokens import OtherTokens
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of
-from keras_tok.graph.tensors.lean import gather, literal, vector, whole_branches
+from keras_tok.graph.tensors.light_ops import gather, literal, vector, whole_branches
 from keras_tok.graph.tensors.texts import run_steps
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words

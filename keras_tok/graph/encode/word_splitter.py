@@ -8,11 +8,11 @@ from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.added_tokens import AddedTokens
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES, checked_texts
-from keras_tok.graph.encode.normalizers import all_to, fused, normalizer_steps
-from keras_tok.graph.encode.pre_tokenizers import leading_map, pre_tokenizer_steps
+from keras_tok.graph.encode.normalizers.compiler import all_to, fused, normalizer_steps
 from keras_tok.graph.encode.pre_tokenizers.characters import split_at_spaces
+from keras_tok.graph.encode.pre_tokenizers.compiler import leading_map, pre_tokenizer_steps
 from keras_tok.graph.tensors.indexing import one_each_splits, positions, row_ids, splits_of
-from keras_tok.graph.tensors.lean import gather
+from keras_tok.graph.tensors.light_ops import gather
 from keras_tok.graph.tensors.texts import Step, Texts, byte_splits, non_empty, run_steps
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words

@@ -5,7 +5,7 @@ import tensorflow as tf
 from keras_tok.graph.json.document import MISSING, Document
 from keras_tok.graph.json.reader import Parsed, read
 from keras_tok.graph.tensors.indexing import count_below, splits_of
-from keras_tok.graph.tensors.lean import concat, gather, vector
+from keras_tok.graph.tensors.light_ops import concat, gather, vector
 from keras_tok.graph.tensors.texts import Spans, Texts, spliced
 
 

@@ -4,7 +4,7 @@ import sys
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.lean import vector
+from keras_tok.graph.tensors.light_ops import vector
 
 INTEGER = r"-?(?:0|[1-9]\d*)"
 NUMBER = rf"{INTEGER}(?:\.\d+)?(?:[eE][-+]?\d+)?"

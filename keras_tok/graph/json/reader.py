@@ -21,7 +21,7 @@ from keras_tok.graph.tensors.indexing import (
     tally,
     updated,
 )
-from keras_tok.graph.tensors.lean import concat, gather, has_any, vector
+from keras_tok.graph.tensors.light_ops import concat, gather, has_any, vector
 from keras_tok.graph.tensors.texts import byte_splits, contains, joined
 from keras_tok.graph.tensors.utf8 import is_valid
 

@@ -9,7 +9,7 @@ from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.functions import traced_once
 from keras_tok.graph.tensors.indexing import following, positions, updated
-from keras_tok.graph.tensors.lean import any_of, gather, vector
+from keras_tok.graph.tensors.light_ops import any_of, gather, vector
 from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, parted, to_bytes
 
 _PYTHON = {Kind.NULL: "None", Kind.TRUE: "True", Kind.FALSE: "False"}

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import count_below, pairs_at
-from keras_tok.graph.tensors.lean import vector
+from keras_tok.graph.tensors.light_ops import vector
 from keras_tok.graph.tensors.texts import (
     SAFE_GROWTH,
     Texts,

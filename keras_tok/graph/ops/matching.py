@@ -6,7 +6,7 @@ import tensorflow as tf
 from keras_tok.graph.ops.character_table import mapped_bytes, table_model
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import constant, count_below, flags_at, following, positions
-from keras_tok.graph.tensors.lean import concat, gather, literal
+from keras_tok.graph.tensors.light_ops import concat, gather, literal
 from keras_tok.graph.tensors.texts import (
     Spans,
     byte_splits,

@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras_tok.graph.ops.forks import threads_are_lost
 from keras_tok.graph.ops.generated import sentencepiece_ops
 from keras_tok.graph.ops.resources import free_with
-from keras_tok.graph.tensors.lean import literal, vector
+from keras_tok.graph.tensors.light_ops import literal, vector
 
 
 class SentencePieceOp(tf.saved_model.experimental.TrackableResource):

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops import generated
-from keras_tok.graph.tensors.lean import literal, vector
+from keras_tok.graph.tensors.light_ops import literal, vector
 
 _NO_LIMIT = 2**31 - 1
 _NORMALIZED_PREFIXES = 11  # its number among the fields of `EncoderConfig`

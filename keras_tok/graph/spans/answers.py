@@ -9,7 +9,7 @@ from keras_tok.graph.spans.characters import Characters
 from keras_tok.graph.spans.windows import Windows, with_second_text
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import positions
-from keras_tok.graph.tensors.lean import but_last, gather
+from keras_tok.graph.tensors.light_ops import but_last, gather
 from keras_tok.graph.tensors.texts import contains
 
 

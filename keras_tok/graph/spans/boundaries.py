@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_tok.graph.spans.characters import SPACES, Characters
 from keras_tok.graph.tensors.indexing import flags_at, positions, selected
-from keras_tok.graph.tensors.lean import but_first, concat, gather
+from keras_tok.graph.tensors.light_ops import but_first, concat, gather
 from keras_tok.patterns.re2 import escaped
 
 _SPACES = "".join(rf"\x{{{code:x}}}" for code in SPACES)

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import constant, count_below, looked_up, positions
-from keras_tok.graph.tensors.lean import concat, gather
+from keras_tok.graph.tensors.light_ops import concat, gather
 from keras_tok.graph.tensors.rows import first_where
 from keras_tok.graph.tensors.texts import Spans, byte_splits, joined, matches, to_bytes
 from keras_tok.graph.tensors.utf8 import begins_character, character_starts

@@ -23,7 +23,7 @@ from keras_tok.graph.tensors.indexing import (
     repeated,
     rows_of,
 )
-from keras_tok.graph.tensors.lean import any_of, but_last, concat, gather, has_any
+from keras_tok.graph.tensors.light_ops import any_of, but_last, concat, gather, has_any
 from keras_tok.graph.tensors.rows import first_where
 
 _DOUBT = 2  # tokens by which the estimate of a chunk may be too high or too low

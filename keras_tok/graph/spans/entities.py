@@ -14,7 +14,7 @@ from keras_tok.graph.tensors.indexing import (
     rows_of,
     splits_of,
 )
-from keras_tok.graph.tensors.lean import concat, gather
+from keras_tok.graph.tensors.light_ops import concat, gather
 from keras_tok.graph.tensors.rows import first_where
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.lean import whole_branches
+from keras_tok.graph.tensors.light_ops import whole_branches
 
 F = TypeVar("F", bound=Callable[..., Any])
 

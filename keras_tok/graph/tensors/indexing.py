@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather, literal
+from keras_tok.graph.tensors.light_ops import but_first, but_last, concat, gather, literal
 
 UPPER_HALF = 1 << 32  # the unit of an int64's upper half
 

@@ -17,7 +17,7 @@ from keras_tok.graph.tensors.indexing import (
     row_ids,
     updated,
 )
-from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather, has_any, literal
+from keras_tok.graph.tensors.light_ops import but_first, but_last, concat, gather, has_any, literal
 from keras_tok.graph.tensors.texts import (
     MARK,
     Spans,

@@ -13,7 +13,7 @@ from keras_tok.graph.tensors.indexing import (
     row_ids,
     run_indices,
 )
-from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather
+from keras_tok.graph.tensors.light_ops import but_first, but_last, concat, gather
 
 MAX_PADDED_SIZE = 1 << 30  # 4 GiB for each output of int32
 

@@ -12,7 +12,7 @@ from keras_tok.graph.tensors.indexing import (
     positions,
     updated,
 )
-from keras_tok.graph.tensors.lean import concat, gather, literal
+from keras_tok.graph.tensors.light_ops import concat, gather, literal
 
 
 class Tokens(NamedTuple):

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import positions, row_ids
-from keras_tok.graph.tensors.lean import all_of, gather
+from keras_tok.graph.tensors.light_ops import all_of, gather
 from keras_tok.graph.tensors.texts import byte_splits, joined, to_bytes
 
 # RE2 lets surrogates and overlong forms through `.`, but not through ranges that are spelled out.

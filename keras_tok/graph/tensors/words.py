@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import count_below, pairs_at, ranges
-from keras_tok.graph.tensors.lean import but_first, but_last, gather
+from keras_tok.graph.tensors.light_ops import but_first, but_last, gather
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined
 
 

@@ -11,8 +11,8 @@ from keras_tok.graph.chat.pipeline import Chat, Encoded, Rules, by_template, in_
 from keras_tok.graph.chat.tokenizing import added_for_chat, reply_end_id
 from keras_tok.layers.chat.inputs import turns_of
 from keras_tok.layers.chat.options import choose_templates, encoder_for, token_variables
+from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.tracing import readable_errors
-from keras_tok.layers.core.training import is_sampling
 from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.views import Token, View
 

@@ -10,8 +10,8 @@ import keras
 import tensorflow as tf
 
 from keras_tok.layers.core import hints
+from keras_tok.layers.core.sampling import is_training, sampling
 from keras_tok.layers.core.tracing import Traces, traced_output_spec
-from keras_tok.layers.core.training import is_training, sampling
 from keras_tok.registry import PACKAGE
 
 CONFIG_VERSION = 1

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.lean import literal
+from keras_tok.graph.tensors.light_ops import literal
 from keras_tok.layers.core.tracing import is_model_input
 
 _TEXT_KINDS = "Pass str or bytes, or a list, array or string tensor of them."

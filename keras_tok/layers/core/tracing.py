@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 
 from keras_tok.graph.ops.forks import check_not_forked, threads_are_lost
-from keras_tok.layers.core.training import is_sampling
+from keras_tok.layers.core.sampling import is_sampling
 
 _FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*?)\]\s*\[(?:\[|Op:)", re.DOTALL)
 

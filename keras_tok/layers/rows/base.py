@@ -13,7 +13,7 @@ from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.graph.tensors.rows import first_where
 from keras_tok.layers.core.base import warn_if_bypassed
 from keras_tok.layers.core.inputs import Batch, text_batch
-from keras_tok.layers.core.training import is_sampling
+from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.types import Features, TextInput
 from keras_tok.layers.rows.format import RowFormat
 from keras_tok.layers.rows.outputs import check_names

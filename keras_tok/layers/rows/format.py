@@ -7,8 +7,8 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.pack.packing import Packed, Padding, token_count
-from keras_tok.graph.pack.truncation import Truncation
+from keras_tok.graph.rows.layout import Packed, Padding, token_count
+from keras_tok.graph.rows.truncation import Truncation
 from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.layers.core.types import Features, Tensor
 from keras_tok.layers.rows.outputs import OUTPUTS, Names, choose_outputs, name_outputs

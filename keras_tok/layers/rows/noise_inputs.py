@@ -11,7 +11,7 @@ from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.graph.tensors.rows import first_where, padded
 from keras_tok.layers.core.inputs import Batch, id_batch
-from keras_tok.layers.core.training import is_sampling
+from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.rows.format import RowFormat
 from keras_tok.layers.rows.outputs import OUTPUTS
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.pack.packing import Packed
+from keras_tok.graph.rows.layout import Packed
 from keras_tok.options import one_of
 from keras_tok.spec import Slot
 

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from keras_tok.graph.decode.whisper import prompt_edges
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.pack.packing import token_count
-from keras_tok.graph.pack.word_starts import before
+from keras_tok.graph.noise.word_starts import before
+from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import previous, ranges
 from keras_tok.layers.core.types import Example, Features
 from keras_tok.layers.rows.base import RowPreprocessor

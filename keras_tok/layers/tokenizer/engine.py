@@ -13,8 +13,8 @@ from keras_tok.graph.ops.probe import check_private_formats
 from keras_tok.graph.tensors.rows import padded, surrounded
 from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.layers.core.inputs import id_batch, one_text, text_batch
+from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.tracing import Traces
-from keras_tok.layers.core.training import is_sampling
 from keras_tok.spec import Spec
 
 Unit = Literal["byte", "char"]

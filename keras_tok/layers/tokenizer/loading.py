@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from keras_tok import registry
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.files import PathLike
 from keras_tok.formats.preset_folder import write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
 from keras_tok.layers.core.base import is_ours, warn_if_bypassed
@@ -16,11 +15,12 @@ from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.layers.tokenizer.subclasses import WithRules, common_options, rebuilt
 from keras_tok.loading.family import Family
 from keras_tok.loading.file_kinds import load_file
-from keras_tok.loading.loaded import Loaded, Request, rules_in
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, other_names
+from keras_tok.loading.request import Loaded, Request, rules_in
 from keras_tok.loading.sources import load_folder
 from keras_tok.options import switch
 from keras_tok.spec import Spec, recipes
+from keras_tok.storage.files import PathLike
 
 # These change the rules, so only a family's original files can take them.
 _FAMILY_OPTIONS = ("lowercase", "strip_accents", "split_on_cjk", "extra_ids")

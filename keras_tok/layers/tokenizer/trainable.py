@@ -9,7 +9,6 @@ from typing import Any, Self
 import tensorflow as tf
 
 from keras_tok import registry, training
-from keras_tok.formats.files import PathLike
 from keras_tok.layers.core.base import our_class
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.subclasses import common_options, keywords
@@ -18,6 +17,7 @@ from keras_tok.options import whole_number
 from keras_tok.spec import AddedToken
 from keras_tok.spec.roles import named_tokens
 from keras_tok.spec.vocabulary import as_added_tokens
+from keras_tok.storage.files import PathLike
 
 
 class _ForClasses(classmethod):  # type: ignore[type-arg]

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tokenizers import Regex, normalizers
 
 from keras_tok import spec
-from keras_tok.graph.encode.normalizers import normalizer_steps
+from keras_tok.graph.encode.normalizers.compiler import normalizer_steps
 from keras_tok.graph.tensors.texts import Texts, run_steps
 from keras_tok.unicode.normal_forms import combining_classes, compositions
 from tests.random_text import every_character, first_difference, random_texts

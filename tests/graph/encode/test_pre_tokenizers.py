@@ -8,7 +8,7 @@ from tokenizers import Regex, pre_tokenizers
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.encode.pre_tokenizers import pre_tokenizer_steps
+from keras_tok.graph.encode.pre_tokenizers.compiler import pre_tokenizer_steps
 from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.words import Words
 from keras_tok.patterns import check_pattern

@@ -10,7 +10,7 @@ from keras_tok.graph.chat.jinja.values import by_message
 from keras_tok.graph.json.document import NOT_JSON, Document, numbers_of
 from keras_tok.graph.json.lexemes import Kind, is_among
 from keras_tok.graph.tensors.indexing import scattered
-from keras_tok.graph.tensors.lean import gather
+from keras_tok.graph.tensors.light_ops import gather
 
 # The node of a method that a template reads and does not call, as `schema["items"]` of a dict with
 # no such key. It is true, and has no members.

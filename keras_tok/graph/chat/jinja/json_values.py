@@ -34,7 +34,7 @@ from keras_tok.graph.json.document import KEY_TO_VALUE, MISSING, are_equal, stri
 from keras_tok.graph.json.lexemes import Kind
 from keras_tok.graph.json.writing import as_python
 from keras_tok.graph.tensors.indexing import lengths_of, positions, row_ids, tally
-from keras_tok.graph.tensors.lean import concat, gather
+from keras_tok.graph.tensors.light_ops import concat, gather
 
 _CONTAINERS = (Kind.ARRAY, Kind.OBJECT)
 _SIZED = (Kind.NOTHING, Kind.STRING, *_CONTAINERS)

@@ -27,7 +27,7 @@ from keras_tok.graph.chat.jinja.values import (
     tensors_of,
 )
 from keras_tok.graph.tensors.functions import as_one_op
-from keras_tok.graph.tensors.lean import any_of
+from keras_tok.graph.tensors.light_ops import any_of
 
 MAX_JSON_RECURSION = 8
 _FRAMES_A_CALL = 300  # of Python's stack; Gemma 4's macros take over a hundred

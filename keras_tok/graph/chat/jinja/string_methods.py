@@ -21,7 +21,7 @@ from keras_tok.graph.chat.jinja.values import (
 )
 from keras_tok.graph.tensors.functions import traced_once
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids, updated
-from keras_tok.graph.tensors.lean import vector
+from keras_tok.graph.tensors.light_ops import vector
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined, matches, spliced
 from keras_tok.patterns import re2
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras_tok.graph.json.strings import rewritten
 from keras_tok.graph.tensors.functions import traced_once
 from keras_tok.graph.tensors.indexing import count_below, in_order, positions, row_ids, updated
-from keras_tok.graph.tensors.lean import any_of, gather, has_any, vector
+from keras_tok.graph.tensors.light_ops import any_of, gather, has_any, vector
 from keras_tok.graph.tensors.texts import contains
 from keras_tok.graph.tensors.utf8 import decoded
 

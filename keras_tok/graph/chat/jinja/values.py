@@ -14,7 +14,7 @@ from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.json.document import CONSTANTS, MISSING
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.functions import traced_once
-from keras_tok.graph.tensors.lean import vector
+from keras_tok.graph.tensors.light_ops import vector
 
 Value = Any
 

@@ -21,8 +21,8 @@ from keras_tok.graph.encode.algorithms.whole import (
 from keras_tok.graph.encode.algorithms.wordpiece import WordPiece
 from keras_tok.graph.encode.normalizers.sentencepiece import SentencePieceNormalizer
 from keras_tok.graph.encode.offsets import SpaceMarks
-from keras_tok.graph.encode.pre_tokenizers import can_stay_bytes, rewriting
 from keras_tok.graph.encode.pre_tokenizers.characters import split_before
+from keras_tok.graph.encode.pre_tokenizers.compiler import can_stay_bytes, rewriting
 from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.tensors.tokens import Algorithm, Tokens, once_each, unless_known
 from keras_tok.graph.tensors.words import WordStep

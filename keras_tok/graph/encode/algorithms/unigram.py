@@ -19,7 +19,7 @@ from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.tensors.indexing import (
     constant,
 )
-from keras_tok.graph.tensors.lean import any_of, gather, literal
+from keras_tok.graph.tensors.light_ops import any_of, gather, literal
 from keras_tok.graph.tensors.texts import joined, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens
 

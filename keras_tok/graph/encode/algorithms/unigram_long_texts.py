@@ -22,7 +22,7 @@ import tensorflow as tf
 
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import count_below, positions, splits_of
-from keras_tok.graph.tensors.lean import (
+from keras_tok.graph.tensors.light_ops import (
     any_of,
     but_first,
     but_last,

@@ -9,7 +9,7 @@ from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.tensors.indexing import constant
-from keras_tok.graph.tensors.lean import gather
+from keras_tok.graph.tensors.light_ops import gather
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.spec import sentencepiece_messages as pb
 

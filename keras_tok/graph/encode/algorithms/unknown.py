@@ -16,7 +16,7 @@ from keras_tok.graph.tensors.indexing import (
     positions,
     previous,
 )
-from keras_tok.graph.tensors.lean import any_of, gather, literal
+from keras_tok.graph.tensors.light_ops import any_of, gather, literal
 from keras_tok.graph.tensors.texts import Spans, aligned_spans
 from keras_tok.graph.tensors.tokens import Tokens
 

@@ -14,7 +14,7 @@ from keras_tok.graph.tensors.indexing import (
     row_ids,
     splits_of,
 )
-from keras_tok.graph.tensors.lean import all_of, but_last, gather, literal
+from keras_tok.graph.tensors.light_ops import all_of, but_last, gather, literal
 from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens, one_each
 from keras_tok.graph.tensors.utf8 import decoded

@@ -9,7 +9,7 @@ from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.whole import usable_ids
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.tensors.indexing import constant, positions, row_ids, updated
-from keras_tok.graph.tensors.lean import gather, literal
+from keras_tok.graph.tensors.light_ops import gather, literal
 from keras_tok.graph.tensors.tokens import Tokens
 
 # Bytes that no text holds. The op confuses a word that begins with "##" with a continuation, so it

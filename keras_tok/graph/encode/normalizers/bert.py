@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_tok.graph.encode.normalizers.normal_forms import OrderMarks
 from keras_tok.graph.ops.character_table import CharacterMap
-from keras_tok.graph.tensors.lean import any_of
+from keras_tok.graph.tensors.light_ops import any_of
 from keras_tok.graph.tensors.texts import Step, Texts, contains
 from keras_tok.patterns.re2 import character_class
 from keras_tok.spec import BertNormalize

@@ -10,7 +10,7 @@ from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import positions, tally
-from keras_tok.graph.tensors.lean import gather, literal
+from keras_tok.graph.tensors.light_ops import gather, literal
 from keras_tok.graph.tensors.parts import Parts
 from keras_tok.graph.tensors.texts import (
     Step,

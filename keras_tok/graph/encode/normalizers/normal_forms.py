@@ -18,7 +18,7 @@ from keras_tok.graph.tensors.indexing import (
     previous,
     updated,
 )
-from keras_tok.graph.tensors.lean import but_last, gather, has_any
+from keras_tok.graph.tensors.light_ops import but_last, gather, has_any
 from keras_tok.graph.tensors.parts import Parts
 from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.utf8 import decoded

@@ -5,7 +5,7 @@ from typing import assert_never
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import flags_at, positions, previous
-from keras_tok.graph.tensors.lean import but_first, but_last, gather
+from keras_tok.graph.tensors.light_ops import but_first, but_last, gather
 from keras_tok.graph.tensors.texts import Spans
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Behavior

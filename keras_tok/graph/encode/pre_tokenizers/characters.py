@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_tok.graph.ops.character_table import mapped_bytes, table_model
 from keras_tok.graph.ops.matching import BYTE_CODES
 from keras_tok.graph.tensors.indexing import constant, flags_at, positions, previous
-from keras_tok.graph.tensors.lean import gather, literal, sliced
+from keras_tok.graph.tensors.light_ops import gather, literal, sliced
 from keras_tok.graph.tensors.texts import Spans, to_bytes
 from keras_tok.graph.tensors.words import Words
 from keras_tok.unicode.tables import CODE_POINTS, CharacterSet

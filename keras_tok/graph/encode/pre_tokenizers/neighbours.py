@@ -27,7 +27,7 @@ from keras_tok.graph.tensors.indexing import (
     positions,
     repeated,
 )
-from keras_tok.graph.tensors.lean import but_last, concat, gather, literal, sliced
+from keras_tok.graph.tensors.light_ops import but_last, concat, gather, literal, sliced
 from keras_tok.graph.tensors.texts import Texts, parted, to_bytes
 from keras_tok.graph.tensors.words import Words
 from keras_tok.spec import Pattern

@@ -25,7 +25,7 @@ from keras_tok.graph.encode.algorithms.whole import each_byte, usable_ids
 from keras_tok.graph.ops.matching import BYTE_CODES
 from keras_tok.graph.ops.string_table import string_table
 from keras_tok.graph.tensors.indexing import constant, flags_at
-from keras_tok.graph.tensors.lean import but_first, but_last, gather, has_any, literal
+from keras_tok.graph.tensors.light_ops import but_first, but_last, gather, has_any, literal
 from keras_tok.graph.tensors.texts import joined
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.utf8 import begins_character, decoded

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.lean import concat, gather, literal
+from keras_tok.graph.tensors.light_ops import concat, gather, literal
 from keras_tok.graph.tensors.texts import Spans
 
 WINDOW = 1 << 15  # symbols

@@ -28,7 +28,7 @@ from keras_tok.graph.tensors.indexing import (
     selected,
     splits_of,
 )
-from keras_tok.graph.tensors.lean import but_first, but_last, concat, gather, literal
+from keras_tok.graph.tensors.light_ops import but_first, but_last, concat, gather, literal
 from keras_tok.graph.tensors.texts import Spans, aligned_spans, parted
 from keras_tok.graph.tensors.tokens import Tokens
 

@@ -26,7 +26,7 @@ from keras_tok.graph.tensors.indexing import (
     run_indices,
     scattered,
 )
-from keras_tok.graph.tensors.lean import but_last, concat, gather, literal
+from keras_tok.graph.tensors.light_ops import but_last, concat, gather, literal
 
 _NEVER = 2**31 - 1
 

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from keras_tok.formats.urls import Url
+from keras_tok.storage.urls import Url
 from tests.cli.harness import as_lines, keras_tok, numbered_rows, numbers_tokenizer
 from tests.formats import samples
 from tests.layers.small import plain, untraced

@@ -7,7 +7,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants
 
-from keras_tok.loading import hub
+from keras_tok.storage import hub
 
 COMMIT = "a" * 40
 HASH = hashlib.sha256(b"right").hexdigest()

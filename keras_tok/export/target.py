@@ -9,9 +9,9 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
-from keras_tok.formats.files import PathLike, Place, place, url_in
-from keras_tok.formats.urls import Url
-from keras_tok.formats.writing import output_folder, staged_folder
+from keras_tok.storage.files import PathLike, Place, place, url_in
+from keras_tok.storage.urls import Url
+from keras_tok.storage.writing import output_folder, staged_folder
 
 Target = Place | str  # a str is a URL for TensorFlow
 

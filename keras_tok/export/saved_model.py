@@ -5,13 +5,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.formats.files import PathLike
+from keras_tok.export.target import checked_target, staged
 from keras_tok.graph.tensors.rows import padded
-from keras_tok.layers.export_target import checked_target, staged
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
 from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
 from keras_tok.options import OutOfRange, out_of_range_rule, switch
+from keras_tok.storage.files import PathLike
 
 
 def export_saved_model(

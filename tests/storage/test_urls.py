@@ -10,8 +10,8 @@ from fsspec.registry import known_implementations
 
 import keras_tok as kt
 from tests.cli.harness import keras_tok
-from tests.formats.stores import *  # noqa: F403
 from tests.layers.small import plain
+from tests.storage.stores import *  # noqa: F403
 
 
 @pytest.fixture

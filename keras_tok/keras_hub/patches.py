@@ -18,9 +18,9 @@ import keras_hub
 import tensorflow as tf
 from keras import ops
 
-from keras_tok.formats.files import PathLike, url_in
 from keras_tok.layers.core.base import is_ours
 from keras_tok.layers.core.types import Features
+from keras_tok.storage.files import PathLike, url_in
 
 
 def _wraps(class_name: str, name: str, applies: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -7,11 +7,11 @@ import keras_hub
 import numpy as np
 import tensorflow as tf
 
+from keras_tok.keras_hub.patches import for_backend
+from keras_tok.keras_hub.tokenizer import Held, HubTokenizer, layer_in
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import Features
-from keras_tok.layers.hub_adapters.tasks import for_backend
-from keras_tok.layers.hub_adapters.tokenizer import Held, HubTokenizer, layer_in
 from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.registry import PACKAGE
 

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.pack.word_starts import before
+from keras_tok.graph.noise.word_starts import before
 from keras_tok.graph.tensors.indexing import (
     count_below,
     flags_at,

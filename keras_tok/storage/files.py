@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.urls import Url, opened
 from keras_tok.spec.vocabulary import check_encodable
+from keras_tok.storage.urls import Url, opened
 
 PathLike = str | os.PathLike[str]
 Place = Path | Url

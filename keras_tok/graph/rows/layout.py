@@ -12,7 +12,7 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.pack.truncation import Stretch, Truncation, cut
+from keras_tok.graph.rows.truncation import Stretch, Truncation, cut
 from keras_tok.graph.tensors.indexing import lengths_of, ranges, row_ids, run_indices
 from keras_tok.graph.tensors.rows import any_in_rows, padded
 from keras_tok.spec import Slot

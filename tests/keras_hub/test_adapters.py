@@ -47,7 +47,7 @@ def models():
             patch.setitem(registered, name, registered[name])
         patch.setitem(sys.modules, "keras_hub", module)
         yield module.models
-        for name in [n for n in sys.modules if n.startswith("keras_tok.layers.hub_adapters.")]:
+        for name in [n for n in sys.modules if n.startswith("keras_tok.keras_hub.")]:
             del sys.modules[name]
 
 

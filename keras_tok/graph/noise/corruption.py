@@ -7,7 +7,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.pack.word_starts import before
+from keras_tok.graph.noise.word_starts import before
 from keras_tok.graph.tensors.indexing import run_indices
 
 

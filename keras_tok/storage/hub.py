@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from keras_tok.formats.files import Place, place
-from keras_tok.formats.folder import Folder
-from keras_tok.formats.writing import write_atomically
+from keras_tok.storage.files import Place, place
+from keras_tok.storage.folder import Folder
+from keras_tok.storage.writing import write_atomically
 
 _LISTING_VERSION = 2
 _REFUSALS = (401, 403, 404, 410)

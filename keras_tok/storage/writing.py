@@ -8,8 +8,8 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from keras_tok.formats.files import PathLike, Place, place
-from keras_tok.formats.urls import Url
+from keras_tok.storage.files import PathLike, Place, place
+from keras_tok.storage.urls import Url
 
 
 def output_folder(folder: PathLike) -> Place:

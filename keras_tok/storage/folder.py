@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from keras_tok.formats.files import Place
+from keras_tok.storage.files import Place
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from keras_tok.formats.writing import write_atomically
+from keras_tok.storage.writing import write_atomically
 
 
 def test_a_write_removes_what_a_killed_one_left_but_not_a_running_ones_file(tmp_path):

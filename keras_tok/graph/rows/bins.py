@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import count_to
-from keras_tok.graph.tensors.lean import gather, literal, whole_branches
+from keras_tok.graph.tensors.light_ops import gather, literal, whole_branches
 
 
 @whole_branches()

@@ -7,15 +7,15 @@ import keras_hub
 import tensorflow as tf
 
 from keras_tok.formats.chat_templates import with_chat_template
-from keras_tok.formats.files import PathLike
+from keras_tok.keras_hub.patches import for_backend
 from keras_tok.layers.core.types import IdInput, TextInput
-from keras_tok.layers.hub_adapters.tasks import for_backend
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.loading import export_spec
 from keras_tok.loading.families import FAMILIES
 from keras_tok.registry import PACKAGE
 from keras_tok.spec import SentencePiece
+from keras_tok.storage.files import PathLike
 
 _NAMED = {name for family in FAMILIES for name in family.named}
 _TURN_ENDS = ("<end_of_turn>", "<turn|>")  # Gemma's `generate` asks any tokenizer for these

@@ -1,0 +1,1 @@
+"""Paths, URLs, the model hub, and publishing files whole."""
