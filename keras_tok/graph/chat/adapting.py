@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.conversations import Check, after_checks, in_turn
-from keras_tok.graph.chat.forms import Forms
+from keras_tok.graph.chat.input_checks import Check, after_checks, in_turn
 from keras_tok.graph.chat.jinja.template import Conversations
+from keras_tok.graph.chat.message_format import Forms
 from keras_tok.graph.json.document import KEY_TO_VALUE, MISSING, Document
 from keras_tok.graph.json.editing import dumped_with, extended
 from keras_tok.graph.json.lexemes import Kind

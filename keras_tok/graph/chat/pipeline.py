@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.chat import authorship, conversations, requests, tokenizing
+from keras_tok.graph.chat import authorship, input_checks, requests, tokenizing
 from keras_tok.graph.chat.continuing import continued
-from keras_tok.graph.chat.forms import PROBE_TOOLS, Forms, forms_of
 from keras_tok.graph.chat.jinja import syntax
 from keras_tok.graph.chat.jinja.template import (
     AlwaysRaises,
@@ -22,6 +21,7 @@ from keras_tok.graph.chat.jinja.template import (
     JsonTemplate,
     Rendered,
 )
+from keras_tok.graph.chat.message_format import PROBE_TOOLS, Forms, forms_of
 from keras_tok.graph.chat.overflow import without_oldest
 from keras_tok.graph.chat.probes import Layout
 from keras_tok.graph.encode.input_checks import checked_texts
@@ -69,9 +69,9 @@ class Chat:
     def _forms(self) -> Forms:
         return forms_of(self._json_template) if self.rules.adapts else Forms()
 
-    def from_columns(self, columns: conversations.Columns, *, strict: bool) -> Conversations:
+    def from_columns(self, columns: input_checks.Columns, *, strict: bool) -> Conversations:
         adapts = self.rules.adapts
-        return conversations.from_columns(self._roles, columns, adapts=adapts, strict=strict)
+        return input_checks.from_columns(self._roles, columns, adapts=adapts, strict=strict)
 
     def from_json(self, texts: tf.Tensor, rows: tf.Tensor, reply: str) -> Conversations:
         options = {"prompts": self._prompts or self.rules.continues, "masks": self.rules.masks}
@@ -79,7 +79,7 @@ class Chat:
 
     def render(self, batch: Conversations, encoder: Encoder) -> Rendered:
         template = self._template if batch.document is None else self._json_template
-        render = partial(conversations.rendered, template)
+        render = partial(input_checks.rendered, template)
         texts, authors, errors = continued(render, batch) if self.rules.continues else render(batch)
         texts = checked_texts(texts, strict=encoder.strict, max_text_bytes=encoder.max_text_bytes)
         with tf.control_dependencies([texts]):
@@ -106,7 +106,7 @@ class Chat:
         if room is not None:
             batch, lost_turns = without_oldest(self._roles, batch, fits)
         if self.rules.masks_last:
-            batch = conversations.with_last_reply_alone(self._roles, batch)
+            batch = input_checks.with_last_reply_alone(self._roles, batch)
         chats, untrusted, encode = self.prepared(batch, encoder)
         encode = partial(encode, sample=sample)
         if self._replies is None:

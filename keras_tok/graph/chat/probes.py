@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.chat.authorship import Replies, marked_spans, whole_markers
-from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT
-from keras_tok.graph.chat.jinja.loops import TOO_MANY_STEPS
+from keras_tok.graph.chat.jinja.control.branches import TOO_MUCH_TEXT
+from keras_tok.graph.chat.jinja.control.flow import TOO_MANY_STEPS
 from keras_tok.graph.chat.jinja.syntax import refusal
 from keras_tok.graph.chat.jinja.template import ChatTemplate, Conversations
 

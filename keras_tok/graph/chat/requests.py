@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from keras_tok.graph.chat.adapting import adapted
-from keras_tok.graph.chat.conversations import Check, after_checks, in_row, in_turn, role_ids_of
-from keras_tok.graph.chat.forms import Forms
+from keras_tok.graph.chat.input_checks import Check, after_checks, in_row, in_turn, role_ids_of
 from keras_tok.graph.chat.jinja.template import Conversations
+from keras_tok.graph.chat.message_format import Forms
 from keras_tok.graph.json.document import MISSING, Document, numbers_of
 from keras_tok.graph.json.lexemes import Kind
 from keras_tok.graph.json.reader import read

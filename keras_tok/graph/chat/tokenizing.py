@@ -7,7 +7,7 @@ from dataclasses import replace
 import tensorflow as tf
 
 from keras_tok.graph.chat import authorship
-from keras_tok.graph.chat.jinja.marks import RESULT
+from keras_tok.graph.chat.jinja.control.marks import RESULT
 from keras_tok.graph.chat.jinja.template import Rendered
 from keras_tok.graph.chat.token_spans import encode_with_spans
 from keras_tok.graph.encode.pipeline import Encoding

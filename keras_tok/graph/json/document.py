@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from keras_tok.graph.json.lexemes import Kind, is_among
-from keras_tok.graph.tensors.functions import traced_once
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.indexing import positions, row_ids, run_indices, scattered, tally
 from keras_tok.graph.tensors.light_ops import gather, has_any
 from keras_tok.graph.tensors.texts import Spans

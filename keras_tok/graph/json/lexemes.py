@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.functions import traced_once
 from keras_tok.graph.tensors.indexing import following, positions, previous, ranges, updated
 from keras_tok.graph.tensors.light_ops import concat, gather
 from keras_tok.graph.tensors.texts import MARK, Spans, joined, to_bytes

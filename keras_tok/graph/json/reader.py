@@ -7,8 +7,8 @@ import tensorflow as tf
 from keras_tok.graph.json import numbers, strings
 from keras_tok.graph.json.document import MISSING, PREAMBLE, Document
 from keras_tok.graph.json.lexemes import Kind, Lexemes, depths_after, is_among, lexemes_of
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.functions import traced_once
 from keras_tok.graph.tensors.indexing import (
     UPPER_HALF,
     count_below,

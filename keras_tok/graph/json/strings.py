@@ -8,7 +8,7 @@ from itertools import groupby
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.functions import traced_once
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.light_ops import gather, vector
 from keras_tok.graph.tensors.texts import Spans, Texts, joined, matches, spliced
 from keras_tok.graph.tensors.utf8 import decoded

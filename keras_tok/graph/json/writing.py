@@ -5,9 +5,9 @@ import tensorflow as tf
 from keras_tok.graph.json import strings
 from keras_tok.graph.json.lexemes import Kind, Lexemes, depths_after, is_among, lexemes_of
 from keras_tok.graph.json.reader import MAX_BATCH_BYTES
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.functions import traced_once
 from keras_tok.graph.tensors.indexing import following, positions, updated
 from keras_tok.graph.tensors.light_ops import any_of, gather, vector
 from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, parted, to_bytes

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import tensorflow as tf
 
 from keras_tok import UnsupportedTokenizerError
-from keras_tok.graph.chat.forms import Forms
 from keras_tok.graph.chat.jinja.syntax import DEFERRED
+from keras_tok.graph.chat.message_format import Forms
 from keras_tok.graph.chat.pipeline import Chat, Rules
 from keras_tok.graph.chat.requests import from_json
 from tests.graph.chat.reference import NOW, TOKENS, agrees, reference_text

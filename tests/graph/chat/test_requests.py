@@ -2,8 +2,8 @@
 
 import pytest
 
-from keras_tok.graph.chat.forms import Forms
-from keras_tok.graph.chat.jinja.recursion import MAX_JSON_RECURSION
+from keras_tok.graph.chat.jinja.control.recursion import MAX_JSON_RECURSION
+from keras_tok.graph.chat.message_format import Forms
 from tests.data import shared_path
 from tests.graph.chat.agents import compare_requests, new_chat, render_each, seeded_requests
 from tests.random_text import SEED_FACTOR

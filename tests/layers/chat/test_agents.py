@@ -11,9 +11,9 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from keras_tok.graph.chat.forms import forms_of
 from keras_tok.graph.chat.jinja import syntax
 from keras_tok.graph.chat.jinja.template import JsonTemplate
+from keras_tok.graph.chat.message_format import forms_of
 from tests.data import shared_path
 from tests.graph.chat.reference import NOW, reference_text
 from tests.layers.small import plain, run_python

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from keras_tok.graph.chat.conversations import MAX_TURNS
+from keras_tok.graph.chat.input_checks import MAX_TURNS
 from keras_tok.layers.chat.options import choose_template
 from keras_tok.layers.tokenizer.engine import engine_of
 from tests.layers.small import of_kind, plain

@@ -7,12 +7,12 @@ import tensorflow as tf
 from jinja2 import Undefined, nodes
 from jinja2.sandbox import MAX_RANGE
 
-from keras_tok.graph.chat.jinja import filters, lists, members, methods, operators
-from keras_tok.graph.chat.jinja.flow import Flow, Scope
+from keras_tok.graph.chat.jinja import filters, members, methods
+from keras_tok.graph.chat.jinja.control.branches import Flow, Scope
 from keras_tok.graph.chat.jinja.methods import Keywords
-from keras_tok.graph.chat.jinja.operators import Truth, printed, truth
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import lists, operations
+from keras_tok.graph.chat.jinja.values.base import (
     Function,
     Method,
     Namespace,
@@ -22,6 +22,7 @@ from keras_tok.graph.chat.jinja.values import (
     is_static,
     list_of,
 )
+from keras_tok.graph.chat.jinja.values.operations import Truth, printed, truth
 
 
 def evaluate(flow: Flow, scope: Scope, node: nodes.Node | None) -> Value:
@@ -66,12 +67,12 @@ def _evaluate(flow: Flow, scope: Scope, node: nodes.Node) -> Value:
             sides: list[Callable[[], Value]] = [lambda: left, partial(value_of, node.right)]
             return flow.branch(truth(flow, left), *sides[:: 1 if node.operator == "or" else -1])
         case nodes.Not():
-            return operators.negated(condition(flow, scope, node.node))
+            return operations.negated(condition(flow, scope, node.node))
         case nodes.Neg() | nodes.Pos():
             return flow.each(partial(_signed, flow, node.operator), value_of(node.node))
         case nodes.BinExpr():
             left, right = value_of(node.left), value_of(node.right)
-            return operators.arithmetic(flow, node.operator, left, right)
+            return operations.arithmetic(flow, node.operator, left, right)
         case nodes.Concat():
             return flow.concatenated([printed(flow, value_of(part)) for part in node.nodes])
         case nodes.Compare():
@@ -127,13 +128,13 @@ def _dict(flow: Flow, values: list[Value], *keys: Value) -> Value:
 def _signed(flow: Flow, sign: str, value: Value) -> Value:
     if is_static(value):
         return flow.static(lambda: -value if sign == "-" else +value)
-    return operators.arithmetic(flow, sign, 0, value)
+    return operations.arithmetic(flow, sign, 0, value)
 
 
 def _chain(flow: Flow, scope: Scope, left: Value, operands: list[nodes.Operand]) -> Truth:
     """`a < b < c`."""
     right = evaluate(flow, scope, operands[0].expr)
-    holds = operators.compare(flow, operands[0].op, left, right)
+    holds = operations.compare(flow, operands[0].op, left, right)
     if len(operands) == 1:
         return holds
     return flow.branch(holds, lambda: _chain(flow, scope, right, operands[1:]), lambda: False)
@@ -156,8 +157,8 @@ def _call(flow: Flow, callee: Value, args: list[Value], kwargs: Keywords) -> Val
         return callee.call(args, kwargs)
     if isinstance(callee, Method):
         return methods.call_method(flow, callee.owner, callee.name, args, kwargs)
-    if isinstance(callee, Undefined) or not callable(operators.example_of(callee)):
-        flow.static(operators.example_of(callee))  # which raises
+    if isinstance(callee, Undefined) or not callable(operations.example_of(callee)):
+        flow.static(operations.example_of(callee))  # which raises
     raise Unsupported(f"a call of {describe(callee)} that is not a macro or a method")
 
 
@@ -173,14 +174,14 @@ def global_functions(flow: Flow) -> dict[str, Function]:
     def numbers(args: list[Value], kwargs: Keywords) -> Value:
         if is_static(*args) or not is_static(*args[2:]):
             return static_call("range", args, kwargs)
-        static_call("range", [*map(operators.example_of, args[:2]), *args[2:]], kwargs)
+        static_call("range", [*map(operations.example_of, args[:2]), *args[2:]], kwargs)
         start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1][:3]
         series = lists.numbers(lists.per_row(flow, start), lists.per_row(flow, stop), step)
         flow.fail_where(series.length > MAX_RANGE, f"Range too big. The most is {MAX_RANGE}.")
         return lists.Series(tf.minimum(series.length, MAX_RANGE), series.at)
 
     def fields(args: list[Value], kwargs: Keywords) -> dict[str, Value]:
-        given = [operators.fields_of(flow, argument) for argument in args]
+        given = [operations.fields_of(flow, argument) for argument in args]
         if not is_static(*given):
             raise Unsupported(f"a dict or namespace made from {describe(given[0])}")
         return flow.static(dict, *given, **kwargs)

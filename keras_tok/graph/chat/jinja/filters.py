@@ -5,21 +5,14 @@ from functools import partial
 
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja import json_values, lists, members, methods, string_methods
-from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja import members, methods
+from keras_tok.graph.chat.jinja.control.branches import Flow
 from keras_tok.graph.chat.jinja.methods import Keywords
-from keras_tok.graph.chat.jinja.operators import (
-    Truth,
-    arithmetic,
-    compare,
-    example_of,
-    negated,
-    printed,
-    truth,
-)
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.to_json import Style, to_json
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import lists, parsed_json
+from keras_tok.graph.chat.jinja.values import text as string_methods
+from keras_tok.graph.chat.jinja.values.base import (
     Listed,
     Loop,
     Markup,
@@ -34,6 +27,15 @@ from keras_tok.graph.chat.jinja.values import (
     describe,
     either,
     is_static,
+)
+from keras_tok.graph.chat.jinja.values.operations import (
+    Truth,
+    arithmetic,
+    compare,
+    example_of,
+    negated,
+    printed,
+    truth,
 )
 from keras_tok.graph.json.lexemes import Kind
 
@@ -63,7 +65,7 @@ def _test(flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Truth:
     value, *args = args
     if isinstance(value, Node) and (name in _TESTS_OF_TYPE or _is_identity_test(name, args)):
         call = partial(flow.static, flow.sandbox.call_test, name)
-        return json_values.passes(flow, value, lambda example: call(example, args, kwargs))
+        return parsed_json.passes(flow, value, lambda example: call(example, args, kwargs))
     is_of_type = name in _TESTS_OF_TYPE and not isinstance(value, Loop)
     if is_static(value, *args, *kwargs.values()) or is_of_type:
         return bool(flow.static(flow.sandbox.call_test, name, example_of(value), args, kwargs))
@@ -117,7 +119,7 @@ def _filter(flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Value
         case "safe", [], [] if isinstance(value, Text | Node):
             return Markup(printed(flow, value))
         case "indent", [] | [int() | str()], [] if isinstance(value, Text | Node):
-            text = json_values.as_text(flow, value) if isinstance(value, Node) else value
+            text = parsed_json.as_text(flow, value) if isinstance(value, Node) else value
             indent = flow.sandbox.call_filter("indent", "\n.", args)[1:-1]
             return string_methods.indented(methods.blanked(flow, text, 1 + len(indent)), indent)
         case "trim" | "replace" | "lower" | "upper", _, [] if not isinstance(value, Markup):
@@ -150,28 +152,28 @@ def _of_node(flow: Flow, name: str, node: Node, args: list[Value], kwargs: Keywo
     case_sensitive = keywords.pop("case_sensitive", False)
     if args or not is_static(*kwargs.values()):
         return None
-    in_order = partial(json_values.in_order, flow, node, case_sensitive=case_sensitive)
+    in_order = partial(parsed_json.in_order, flow, node, case_sensitive=case_sensitive)
     match name, [*keywords.items()]:
         case "items", []:
-            json_values.require(flow, node, "an object", Kind.OBJECT, Kind.NOTHING)
-            return lists.once(flow, json_values.entries(flow, node, "items"))
+            parsed_json.require(flow, node, "an object", Kind.OBJECT, Kind.NOTHING)
+            return lists.once(flow, parsed_json.entries(flow, node, "items"))
         case "dictsort", []:
-            json_values.require(flow, node, "an object", Kind.OBJECT)
-            return json_values.entries(flow, node, "items", in_order(None))
+            parsed_json.require(flow, node, "an object", Kind.OBJECT)
+            return parsed_json.entries(flow, node, "items", in_order(None))
         case "sort", [] | [("attribute", str())]:
-            json_values.require(flow, node, "a list", Kind.ARRAY)
+            parsed_json.require(flow, node, "a list", Kind.ARRAY)
             return in_order(keywords.get("attribute"))
         case "last", []:
             return lists.element(flow, lists.items_of(flow, node), -1)
         case "reverse", []:
-            return _of_list(flow, name, json_values.as_list(flow, node), [], {})
+            return _of_list(flow, name, parsed_json.as_list(flow, node), [], {})
     return None
 
 
 def _length(flow: Flow, value: Value) -> Value:
     match value:
         case Node():
-            return json_values.length(flow, value)
+            return parsed_json.length(flow, value)
         case Text():
             return string_methods.length(value)
         case Markup():

@@ -5,11 +5,11 @@ from functools import partial
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja import json_values, lists, string_methods
-from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.operators import arithmetic, compare, example_of, field_of
+from keras_tok.graph.chat.jinja.control.branches import Flow
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import lists, parsed_json
+from keras_tok.graph.chat.jinja.values import text as string_methods
+from keras_tok.graph.chat.jinja.values.base import (
     Function,
     Listed,
     Loop,
@@ -27,6 +27,7 @@ from keras_tok.graph.chat.jinja.values import (
     is_static,
     keys_of,
 )
+from keras_tok.graph.chat.jinja.values.operations import arithmetic, compare, example_of, field_of
 from keras_tok.graph.json.lexemes import Kind
 
 
@@ -46,7 +47,7 @@ def callee(flow: Flow, owner: Value, name: str) -> Value:
 def _attribute(flow: Flow, owner: Value, name: str) -> Value:
     match owner:
         case Node():
-            return json_values.attribute(flow, owner, name)
+            return parsed_json.attribute(flow, owner, name)
         case Function(example=type()) if name == "fromkeys":
             return Method(owner.example, name)
         case Namespace():
@@ -103,11 +104,11 @@ def _item(flow: Flow, owner: Value, key: Value) -> Value:
         return flow.static(flow.sandbox.getitem, owner, key if is_static(key) else "")
     match owner, key:
         case Node(), _:
-            return json_values.item(flow, owner, key)
+            return parsed_json.item(flow, owner, key)
         case dict() | Record(), Node() | Text():
             return looked_up(flow, owner, key, Undefined("the dict has no such key"))
         case _, Node():
-            return _item(flow, owner, json_values.as_number(flow, key))
+            return _item(flow, owner, parsed_json.as_number(flow, key))
         case Record(), str() | int() if key in owner.fields:
             return owner.fields[key]
         case _, str():
@@ -127,7 +128,7 @@ def looked_up(flow: Flow, mapping: Value, key: Node | Text, default: Value) -> V
         if (is_it := compare(flow, "eq", key, known)) is not False:
             result = either(is_it.tensor, _item(flow, mapping, known), result)  # type: ignore[union-attr]
             is_absent &= ~is_it.tensor  # type: ignore[union-attr]
-    json_values.refuse_attributes(flow, key, is_absent)
+    parsed_json.refuse_attributes(flow, key, is_absent)
     return result
 
 
@@ -141,11 +142,11 @@ def _sliced(flow: Flow, owner: Value, start: Value, stop: Value, step: Value) ->
     if isinstance(owner, Node):
 
         def as_a(example: object) -> Value:
-            return _sliced(flow, json_values.converted(flow, owner, example), start, stop, step)
+            return _sliced(flow, parsed_json.converted(flow, owner, example), start, stop, step)
 
-        return json_values.by_kind(flow, owner, {Kind.STRING: partial(as_a, "")}, partial(as_a, []))
+        return parsed_json.by_kind(flow, owner, {Kind.STRING: partial(as_a, "")}, partial(as_a, []))
     start, stop = (
-        json_values.as_number(flow, x) if isinstance(x, Node) else x for x in (start, stop)
+        parsed_json.as_number(flow, x) if isinstance(x, Node) else x for x in (start, stop)
     )
     # Unlike an index, a slice does not go through the sandbox, so it raises what Python raises.
     bounds = slice(example_of(start), example_of(stop), step)

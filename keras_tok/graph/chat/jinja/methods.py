@@ -7,18 +7,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja import json_values, lists, members, string_methods
-from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.operators import (
-    any_of,
-    arithmetic,
-    compare,
-    example_of,
-    fields_of,
-    printed,
-)
+from keras_tok.graph.chat.jinja import members
+from keras_tok.graph.chat.jinja.control.branches import Flow
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import lists, parsed_json
+from keras_tok.graph.chat.jinja.values import text as string_methods
+from keras_tok.graph.chat.jinja.values.base import (
     Listed,
     Loop,
     Message,
@@ -37,6 +31,14 @@ from keras_tok.graph.chat.jinja.values import (
     list_of,
     tensors_of,
     where,
+)
+from keras_tok.graph.chat.jinja.values.operations import (
+    any_of,
+    arithmetic,
+    compare,
+    example_of,
+    fields_of,
+    printed,
 )
 from keras_tok.graph.json.lexemes import Kind
 
@@ -79,9 +81,9 @@ def _call(flow: Flow, owner: Value, name: str, args: list[Value], kwargs: Keywor
     if isinstance(owner, Node) and name not in ("get", "items", "keys", "values"):
         if not hasattr(str, name):
             raise Unsupported(f"`{name}` of {describe(owner)}")
-        owner = json_values.as_text(flow, owner)
+        owner = parsed_json.as_text(flow, owner)
     if isinstance(owner, Text | str) and name not in ("format", "join"):
-        args = [json_values.as_text(flow, x) if isinstance(x, Node) else x for x in args]
+        args = [parsed_json.as_text(flow, x) if isinstance(x, Node) else x for x in args]
     result = None
     if isinstance(owner, Node) and not kwargs:
         return _of_object(flow, owner, name, args)
@@ -111,17 +113,17 @@ def _call(flow: Flow, owner: Value, name: str, args: list[Value], kwargs: Keywor
 
 
 def _of_object(flow: Flow, node: Node, name: str, args: list[Value]) -> Value:
-    json_values.require(flow, node, "an object", Kind.OBJECT)
+    parsed_json.require(flow, node, "an object", Kind.OBJECT)
     flow.static(getattr({}, name), *[""] * len(args))  # for a wrong number of arguments
     if name != "get":
-        return json_values.entries(flow, node, name)
+        return parsed_json.entries(flow, node, name)
     key, default = [*args, None][:2]
     if not isinstance(key, str | Node | Text):
         raise Unsupported(f"{describe(key)} as a key")
     if isinstance(key, str):
-        found = json_values.member(flow, node, key)
+        found = parsed_json.member(flow, node, key)
     else:
-        found = json_values.value_under(flow, node, key)
+        found = parsed_json.value_under(flow, node, key)
     return either(found.tensor > 0, found, default) if isinstance(found, Node) else found
 
 
@@ -205,7 +207,7 @@ def _of_static_string(
 def _only_text(flow: Flow, item: Value) -> Value:
     def checked(option: Value) -> Value:
         if isinstance(option, Node):
-            return json_values.as_text(flow, option)
+            return parsed_json.as_text(flow, option)
         flow.static("".join, [example_of(option)])
         return printed(flow, option)
 

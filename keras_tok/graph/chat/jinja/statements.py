@@ -7,15 +7,24 @@ from functools import partial
 import tensorflow as tf
 from jinja2 import Undefined, idtracking, nodes
 
-from keras_tok.graph.chat.jinja import expressions, lists, recursion, syntax
+from keras_tok.graph.chat.jinja import expressions, syntax
+from keras_tok.graph.chat.jinja.control import recursion
+from keras_tok.graph.chat.jinja.control.branches import Flow, Scope
+from keras_tok.graph.chat.jinja.control.flow import Expected
+from keras_tok.graph.chat.jinja.control.marks import Marker
 from keras_tok.graph.chat.jinja.expressions import condition, evaluate
-from keras_tok.graph.chat.jinja.flow import Flow, Scope
-from keras_tok.graph.chat.jinja.loops import Expected
-from keras_tok.graph.chat.jinja.marks import Marker
 from keras_tok.graph.chat.jinja.methods import Keywords
-from keras_tok.graph.chat.jinja.operators import printed
 from keras_tok.graph.chat.jinja.syntax import GENERATION, Unsupported
-from keras_tok.graph.chat.jinja.values import Function, Loop, Namespace, Series, Value, is_static
+from keras_tok.graph.chat.jinja.values import lists
+from keras_tok.graph.chat.jinja.values.base import (
+    Function,
+    Loop,
+    Namespace,
+    Series,
+    Value,
+    is_static,
+)
+from keras_tok.graph.chat.jinja.values.operations import printed
 
 _MAX_MACRO_DEPTH = 20
 

@@ -10,12 +10,12 @@ import tensorflow as tf
 from jinja2 import nodes
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.chat.jinja import recursion, syntax
-from keras_tok.graph.chat.jinja.flow import Abandoned, Flow, Turns
-from keras_tok.graph.chat.jinja.json_tables import Tables
+from keras_tok.graph.chat.jinja import syntax
+from keras_tok.graph.chat.jinja.control import recursion
+from keras_tok.graph.chat.jinja.control.branches import Abandoned, Flow, Turns
+from keras_tok.graph.chat.jinja.sandbox import Sandbox
 from keras_tok.graph.chat.jinja.statements import Statements
-from keras_tok.graph.chat.jinja.static_values import Sandbox
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values.base import (
     JsonMessage,
     Message,
     Node,
@@ -25,8 +25,9 @@ from keras_tok.graph.chat.jinja.values import (
     either,
     tensors_of,
 )
+from keras_tok.graph.chat.jinja.values.json_tables import Tables
 from keras_tok.graph.json.document import MISSING, Document
-from keras_tok.graph.tensors.functions import as_one_op
+from keras_tok.graph.ops.functions import as_one_op
 from keras_tok.graph.tensors.indexing import lengths_of, scattered, splits_of
 
 _SPARE_STEPS = 10_000

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja import json_values, methods, string_methods
-from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.operators import printed, truth
+from keras_tok.graph.chat.jinja import methods
+from keras_tok.graph.chat.jinja.control.branches import Flow
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import parsed_json
+from keras_tok.graph.chat.jinja.values import text as string_methods
+from keras_tok.graph.chat.jinja.values.base import (
     Listed,
     Node,
     Number,
@@ -22,6 +23,7 @@ from keras_tok.graph.chat.jinja.values import (
     describe,
     is_static,
 )
+from keras_tok.graph.chat.jinja.values.operations import printed, truth
 from keras_tok.graph.json.strings import in_ascii
 from keras_tok.graph.json.writing import laid_out
 
@@ -89,7 +91,7 @@ def _of_hole(flow: Flow, style: Style, margin: str, value: Value) -> Value:
             text = by_message(in_ascii(text.data)) if style.ensure_ascii else text
             return flow.concatenated(['"', text, '"'])
         case Node() if not style.sort_keys:
-            data = json_values.dumped(flow, value)
+            data = parsed_json.dumped(flow, value)
             if spacing != Style().spacing(""):
                 data = laid_out(data, *map(tf.constant, spacing))
             return by_message(in_ascii(data) if style.ensure_ascii else data)

@@ -11,12 +11,10 @@ from typing import Any
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja import string_methods
-from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.json_tables import EXAMPLES, METHOD, METHOD_KIND, Tables
-from keras_tok.graph.chat.jinja.strings_in_order import lower, sorted_places
+from keras_tok.graph.chat.jinja.control.branches import Flow
 from keras_tok.graph.chat.jinja.syntax import Unsupported, deferred
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import text as string_methods
+from keras_tok.graph.chat.jinja.values.base import (
     Choice,
     Flag,
     JsonMessage,
@@ -30,6 +28,8 @@ from keras_tok.graph.chat.jinja.values import (
     either,
     one_at_a_time,
 )
+from keras_tok.graph.chat.jinja.values.case_and_order import lower, sorted_places
+from keras_tok.graph.chat.jinja.values.json_tables import EXAMPLES, METHOD, METHOD_KIND, Tables
 from keras_tok.graph.json.document import KEY_TO_VALUE, MISSING, are_equal, string_among
 from keras_tok.graph.json.lexemes import Kind
 from keras_tok.graph.json.writing import as_python

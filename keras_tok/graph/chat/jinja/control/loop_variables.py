@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja.control.branches import Flow
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values.base import (
     GONE,
     Choice,
     Flag,

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, NoReturn
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja.static_values import Sandbox
+from keras_tok.graph.chat.jinja.sandbox import Sandbox
 from keras_tok.graph.chat.jinja.syntax import OutOfSteps, Unsupported, deferred
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values.base import (
     GONE,
     Choice,
     Flag,

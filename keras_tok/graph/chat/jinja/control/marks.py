@@ -6,8 +6,8 @@ from functools import partial
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.values import JsonMessage, Message, Text, Value
+from keras_tok.graph.chat.jinja.control.branches import Flow
+from keras_tok.graph.chat.jinja.values.base import JsonMessage, Message, Text, Value
 
 # In the final `authors` only. They stand for no byte.
 REPLY = b"()"

@@ -13,8 +13,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.flow import MAX_UNCHECKED_COPIES, Abandoned, Failure, Flow, Mask
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.control.branches import (
+    MAX_UNCHECKED_COPIES,
+    Abandoned,
+    Failure,
+    Flow,
+    Mask,
+)
+from keras_tok.graph.chat.jinja.values.base import (
     Choice,
     Flag,
     Listed,
@@ -26,7 +32,7 @@ from keras_tok.graph.chat.jinja.values import (
     is_static,
     tensors_of,
 )
-from keras_tok.graph.tensors.functions import as_one_op
+from keras_tok.graph.ops.functions import as_one_op
 from keras_tok.graph.tensors.light_ops import any_of
 
 MAX_JSON_RECURSION = 8

@@ -6,11 +6,12 @@ from functools import partial
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja import json_values, string_methods
-from keras_tok.graph.chat.jinja.flow import Flow
-from keras_tok.graph.chat.jinja.loops import Expected, repeat
+from keras_tok.graph.chat.jinja.control.branches import Flow
+from keras_tok.graph.chat.jinja.control.flow import Expected, repeat
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import parsed_json
+from keras_tok.graph.chat.jinja.values import text as string_methods
+from keras_tok.graph.chat.jinja.values.base import (
     Flag,
     Listed,
     Message,
@@ -51,7 +52,7 @@ def items_of(flow: Flow, value: Value) -> Items:
             flow.set(value, {"unused": False})
             return items_of(flow, value.items)
         case Node():
-            return json_values.items_of(flow, value)
+            return parsed_json.items_of(flow, value)
         case Text():
             return string_methods.characters(value)
     if not is_static(value):

@@ -7,7 +7,7 @@ from itertools import chain, groupby
 import tensorflow as tf
 
 from keras_tok.graph.json.strings import rewritten
-from keras_tok.graph.tensors.functions import traced_once
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.indexing import count_below, in_order, positions, row_ids, updated
 from keras_tok.graph.tensors.light_ops import any_of, gather, has_any, vector
 from keras_tok.graph.tensors.texts import contains

@@ -8,10 +8,11 @@ from typing import Any
 import tensorflow as tf
 from markupsafe import escape
 
-from keras_tok.graph.chat.jinja import json_values, lists, string_methods
-from keras_tok.graph.chat.jinja.flow import Flow
+from keras_tok.graph.chat.jinja.control.branches import Flow
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import lists, parsed_json
+from keras_tok.graph.chat.jinja.values import text as string_methods
+from keras_tok.graph.chat.jinja.values.base import (
     Choice,
     Flag,
     Listed,
@@ -68,7 +69,7 @@ def truth(flow: Flow, value: Value) -> Truth:
         case Series():
             return Flag(value.length > 0)
         case Node():
-            return json_values.truth(flow, value)
+            return parsed_json.truth(flow, value)
     return bool(value)  # the other run-time values are never empty
 
 
@@ -98,7 +99,7 @@ def printed(flow: Flow, value: Value) -> Value:
         case Number():
             return string_methods.of_number(value)
         case Node():
-            return json_values.printed(flow, value)
+            return parsed_json.printed(flow, value)
     if not is_static(value):
         raise Unsupported(f"{describe(value)} printed as Python prints it")
     return flow.static(flow.sandbox.computed, "str", str, value)
@@ -142,7 +143,7 @@ def _with_node(flow: Flow, symbol: str, left: Value, right: Value) -> Value:
 
     def like(example: Any) -> Value:
         sides = (
-            json_values.converted(flow, side, example) if isinstance(side, Node) else side
+            parsed_json.converted(flow, side, example) if isinstance(side, Node) else side
             for side in (left, right)
         )
         return _arithmetic(flow, symbol, *sides)
@@ -152,7 +153,7 @@ def _with_node(flow: Flow, symbol: str, left: Value, right: Value) -> Value:
     if not isinstance(left, Node) or not isinstance(right, Node):
         return like(example_of(right if isinstance(left, Node) else left))
     cases = {Kind.ARRAY: partial(like, []), Kind.INTEGER: partial(like, 0)}
-    return json_values.by_kind(flow, left, cases, partial(like, ""))
+    return parsed_json.by_kind(flow, left, cases, partial(like, ""))
 
 
 def _for_html(flow: Flow, side: Value) -> Value:
@@ -205,7 +206,7 @@ def _ordered(flow: Flow, function: Callable[..., Any], left: Value, right: Value
 
 def _float(flow: Flow, value: Value) -> tf.Tensor:
     if isinstance(value, Node):
-        return json_values.as_float(flow, value)
+        return parsed_json.as_float(flow, value)
     if isinstance(value, Number):
         return tf.cast(value.tensor, tf.float64)
     if not isinstance(value, int | float):
@@ -215,12 +216,12 @@ def _float(flow: Flow, value: Value) -> tf.Tensor:
 
 def _node_equals(flow: Flow, node: Node, other: Value) -> Truth:
     other = other.text if isinstance(other, Markup) else other
-    if (result := json_values.equals(flow, node, other)) is not None:
+    if (result := parsed_json.equals(flow, node, other)) is not None:
         return result
     if not isinstance(example_of(other), list):
         raise Unsupported(f"`==` between {describe(node)} and {describe(other)}")
-    cases = {Kind.ARRAY: lambda: _lists_equal(flow, json_values.as_list(flow, node), other)}
-    return json_values.by_kind(flow, node, cases, lambda: False)
+    cases = {Kind.ARRAY: lambda: _lists_equal(flow, parsed_json.as_list(flow, node), other)}
+    return parsed_json.by_kind(flow, node, cases, lambda: False)
 
 
 def _lists_equal(flow: Flow, left: Value, right: Value) -> Truth:
@@ -273,11 +274,11 @@ def _within(flow: Flow, item: Value, container: Value) -> Truth:
     if is_static(item, container):
         return flow.static(flow.sandbox.computed, "in", operator.contains, container, item)
     if isinstance(container, Node):
-        return json_values.holds(flow, container, item)
+        return parsed_json.holds(flow, container, item)
     if isinstance(item, Node) and isinstance(example_of(container), str):
-        item = json_values.as_text(flow, item)
+        item = parsed_json.as_text(flow, item)
     if isinstance(item, Node) and isinstance(example_of(container), dict):
-        is_container = json_values.is_kind(flow, item, Kind.ARRAY, Kind.OBJECT)
+        is_container = parsed_json.is_kind(flow, item, Kind.ARRAY, Kind.OBJECT)
         flow.fail_where(is_container, "a list or an object cannot be a key.")
     if not isinstance(container, Once):  # for wrong types
         wanted = None if isinstance(item, Node) else example_of(item)

@@ -12,8 +12,8 @@ from jinja2 import Undefined
 
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.json.document import CONSTANTS, MISSING
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.ops.serialized import from_bytes
-from keras_tok.graph.tensors.functions import traced_once
 from keras_tok.graph.tensors.light_ops import vector
 
 Value = Any

@@ -7,8 +7,8 @@ from functools import cache
 import tensorflow as tf
 from markupsafe import escape
 
-from keras_tok.graph.chat.jinja import strings_in_order
-from keras_tok.graph.chat.jinja.values import (
+from keras_tok.graph.chat.jinja.values import case_and_order
+from keras_tok.graph.chat.jinja.values.base import (
     BY_MESSAGE,
     BY_TEMPLATE,
     Flag,
@@ -19,7 +19,7 @@ from keras_tok.graph.chat.jinja.values import (
     by_message,
     one_at_a_time,
 )
-from keras_tok.graph.tensors.functions import traced_once
+from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids, updated
 from keras_tok.graph.tensors.light_ops import vector
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined, matches, spliced
@@ -60,7 +60,7 @@ def has_parts(texts: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
 
 def recased(text: Text, name: str) -> Text:
     """`lower` or `upper`. Beyond ASCII, bytes may move, and so none stays the template's."""
-    data = getattr(strings_in_order, name)(text.data)
+    data = getattr(case_and_order, name)(text.data)
     is_in_place = tf.equal(data, getattr(tf.strings, name)(text.data))
     return Text(data, tf.where(is_in_place, text.authors, by_message(data).authors), text.copies)
 

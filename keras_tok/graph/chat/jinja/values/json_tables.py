@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja.values import by_message
+from keras_tok.graph.chat.jinja.values.base import by_message
 from keras_tok.graph.json.document import NOT_JSON, Document, numbers_of
 from keras_tok.graph.json.lexemes import Kind, is_among
 from keras_tok.graph.tensors.indexing import scattered

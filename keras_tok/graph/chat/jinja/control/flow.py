@@ -11,10 +11,17 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.carriers import Carrier
-from keras_tok.graph.chat.jinja.flow import TOO_MUCH_TEXT, Abandoned, Failure, Flow, Mask, Store
+from keras_tok.graph.chat.jinja.control.branches import (
+    TOO_MUCH_TEXT,
+    Abandoned,
+    Failure,
+    Flow,
+    Mask,
+    Store,
+)
+from keras_tok.graph.chat.jinja.control.loop_variables import Carrier
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import Text, Value, either, same, tensors_of
+from keras_tok.graph.chat.jinja.values.base import Text, Value, either, same, tensors_of
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES
 
 TOO_MANY_STEPS = "its loops take too many steps for a conversation of this length."

@@ -1,0 +1,1 @@
+"""Branches, loops and macro calls, for all conversations of a batch at once."""
