@@ -6,10 +6,11 @@ import tensorflow as tf
 
 from keras_tok.graph.chat.adapting import with_ending
 from keras_tok.graph.chat.authorship import without_marks
-from keras_tok.graph.chat.input_checks import in_row, refuse_where
+from keras_tok.graph.chat.input_checks import in_row
 from keras_tok.graph.chat.jinja.template import Conversations, Rendered
 from keras_tok.graph.chat.jinja.values import text as string_methods
 from keras_tok.graph.chat.jinja.values.base import Text
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import updated
 from keras_tok.graph.tensors.light_ops import gather, vector
 

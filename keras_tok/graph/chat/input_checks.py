@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from keras_tok.graph.chat.jinja.template import Conversations, Rendered, Template
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES
-from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import lengths_of, positions, row_ids, splits_of
+from keras_tok.graph.tensors.checks import refuse_where
+from keras_tok.graph.tensors.indexing import lengths_of, row_ids, splits_of
 from keras_tok.graph.tensors.utf8 import is_valid, repair_utf8, with_replacements
 
 MAX_TURNS = 2048
@@ -22,14 +22,6 @@ class Columns(NamedTuple):
     roles: tf.Tensor
     contents: tf.Tensor
     splits: tf.Tensor
-
-
-def refuse_where(value: tf.Tensor, wrong: tf.Tensor, *message: str | tf.Tensor) -> tf.Tensor:
-    """`value`, unless an entry is wrong. The vectors in the message give their entry for that."""
-    first = positions(wrong)[:1]
-    parts = [part if isinstance(part, str) else tf.gather(part, first) for part in message]
-    words = [p if isinstance(p, str) or p.dtype == tf.string else tf.as_string(p) for p in parts]
-    return checked(value, tf.size(first) < 1, tf.strings.reduce_join(tf.strings.join(words)))
 
 
 def after_checks(value: tf.Tensor, checks: Sequence[Check]) -> tf.Tensor:

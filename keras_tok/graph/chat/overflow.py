@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.input_checks import in_row, refuse_where
+from keras_tok.graph.chat.input_checks import in_row
 from keras_tok.graph.chat.jinja.template import Conversations
 from keras_tok.graph.encode.pipeline import Encoding
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import (
     count_below,
     interleave,

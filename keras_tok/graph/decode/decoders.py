@@ -25,7 +25,7 @@ from keras_tok.graph.tensors.indexing import (
 )
 from keras_tok.graph.tensors.light_ops import all_of, but_first, but_last, concat, gather
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
-from keras_tok.graph.tensors.utf8 import is_valid, repair_utf8
+from keras_tok.graph.tensors.utf8 import encoded, is_valid, repair_utf8
 from keras_tok.options import OutOfRange
 from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.tables import CODE_POINTS
@@ -179,7 +179,7 @@ class Decoder:
         added = [token or "" for token in self._spec.vocabulary[CODE_POINTS:]]
         ids = tf.where(tf.equal(ids // 0x800, 0xD800 // 0x800), 0xFFFD, ids)
         beyond = _gathered(constant(["", *added], tf.string), tf.maximum(ids - CODE_POINTS + 1, 0))
-        return tf.where(ids < CODE_POINTS, _utf8(tf.minimum(ids, CODE_POINTS - 1)), beyond)
+        return tf.where(ids < CODE_POINTS, encoded(tf.minimum(ids, CODE_POINTS - 1)), beyond)
 
 
 def before_stop(texts: Any, stops: Sequence[str]) -> Any:
@@ -212,15 +212,3 @@ def _nothing_before(marked: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     places, starts = concat(positions(marked), [tf.size(marked)]), but_last(row_splits)
     ends = tf.minimum(gather(places, count_below(places, starts)) + 1, but_first(row_splits))
     return flags_at(ranges(starts, ends), tf.size(marked))
-
-
-def _utf8(codes: tf.Tensor) -> tf.Tensor:
-    """`[0x61, 0xE9]` gives `["a", "é"]`: a lead byte, then six bits for each further byte.
-
-    `tf.strings.unicode_encode` would replace noncharacters such as U+FFFF.
-    """
-    more = tf.add_n([tf.cast(codes >= limit, tf.int32) for limit in (0x80, 0x800, 0x10000)])
-    spellings = tf.constant([bytes([byte]) for byte in range(256)] + [b""])
-    lead = tf.gather([0, 0xC0, 0xE0, 0xF0], more) + tf.bitwise.right_shift(codes, 6 * more)
-    rest = [tf.where(more > n, 0x80 + codes // 64**n % 64, 256) for n in (2, 1, 0)]
-    return tf.strings.join([tf.gather(spellings, byte) for byte in (lead, *rest)])

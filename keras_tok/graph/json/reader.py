@@ -14,6 +14,7 @@ from keras_tok.graph.tensors.indexing import (
     count_below,
     in_order,
     lengths_of,
+    pair_keys,
     positions,
     previous,
     row_ids,
@@ -77,7 +78,9 @@ def read(texts: tf.Tensor) -> Parsed:
     in_good = gather(is_good, rows)
     keys, children = positions(is_key & in_good), positions((is_key | is_item) & in_good)
     counts = tally(gather(parents, children), tf.size(kinds))
-    children = tf.cast(in_order(_pairs(gather(parents, children), children)) % UPPER_HALF, tf.int32)
+    children = tf.cast(
+        in_order(pair_keys(gather(parents, children), children)) % UPPER_HALF, tf.int32
+    )
     edges = byte_splits(spellings)
     closers = positions(is_among(kinds, *_CLOSERS) & in_good)
     document = Document(
@@ -161,18 +164,14 @@ def _scalars(lexemes: Lexemes) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, list[tf
     return kinds, spellings, values, faults
 
 
-def _pairs(upper: tf.Tensor, lower: tf.Tensor) -> tf.Tensor:
-    return tf.cast(upper, tf.int64) * UPPER_HALF + tf.cast(lower, tf.int64)
-
-
 def _parents(kinds: tf.Tensor, levels: tf.Tensor) -> tf.Tensor:
     """The bracket that each lexeme is in, which is the last one before it that opened its level.
 
     The lexemes 5 to 9 of `[[1]]` have the levels [0, 1, 2, 2, 1], and give [MISSING, 5, 6, 6, 5].
     """
     openers = positions(is_among(kinds, *_OPENERS))
-    ordered = in_order(_pairs(gather(levels, openers) + 1, openers))
-    found = count_below(ordered, _pairs(levels, tf.range(tf.size(kinds))))
+    ordered = in_order(pair_keys(gather(levels, openers) + 1, openers))
+    found = count_below(ordered, pair_keys(levels, tf.range(tf.size(kinds))))
     parents = gather(concat([MISSING], tf.cast(ordered % UPPER_HALF, tf.int32)), found)
     return tf.where(levels > 0, parents, MISSING)
 
@@ -205,7 +204,7 @@ def _grammar(kinds: tf.Tensor, inside: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor,
 def _repeats(keys: tf.Tensor, parents: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
     """Flags the second "a" of `{"a": 1, "b": {"a": 2}, "a": 3}`'s own."""
     names = tf.unique(gather(texts, keys))[1]
-    distinct, places = tf.unique(_pairs(gather(parents, keys), names))
+    distinct, places = tf.unique(pair_keys(gather(parents, keys), names))
     firsts = tf.math.unsorted_segment_min(keys, places, tf.size(distinct))
     return updated(tf.zeros_like(parents, tf.bool), keys, gather(firsts, places) < keys)
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.light_ops import gather, vector
 from keras_tok.graph.tensors.texts import Spans, Texts, joined, matches, spliced
-from keras_tok.graph.tensors.utf8 import decoded
+from keras_tok.graph.tensors.utf8 import decoded, encoded
 
 _HEX = "[0-9a-fA-F]"
 _PAIR = rf"\\u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
@@ -54,7 +54,7 @@ def unescaped(spellings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
     def spell(escapes: tf.Tensor) -> list[tf.Tensor]:
         codes = _code_points(escapes)
-        characters = _utf8(codes)
+        characters = encoded(codes)
         usual = tf.where(codes < 128, gather(ASCII_SPELLINGS, codes % 128), characters)
         return [characters, usual]
 
@@ -72,16 +72,6 @@ def _code_points(escapes: tf.Tensor) -> tf.Tensor:
     codes = tf.where(second > 0, 0x10000 + (first - 0xD800) * 1024 + second - 0xDC00, first)
     short = gather([_SHORT_ESCAPES.get(byte, 0) for byte in range(128)], values[:, 1])
     return tf.where(short > 0, short, codes)
-
-
-def _utf8(codes: tf.Tensor) -> tf.Tensor:
-    """[0xE9] gives ["é"]. `unicode_encode` would replace a noncharacter such as U+FFFE."""
-    more = tf.reduce_sum(tf.cast(codes[:, None] >= [0x80, 0x800, 0x10000], tf.int32), 1)
-    shifts = 6 * (more[:, None] - tf.range(4))
-    bits = tf.bitwise.right_shift(codes[:, None], tf.maximum(shifts, 0))
-    lead = bits[:, :1] + gather([0, 0xC0, 0xE0, 0xF0], more)[:, None]
-    values = tf.where(shifts < 0, 256, tf.concat([lead, 0x80 + bits[:, 1:] % 64], 1))
-    return tf.strings.reduce_join(gather([bytes([b]) for b in range(256)] + [b""], values), 1)
 
 
 def _hexadecimal(prefix: str, numbers: tf.Tensor, size: int) -> tf.Tensor:

@@ -1,6 +1,10 @@
 """Checks as graph ops, so that they hold in `tf.data` and in a SavedModel too."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
+
+from keras_tok.graph.tensors.indexing import positions
 
 _GAP = "\x01"
 
@@ -18,6 +22,23 @@ def checked(value: tf.Tensor, holds: tf.Tensor, *message: str | tf.Tensor) -> tf
         text = tf.strings.join([_as_text(part) for part in message], " ")
     with tf.control_dependencies([tf.raw_ops.Assert(condition=holds, data=[text])]):
         return tf.identity(value)
+
+
+def refuse_where(value: tf.Tensor, wrong: tf.Tensor, *message: str | tf.Tensor) -> tf.Tensor:
+    """`value`, after a check that raises for the first entry at which `wrong` holds.
+
+    The message's parts are joined without spaces. A vector gives its value at that entry.
+    """
+    first = positions(wrong)[:1]
+    parts = [part if isinstance(part, str) else tf.gather(part, first) for part in message]
+    return checked(value, tf.size(first) < 1, joined_parts(parts))
+
+
+def joined_parts(parts: Sequence[str | tf.Tensor]) -> tf.Tensor:
+    """["Row ", [3, 4]] gives ["Row 3", "Row 4"]."""
+    return tf.strings.join(
+        [p if isinstance(p, str) or p.dtype == tf.string else tf.as_string(p) for p in parts]
+    )
 
 
 def _is_number(part: tf.Tensor) -> bool:

@@ -152,6 +152,11 @@ def updated(values: tf.Tensor, places: tf.Tensor, updates: tf.Tensor) -> tf.Tens
     return tf.raw_ops.TensorScatterUpdate(tensor=values, indices=_column(places), updates=updates)
 
 
+def pair_keys(major: tf.Tensor, minor: tf.Tensor) -> tf.Tensor:
+    """One int64 for each pair, which sorts by `major` first: [1] and [2] give [2**32 + 2]."""
+    return tf.cast(major, tf.int64) * UPPER_HALF + tf.cast(minor, tf.int64)
+
+
 def in_order(values: tf.Tensor) -> tf.Tensor:
     """[3, 1, 2] gives [1, 2, 3]."""
     return -tf.raw_ops.TopKV2(input=-values, k=tf.size(values))[0]

@@ -50,3 +50,15 @@ def character_starts(strings: tf.Tensor) -> tf.Tensor:
         lambda: positions(begins_character(to_bytes(joined(strings)))),
         by_decoding,
     )
+
+
+def encoded(codes: tf.Tensor) -> tf.Tensor:
+    """`[0x61, 0xE9]` gives `["a", "é"]`: a lead byte, then six bits for each further byte.
+
+    `tf.strings.unicode_encode` would replace noncharacters such as U+FFFF.
+    """
+    more = tf.add_n([tf.cast(codes >= limit, tf.int32) for limit in (0x80, 0x800, 0x10000)])
+    spellings = tf.constant([bytes([byte]) for byte in range(256)] + [b""])
+    lead = tf.gather([0, 0xC0, 0xE0, 0xF0], more) + tf.bitwise.right_shift(codes, 6 * more)
+    rest = [tf.where(more > n, 0x80 + codes // 64**n % 64, 256) for n in (2, 1, 0)]
+    return tf.strings.join([tf.gather(spellings, byte) for byte in (lead, *rest)])

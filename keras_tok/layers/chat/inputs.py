@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.chat.input_checks import Columns, refuse_where
+from keras_tok.graph.chat.input_checks import Columns
 from keras_tok.graph.chat.jinja.values.base import MESSAGE_KEYS
 from keras_tok.graph.chat.requests import MESSAGE, USUAL_REPLY
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.types import TextInput
