@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 LARGEST_INDEX = 2**31 - 1
+MAX_TEXT_BYTES = 32 * 2**20  # the default limit on one text
 
 OutOfRange = Literal["raise", "skip"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras_tok
 from keras_tok import registry
-from keras_tok.corpus.reading import INPUT_FORMATS
+from keras_tok.corpus.rows import INPUT_FORMATS
 from keras_tok.shards.manifest import SHARD_FORMATS
 
 TRAINABLE = {
@@ -86,7 +86,7 @@ def _input(parser: argparse.ArgumentParser, *, required: bool) -> None:
         "--input-format", choices=INPUT_FORMATS, help="default: by each file's suffix"
     )
     group.add_argument(
-        "--encoding", type=_encoding, help="for files that are neither UTF-8 nor UTF-16"
+        "--encoding", type=_encoding, help="for files without a byte-order mark that are not UTF-8"
     )
 
 

@@ -6,19 +6,18 @@ from typing import Any
 
 import keras_tok
 from keras_tok.corpus.conversation_shapes import parsed
-from keras_tok.corpus.conversations import Conversation, as_conversation, conversation_batches
-from keras_tok.corpus.lines import open_lines
+from keras_tok.corpus.conversations import as_conversation, conversation_batches
 from keras_tok.corpus.paths import STANDARD_INPUT
+from keras_tok.corpus.rows import ReadOptions
+from keras_tok.formats.chat_templates import is_jinja, read_template
 from keras_tok.shards.manifest import MANIFEST, read_manifest
-from keras_tok.storage.files import place
+from keras_tok.storage.paths import as_path
 
 
 def template_in(path: str | None) -> str | None:
     if path is None:
         return None
-    with open_lines(path, None, None) as lines:
-        source = "\n".join(lines)
-    if "{{" not in source and "{%" not in source:
+    if not is_jinja(source := read_template(path).removesuffix("\n")):
         raise ValueError(f"{path} holds no Jinja source. Pass a chat_template.jinja.")
     if source.lstrip().startswith('{"') or source.replace(" ", "").startswith('{\n"'):
         raise ValueError(f"{path} is JSON. Pass a file with only the template's Jinja source.")
@@ -30,27 +29,27 @@ def chat_layer(tokenizer: Any, arguments: Namespace, output: str | None = None) 
     template = template_in(arguments.chat_template)
     if template is None and tokenizer.chat_template is None:
         raise ValueError("This tokenizer has no chat template. Pass --chat-template FILE.")
-    has_begun = output is not None and (place(output) / MANIFEST).exists()
+    has_begun = output is not None and (as_path(output) / MANIFEST).exists()
     return keras_tok.ChatPreprocessor(
         tokenizer,
         chat_template=template,
         padding="none",
         outputs=["token_ids", "assistant_mask"],
-        made_at=read_manifest(place(output)).rendered_at if output and has_begun else None,
+        made_at=read_manifest(as_path(output)).rendered_at if output and has_begun else None,
     )
 
 
-def typed_conversation(text: str | bytes, name: str = "the conversation") -> Conversation:
+def typed_conversation(text: str | bytes, name: str = "the conversation") -> bytes:
     return as_conversation(parsed(os.fsdecode(text), name), None, name)
 
 
-def shown_conversation(text: str) -> Conversation:
+def shown_conversation(text: str) -> bytes:
     """The one whose JSON this is, or the first in the file that it names."""
     if text.lstrip().startswith(("[", "{")):
         return typed_conversation(text)
-    if text == STANDARD_INPUT or (len(text) < 256 and place(text).is_file()):
-        for batch in conversation_batches(text):
-            return batch.texts[0]  # type: ignore[return-value]
+    if text == STANDARD_INPUT or (len(text) < 256 and as_path(text).is_file()):
+        for batch in conversation_batches(text, ReadOptions()):
+            return batch.texts[0]
     raise ValueError(
         f"{text[:60]!r} is neither a conversation's JSON nor a file of them. Pass one such "
         'as \'[{"role": "user", "content": "Hi"}]\'.'

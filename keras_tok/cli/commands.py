@@ -21,14 +21,15 @@ from keras_tok.corpus.conversations import conversation_batches
 from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
 from keras_tok.corpus.progress import progress_bar
-from keras_tok.corpus.reading import read_batches
-from keras_tok.formats.preset_folder import SAVED_FILE
-from keras_tok.loading.file_kinds import KINDS, kind_of
+from keras_tok.corpus.rows import ReadOptions
+from keras_tok.corpus.texts import text_batches
+from keras_tok.formats.saved import SAVED_FILE
+from keras_tok.loading.file_types import FILE_TYPES, file_type_of
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
 from keras_tok.shards.manifest import is_part_of
 from keras_tok.storage import hub
-from keras_tok.storage.files import place, size_of, url_in
-from keras_tok.storage.writing import output_folder
+from keras_tok.storage.paths import as_path, is_same, size_of, url_in
+from keras_tok.storage.publishing import output_folder
 from keras_tok.views import json_line, readable
 
 # A length saved with a tokenizer is for a model's input. Here it would drop text.
@@ -55,7 +56,7 @@ def encode(arguments: Namespace) -> None:
     options = {"special_tokens_in_strings": False} if arguments.plain_special_tokens else {}
     tokenizer = _load(arguments.tokenizer, arguments.pattern, **_FOR_CORPORA, **options)
 
-    from keras_tok.shards.encoders import LocalEncoder, ServiceEncoder
+    from keras_tok.cli.encoders import LocalEncoder, ServiceEncoder
     from keras_tok.shards.folder import ChatRun, write_shards
     from keras_tok.shards.jsonl import json_lines
 
@@ -119,13 +120,13 @@ def show(arguments: Namespace) -> None:
         view = tokenizer.show(given)
     if arguments.html:
         page = view.page(arguments.tokenizer)
-        place(arguments.html).write_bytes(page.encode(errors="replace"))
+        as_path(arguments.html).write_bytes(page.encode(errors="replace"))
     print(view)
 
 
 def count(arguments: Namespace) -> None:
     names, paths = arguments.tokenizer, _paths(arguments, _is_output)
-    are_ranks = [_is_file(name) and kind_of(name).takes_pattern for name in names]
+    are_ranks = [_is_file(name) and file_type_of(name).takes_pattern for name in names]
     tokenizers = [
         # Where no file takes the pattern, each is given it, and says so.
         _load(name, arguments.pattern if ranks or not any(are_ranks) else None, **_FOR_CORPORA)
@@ -133,7 +134,7 @@ def count(arguments: Namespace) -> None:
     ]
 
     from keras_tok.cli.counts import ChatCounts, Counts, report
-    from keras_tok.shards.encoders import LocalEncoder, in_threads
+    from keras_tok.cli.encoders import LocalEncoder, in_threads, naming_the_row
 
     encoders, counts = [], list[Counts]()
     for name, each in zip(names, tokenizers, strict=True):
@@ -144,7 +145,7 @@ def count(arguments: Namespace) -> None:
         counts.append(kind(name, each.unknown_token_id))
 
     def by_each(batch: Records) -> tuple[int, list[Any]]:
-        return sum(map(len, batch.texts)), [encoder.encode(batch) for encoder in encoders]
+        return sum(map(len, batch.texts)), [naming_the_row(each.encode, batch) for each in encoders]
 
     text_bytes = 0
     with progress_bar("Counting", _total_bytes(paths)) as bar:
@@ -165,7 +166,7 @@ def chunk(arguments: Namespace) -> None:
         tokenizer, arguments.max_tokens, overlap=arguments.overlap, offset_unit="char"
     )
 
-    from keras_tok.shards.encoders import in_threads
+    from keras_tok.cli.encoders import in_threads
     from keras_tok.shards.jsonl import kept_line
 
     done = 0
@@ -181,8 +182,8 @@ def chunk(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    saved = (place(arguments.output) / SAVED_FILE).resolve()
-    paths = _paths(arguments, lambda path: place(path).resolve() == saved)
+    saved = as_path(arguments.output) / SAVED_FILE
+    paths = _paths(arguments, lambda path: is_same(as_path(path), saved))
     folder = output_folder(arguments.output)  # now, not after an hour's work
     if isinstance(folder, Path) and not os.access(folder, os.W_OK):
         raise PermissionError(f"{arguments.output} cannot be written to. Choose another folder.")
@@ -210,12 +211,12 @@ def export(arguments: Namespace) -> None:
 
 def _is_file(name: str) -> bool:
     """Whether a tokenizer is a file. Raises if it is nothing at all, before TensorFlow loads."""
-    has_ending = name.lower().endswith(tuple(end for kind in KINDS for end in kind.endings))
+    has_ending = name.lower().endswith(tuple(end for kind in FILE_TYPES for end in kind.endings))
     if hub.is_model(name):
         return has_ending and name.count("/") > 3  # a repository's own name may end so too
-    if name in BY_ANY_NAME or place(name).is_dir():
+    if name in BY_ANY_NAME or as_path(name).is_dir():
         return False
-    if place(name).is_file() or has_ending:
+    if as_path(name).is_file() or has_ending:
         return True
     check_source(name)
     return False
@@ -250,18 +251,13 @@ def _batches(
     on_bytes: Callable[[int], object] | None = None,
     keep: Sequence[str] = (),
 ) -> Iterator[Records]:
-    read = conversation_batches if getattr(arguments, "chat", False) else read_batches
-    for path in paths:
-        yield from read(
-            path,
-            arguments.field,
-            keep=keep,
-            input_format=arguments.input_format,
-            encoding=arguments.encoding,
-            on_bytes=on_bytes,
-        )
+    read = conversation_batches if getattr(arguments, "chat", False) else text_batches
+    options = ReadOptions(
+        arguments.field, keep, arguments.input_format, arguments.encoding, on_bytes
+    )
+    return (batch for path in paths for batch in read(path, options))
 
 
 def _total_bytes(paths: list[str]) -> int | None:
-    sizes = [size_of(place(path)) for path in paths]
+    sizes = [size_of(as_path(path)) for path in paths]
     return None if None in sizes else sum(filter(None, sizes))

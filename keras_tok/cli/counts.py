@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from keras_tok.shards.encoders import Rows
+from keras_tok.shards.ids import IdBatch
 
 _BARS = " ▁▂▃▄▅▆▇█"
 
@@ -17,7 +17,7 @@ class Counts:
     unknown: int = 0
     lengths: Counter[int] = field(default_factory=Counter)  # how many texts have each
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: IdBatch) -> None:
         self.lengths.update(np.diff(rows.splits).tolist())
         if self.unknown_id is not None:
             self.unknown += int(np.count_nonzero(rows.ids == self.unknown_id))
@@ -58,7 +58,7 @@ class ChatCounts(Counts):
     trained: int = 0
     untrained_rows: int = 0  # once they are cut to `max_length`
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: IdBatch) -> None:
         super().add(rows)
         assert rows.mask is not None
         before, starts = np.concatenate([[0], np.cumsum(rows.mask)]), rows.splits[:-1]

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 
-from keras_tok.corpus.lines import open_lines
 from keras_tok.corpus.paths import STANDARD_INPUT
+from keras_tok.corpus.text_files import open_text
 
 
 def ids_in(text: str) -> list[int]:
@@ -37,12 +37,13 @@ def rows_of_ids(given: list[list[int]] | None, size: int) -> Iterator[list[list[
 
 
 def _piped_rows(size: int) -> Iterator[list[int]]:
-    with open_lines(STANDARD_INPUT, None, None) as lines:
-        for line in filter(str.strip, lines):
-            try:
-                yield _in_range(ids_in(line), size)
-            except ValueError as error:
-                raise lines.error(str(error)) from None
+    with open_text(STANDARD_INPUT) as file:
+        for first, lines in file.line_blocks():
+            for number, line in enumerate(lines, first):
+                try:
+                    yield from [_in_range(ids_in(line), size)] if line.strip() else ()
+                except ValueError as error:
+                    raise file.error(number, str(error)) from None
 
 
 def _in_range(ids: list[int], size: int) -> list[int]:

@@ -1,6 +1,6 @@
 """Texts in batches, each with the values that are kept beside it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,14 +12,41 @@ BATCH_BYTES = 512 * 2**10
 T = TypeVar("T")
 
 
+class Location(NamedTuple):
+    file: str
+    number: int
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.unit} {self.number}"
+
+
 class Records(NamedTuple):
     texts: list[bytes]
     kept: list[tuple[Any, ...]]  # for each text, a value of each kept column; empty if none is kept
+    locations: Sequence[Location] = ()  # of each text, where a later step can refuse one
 
     @property
     def size(self) -> int:
         """Its bytes, and one for each text, so that empty texts count too."""
         return sum(map(len, self.texts)) + len(self.texts)
+
+    def split(self, count: int) -> tuple["Records", "Records"]:
+        first, rest = zip(*((column[:count], column[count:]) for column in self), strict=True)
+        return Records(*first), Records(*rest)
+
+
+def find_key(keys: list[str], name: str, where: object, flag: str) -> str:
+    """Returns the key that is `name`, or else the one that differs from it only in case."""
+    alike = [key for key in keys if key.strip().casefold() == name.casefold()]
+    if len(found := [key for key in alike if key.strip() == name] or alike) > 1:
+        raise ValueError(f"{where}: {len(found)} columns are named {name!r}. Rename all but one.")
+    if not found:
+        listed = ", ".join(map(repr, keys))[:200] or "none"
+        raise ValueError(
+            f"{where}: there is no key {name!r}. It has {listed}. Name one with {flag}."
+        )
+    return found[0]
 
 
 def batched(
@@ -48,8 +75,7 @@ def batched(
 def enlarged(batches: Iterable[Records]) -> Iterator[Records]:
     """Joins small batches into those of the size that is best to encode."""
     for parts in batched((batch for batch in batches if batch.texts), lambda batch: batch.size):
-        texts, kept = (list(chain(*column)) for column in zip(*parts, strict=True))
-        yield Records(texts, kept)
+        yield Records(*(list(chain(*column)) for column in zip(*parts, strict=True)))
 
 
 class Cursor:
@@ -81,6 +107,5 @@ class Cursor:
             yield self._take(count)
 
     def _take(self, count: int) -> Records:
-        texts, kept = self._rest
-        self._rest = Records(texts[count:], kept[count:])
-        return Records(texts[:count], kept[:count])
+        first, self._rest = self._rest.split(count)
+        return first

@@ -5,16 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from keras_tok.corpus.json_values import DECODER
+from keras_tok.corpus.json_rows import STRICT_DECODER, is_message
 
 Row = dict[str, Any]
 
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "observation": "tool"}
 _SHAREGPT_ROLES |= dict.fromkeys(("chatgpt", "bard", "bing", "model"), "assistant")
-
-
-def is_message(value: Any) -> bool:
-    return isinstance(value, dict) and ("role" in value or "from" in value)
 
 
 def _message(given: Any, key: str) -> Row:
@@ -34,7 +30,7 @@ def _message(given: Any, key: str) -> Row:
 
 def parsed(value: Any, name: str) -> Any:
     try:
-        return DECODER.decode(value) if isinstance(value, str) else value
+        return STRICT_DECODER.decode(value) if isinstance(value, str) else value
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"{name} is the text {value!r:.60}, which is not JSON ({error})."

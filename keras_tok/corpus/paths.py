@@ -3,20 +3,30 @@
 import glob
 import os
 import re
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from keras_tok.storage.files import PathLike, place, url_in
-from keras_tok.storage.urls import Url
+from keras_tok.storage.paths import PathLike, as_path, is_folder, url_in
 
 STANDARD_INPUT = "-"
 
+_BY_SUFFIX = {
+    **dict.fromkeys((".txt", ".md", ".markdown", ".rst"), "text"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet"},
+}
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$")
+_NOTE = re.compile(r"(?i)(README|LICEN[CS]E)(\.(md|rst|txt))?|dataset_infos?\.json")
 # What Spark, Hadoop and their relatives write beside a job's results.
 _JOB_MARK = re.compile(
     r"_(SUCCESS|temporary|(committed|started)_\w+|(common_|spark_)?metadata|delta_log)"
     r"|.*(\._COPYING_|_\$folder\$)"
 )
+
+
+def format_by_name(path: str) -> str | None:
+    name = path.partition("?")[0] if path.startswith("http") else path
+    return _BY_SUFFIX.get(Path(_COMPRESSED.sub("", name.lower())).suffix)
 
 
 def expand_paths(
@@ -28,60 +38,47 @@ def expand_paths(
     named, since a shell may have expanded the glob.
     """
     paths: list[str] = []
-    patterns = [patterns] if isinstance(patterns, str | os.PathLike) else list(patterns)
+    patterns = [patterns] if isinstance(patterns, PathLike) else list(patterns)
     for pattern in patterns:
-        if not isinstance(pattern, str | os.PathLike):
+        if not isinstance(pattern, PathLike):
             raise TypeError(f"A file to read is a path or a glob, not {pattern!r}.")
-        if len(patterns) > 1 and _JOB_MARK.fullmatch(Path(pattern).name):
+        if len(patterns) > 1 and _JOB_MARK.fullmatch(Path(str(pattern)).name):
             continue  # a shell has expanded a glob
-        where = place(pattern) if url_in(pattern) else os.path.expanduser(pattern)
-        paths += _remote(where) if isinstance(where, Url) else _local(str(where), is_output)
-    inputs = [path for path in paths if not _is_output(path, is_output)]
+        paths += _expand(url_in(pattern) or os.path.expanduser(str(pattern)))
+    inputs = [path for path in paths if path == STANDARD_INPUT or not is_output(path)]
     if paths and not inputs:
         raise FileNotFoundError(f"{paths[0]} is this run's own output. Pass the corpus as --input.")
     return inputs
 
 
-def _is_output(path: str, is_output: Callable[[str], bool]) -> bool:
-    return bool(url_in(path) or os.path.isfile(path)) and is_output(path)
-
-
-def _local(name: str, is_output: Callable[[str], bool]) -> list[str]:
-    if os.path.isdir(name) and name != STANDARD_INPUT:
-        matches, top = _files_in(name), name
-    elif name == STANDARD_INPUT or os.path.exists(name):
-        return [name]
+def _expand(pattern: str) -> list[str]:
+    """A name that exists is never a glob. A folder that a glob matches is read too."""
+    path = as_path(pattern)
+    if pattern == STANDARD_INPUT or (path.exists() and not is_folder(path)):
+        return [pattern]
+    is_glob = not path.exists()
+    top = re.split(r"[*?[]", str(path))[0].rpartition("/")[0] if is_glob else str(path)
+    if isinstance(path, Path):
+        matches = glob.glob(str(path), recursive=True) if is_glob else [top]
+        files = [file for match in matches for file in _files_in(match)]
     else:
-        matches, top = sorted(set(glob.glob(name, recursive=True))), _before_wildcards(name)
-    matches = _without_job_files(matches, top)
-    if top != name and "**" not in name:
-        _warn_of_folders(name, matches, is_output)
-    if dangling := [match for match in matches if not os.path.exists(match)]:
-        raise FileNotFoundError(f"{dangling[0]} is a link to nothing. Mend it, or delete it.")
-    if not (files := list(filter(os.path.isfile, matches))):
-        raise FileNotFoundError(f"No file matches {name} (looked from {Path.cwd()}).")
+        found = path.fs.glob(path.path, detail=True) if is_glob else {path.path: {"type": ""}}
+        names = [n for n, entry in found.items() if entry["type"] == "file"]
+        names += [n for name in found.keys() - names for n in path.fs.find(name)]
+        files = [str(path.with_segments(name)) for name in names if not name.endswith("/")]
+        wants_hidden = "/." in str(path).removeprefix(top)
+        files = [file for file in files if wants_hidden or "/." not in file.removeprefix(top)]
+    files = _without_job_files(sorted(set(files)), top)
+    if not (files := _without_notes(files) if not is_glob or pattern[-1] == "*" else files):
+        raise FileNotFoundError(f"No file matches {pattern} (looked from {Path.cwd()}).")
     return files
 
 
-def _remote(url: Url) -> list[str]:
-    if url.is_file():
-        return [str(url)]
-    top = str(url) if (is_folder := url.is_dir()) else _before_wildcards(str(url))
-    wants_hidden = "/." in str(url).removeprefix(top)
-    names = [n for n in map(str, url.files()) if wants_hidden or "/." not in n.removeprefix(top)]
-    if not (files := _without_job_files(names, top)):
-        raise FileNotFoundError(f"No file matches {url}.")
-    if is_folder:
-        _warn_of_notes(files)
-    elif "**" not in str(url):
-        matches = _without_job_files(list(map(str, url.matches())), top)
-        for folder in [name for name in sorted({*matches} - {*files}) if "/." not in name][:1]:
-            _warn_of_folder(str(url), folder)
-    return files
-
-
-def _before_wildcards(pattern: str) -> str:
-    return re.split(r"[*?[]", pattern)[0].rpartition("/")[0]
+def _without_notes(files: list[str]) -> list[str]:
+    """A dataset's README is not part of it. Among other Markdown pages, it is one of them."""
+    notes = {file for file in files if _NOTE.fullmatch(Path(file).name)}
+    pages = {Path(file).suffix for file in set(files) - notes} & {".md", ".rst"}
+    return [file for file in files if file not in notes or Path(file).suffix in pages]
 
 
 def _without_job_files(paths: list[str], top: str) -> list[str]:
@@ -107,37 +104,15 @@ def _without_job_files(paths: list[str], top: str) -> list[str]:
     return [path for path, names in zip(paths, parts, strict=True) if not is_skipped(names)]
 
 
-def _files_in(top: str) -> list[str]:
-    """All but the hidden ones. A folder counts once, however many links lead to it."""
-    files, seen = [], set()
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    for folder, inner, names in os.walk(top, onerror=fail, followlinks=True):
-        is_new = (real := os.path.realpath(folder)) not in seen
-        seen.add(real)
-        inner[:] = sorted(name for name in inner if is_new and name[0] != ".")
-        files += [os.path.join(folder, name) for name in names if is_new and name[0] != "."]
-    _warn_of_notes(files)
-    return sorted(files)
-
-
-def _warn_of_notes(files: list[str]) -> None:
-    for file in files:
-        if Path(file).stem.upper() in ("README", "LICENSE"):
-            warnings.warn(f"{file} is read too. To leave it out, pass a glob.", stacklevel=3)
-
-
-def _warn_of_folders(pattern: str, matches: list[str], is_output: Callable[[str], bool]) -> None:
-    for folder in filter(os.path.isdir, matches):
-        if not all(is_output(entry.path) for entry in os.scandir(folder)):
-            return _warn_of_folder(pattern, folder)
-
-
-def _warn_of_folder(pattern: str, folder: str) -> None:
-    warnings.warn(
-        f"{pattern} also matches the folder {folder}, which is not read. For the files in folders "
-        "too, pass the folder above them.",
-        stacklevel=3,
-    )
+def _files_in(top: str) -> Iterator[str]:
+    """Yields all but the hidden ones. A folder counts once, however many links lead to it."""
+    waiting, seen = [top], set()
+    while waiting:
+        if os.path.isfile(path := waiting.pop()):
+            yield path
+        elif not os.path.exists(path):
+            raise FileNotFoundError(f"{path} is a link to nothing. Mend it, or delete it.")
+        elif os.path.isdir(path) and (real := os.path.realpath(path)) not in seen:
+            seen.add(real)
+            names = sorted(os.listdir(path), reverse=True)
+            waiting += [os.path.join(path, name) for name in names if name[0] != "."]

@@ -1,24 +1,27 @@
-"""The rows of a CSV or TSV file."""
+"""The rows of a CSV or TSV file. Whatever can be read in two ways stops the reading."""
 
 import csv
-import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+import importlib.util
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, product
+from typing import Any, NamedTuple
 
-from keras_tok.corpus.columns import Columns, matching_names
-from keras_tok.corpus.lines import MAX_LINE_CHARACTERS, Lines
+from keras_tok.corpus.text_files import MAX_LINE_CHARACTERS, TextFile
 
 _TITLE_LINES = 30
 _NO_DELIMITER = "\udcfe"  # in no text
 _BLANK = " ,;|\t\r"
 _PLAIN_QUOTES = "If quotes are plain text in this file, pass `--input-format plain-tsv`."
 
+# The limit on a cell's size is a setting of the parser's module, so we load a copy of our own.
+_spec: Any = importlib.util.find_spec("_csv")
+_csv = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_csv)
+_csv.field_size_limit(MAX_LINE_CHARACTERS)
 
-@dataclass(frozen=True)
-class _Header:
-    index: int  # of its line
+
+class Header(NamedTuple):
+    line: int  # from 0
     delimiter: str
     names: list[str]
     spaces: int  # after its separators. Prose can hold ", text," too, but few headers have them.
@@ -28,23 +31,35 @@ class _Header:
         return sum(map(bool, self.names)) > 1
 
 
-def _find_header(head: list[str], field: str) -> _Header | None:
-    """The first line that names the field, unless that is a title and a likelier one follows."""
-    found = []
-    for index, line in enumerate(head[:_TITLE_LINES]):
-        for delimiter in "\t,;|":
-            try:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            except csv.Error:
-                continue
-            if matching_names(names := [cell.strip() for cell in cells], field):
-                used = delimiter if len(cells) > 1 else _NO_DELIMITER
-                found.append(_Header(index, used, names, line.count(f"{delimiter} ")))
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        cells: list[str] = next(_csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except _csv.Error:
+        return []
+    return [cell.strip() for cell in cells]
 
-    def doubts(header: _Header) -> tuple[bool, ...]:
+
+def _width(cells: list[str]) -> int:
+    """Counts up to the last cell that is filled, since a spreadsheet pads its rows."""
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _names_a_key(cells: list[str], keys: Sequence[str]) -> bool:
+    return not {key.casefold() for key in keys}.isdisjoint(map(str.casefold, cells))
+
+
+def find_header(head: list[str], keys: Sequence[str]) -> Header | None:
+    """Returns the first line that names a key, unless that is a title and a likelier follows."""
+    found = []
+    for (index, line), delimiter in product(enumerate(head[:_TITLE_LINES]), "\t,;|"):
+        if _names_a_key(names := _cells(line, delimiter), keys):
+            used = delimiter if len(names) > 1 else _NO_DELIMITER
+            found.append(Header(index, used, names, line.count(f"{delimiter} ")))
+
+    def doubts(header: Header) -> tuple[bool, ...]:
         first = found[0]
-        is_apart = any(line.strip(_BLANK) for line in head[first.index + 1 : header.index])
-        is_data = header.index > first.index and (header.spaces > 0 or (is_apart and first.is_wide))
+        is_apart = any(line.strip(_BLANK) for line in head[first.line + 1 : header.line])
+        is_data = header.line > first.line and (header.spaces > 0 or (is_apart and first.is_wide))
         is_title = any(name.isdigit() or name.endswith(":") for name in header.names)
         is_prose = header.spaces > 0 and len({len(other.names) for other in found}) > 1
         return is_data, is_title, not header.is_wide, is_prose
@@ -52,191 +67,131 @@ def _find_header(head: list[str], field: str) -> _Header | None:
     return min(found, key=doubts, default=None)
 
 
-def looks_like_table(head: list[str], field: str | None, *, is_txt: bool) -> bool:
-    header = _find_header(head, field or "text")
-    if header is None or header.spaces:
-        return False
-    is_first = not any(map(str.strip, head[: header.index]))
-    if not header.is_wide:
-        return bool(field) and is_first and not is_txt
-    if field or is_first or is_txt:
-        return bool(field) or is_first
-    try:  # Below a title, rows of its width have to follow. The last may be cut short by the head.
-        rows = csv.reader(head[header.index + 1 :], delimiter=header.delimiter)
-        widths = [len(row) for row in rows if "".join(row).strip()]
-    except csv.Error:
-        return False
-    return set(widths[:-1] or widths) == {len(header.names)}
-
-
-def columns_beside(head: list[str], fields: Iterable[str]) -> Columns | None:
-    """Every column of the first header that names one of the fields."""
-    found = [(header, field) for field in fields if (header := _find_header(head, field))]
-    if not found:
-        return None
-    header, field = min(found, key=lambda pair: (not pair[0].is_wide, pair[0].index))
-    (own, *_), named = matching_names(header.names, field), filter(None, header.names)
-    return Columns(own, tuple(name for name in named if name != own))
-
-
-def table_rows(
-    lines: Lines, columns: Columns, kind: str, is_stated: bool
-) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each row's text and kept cells. `is_stated` says that the user has named the `kind`."""
-    if not any(map(str.strip, lines.head)):
-        return
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    header = _checked_header(lines, columns.field)
-    has_tabs = header.delimiter == "\t" or (kind != "csv" and header.delimiter == _NO_DELIMITER)
-    dialect = _dialect(lines, header, has_tabs, kind, is_stated)
-    layout = _Layout(lines, columns, header.names, has_tabs)
-    raw: list[str] = []  # the lines of the row being read
-
-    def remembered() -> Iterator[str]:
-        for line in islice(lines, header.index + 1, None):
-            raw.append(line)
-            yield line + "\n"
-
-    try:
-        for row in csv.reader(remembered(), **dialect):
-            if has_tabs and len(raw) > 1 and not is_stated:
-                layout.check_line_breaks(raw)
-            # In a table of one column, `""` is an empty text, where a blank line is none.
-            is_row = raw[0].strip() if len(header.names) == 1 else "".join(row).strip()
-            if is_row and (cells := layout.cells(row, raw)):
-                yield cells[0], tuple(cells[1:])
-            raw.clear()
-    except csv.Error as error:
-        cause = str(error).replace(f"'{_NO_DELIMITER}'", "the line's end")
-        raise lines.error(
-            f"a quote in this row is not closed or not doubled ({cause})."
-            + f" {_PLAIN_QUOTES}" * has_tabs,
-            lines.number - len(raw) + 1,
-        ) from None
-
-
-def _checked_header(lines: Lines, field: str) -> _Header:
-    filled = [(index, line) for index, line in enumerate(lines.head) if line.strip(_BLANK)]
-    first, start = filled[0] if filled else (0, "")
-    if (header := _find_header(lines.head, field)) is None:
-        raise lines.error(
-            f"no header has a column {field!r}. The file begins {start[:80]!r}. "
-            "Name the column with --field, or add a header.",
-            first + 1,
+def _checked_header(file: TextFile, head: list[str], keys: Sequence[str]) -> Header:
+    if (header := find_header(head, keys)) is None:
+        raise file.error(
+            1,
+            f"no header has a column {' or '.join(map(repr, keys[:6]))}. The file begins "
+            f"{file.head.strip()[:80]!r}. Name the column with --field, or add a header.",
         )
-    if first < header.index:
-        if start.strip('"') == field and filled[1][0] < header.index:
-            raise lines.error(
-                f"this line or line {first + 1} can be the header. Delete the title, or put this "
-                "line in quotes if it is a text.",
-                header.index + 1,
+    for index, line in enumerate(head[: header.line]):
+        is_a_row = _width(_cells(line, header.delimiter)) == _width(header.names)
+        is_a_header = _names_a_key([line.strip('" ')], keys) and head[index + 1].strip(_BLANK)
+        if is_a_row or is_a_header:
+            raise file.error(
+                header.line + 1,
+                f"this can be the header, but line {index + 1} can be one too, or a row. Delete "
+                "a title, or put this line in quotes if it is a text.",
             )
-        warnings.warn(
-            f"{lines.name}: the header is on line {header.index + 1}, and the lines above it are "
-            "taken for a title.",
-            stacklevel=2,
-        )
-    Columns(field).among(header.names, "", lambda cause: lines.error(cause, header.index + 1))
     return header
 
 
-def _dialect(
-    lines: Lines, header: _Header, has_tabs: bool, kind: str, is_stated: bool
-) -> dict[str, Any]:
-    """Spreadsheets quote the cells of a TSV file, and most programs do not."""
-    spaced = header.spaces == len(header.names) - 1 > 0
-    quoted: dict[str, Any] = {
-        "delimiter": header.delimiter,
-        "strict": True,
-        "skipinitialspace": spaced,
-    }
-    unquoted = quoted | {"quoting": csv.QUOTE_NONE}
-    rows = [line + "\n" for line in lines.head[header.index :] if line.strip()]
-    if kind == "plain-tsv" or not has_tabs or len({row.count("\t") for row in rows}) > 1:
-        return unquoted if kind == "plain-tsv" else quoted
+def table_rows(
+    file: TextFile, keys: Sequence[str], kind: str, is_stated: bool
+) -> Iterator[tuple[list[int], list[dict[str, str]]]]:
+    """Yields rows after the numbers of their lines. `is_stated` means the user named the `kind`."""
+    blocks = (lines for _, lines in file.line_blocks())
+    if not "".join(head := next(blocks, [])).strip() and not any(map(str.strip, chain(*blocks))):
+        return
+    header = _checked_header(file, head, keys)
+    has_tabs = header.delimiter == "\t" or (kind != "csv" and header.delimiter == _NO_DELIMITER)
+    layout = _Layout(header.names, head[header.line], keys, has_tabs, is_stated)
+    dialect: dict[str, Any] = {"delimiter": header.delimiter, "strict": True}
+    dialect["skipinitialspace"] = header.spaces == len(header.names) - 1 > 0
+    if kind == "plain-tsv" or (has_tabs and _has_plain_quotes(head, header, dialect)):
+        dialect["quoting"] = csv.QUOTE_NONE
+    raw: list[str] = []  # the lines of the row being read
+
+    def lines() -> Iterator[str]:
+        for line in islice(chain(head, chain.from_iterable(blocks)), header.line + 1, None):
+            raw.append(line)
+            yield line + "\n"
+
+    number = header.line + 2
     try:
-        joins_lines = len(list(csv.reader(rows, **quoted))) < len(rows)
-        is_indented = any(row[0] == "\t" for row in rows)  # as code inside a cell is
-        if not joins_lines or is_stated or is_indented or not header.is_wide:
-            return quoted
-    except csv.Error as error:
-        if "end of data" in str(error) and not header.is_wide:  # the head may end inside a cell
-            return quoted
-    warnings.warn(
-        f"{lines.name}: its quotes do not pair up as a spreadsheet's do, so they are read as plain "
-        "text. Say so with `--input-format plain-tsv`.",
-        stacklevel=2,
-    )
-    return unquoted
+        for cells in _csv.reader(lines(), **dialect):
+            if row := layout.row(cells, raw):
+                yield [number], [row]
+            number += len(raw)
+            raw.clear()
+    except _csv.Error as error:
+        cause = str(error).replace(f"'{_NO_DELIMITER}'", "the line's end")
+        cause = f"a quote in this row is not closed or not doubled ({cause})."
+        raise file.error(number, cause + f" {_PLAIN_QUOTES}" * has_tabs) from None
+    except _RowError as error:
+        raise file.error(number, str(error)) from None
+
+
+def _has_plain_quotes(head: list[str], header: Header, dialect: dict[str, Any]) -> bool:
+    """Spreadsheets quote the cells of a TSV file, and most programs do not."""
+    rows = [line + "\n" for line in head[header.line :] if line.strip()]
+    try:
+        list(_csv.reader(rows, **dialect))
+    except _csv.Error as error:
+        may_go_on = "end of data" in str(error) and not header.is_wide  # beyond the head
+        return not may_go_on and len({row.count("\t") for row in rows}) == 1
+    return False
+
+
+class _RowError(Exception):
+    pass
 
 
 class _Layout:
-    """Where the wanted cells are, and the checks that each row has that shape."""
+    """The header, and the checks that each row has its shape."""
 
-    def __init__(self, lines: Lines, columns: Columns, names: list[str], has_tabs: bool) -> None:
-        self._lines, self._columns, self._warned = lines, columns, set[str]()
-        self._has_tabs = has_tabs
+    def __init__(
+        self, names: list[str], line: str, keys: Sequence[str], has_tabs: bool, is_stated: bool
+    ) -> None:
+        self._line, self._keys, self._has_tabs = line.strip(), keys, has_tabs
+        self._doubts_quotes = has_tabs and not is_stated
         self._set_header(names)
 
     def _set_header(self, names: list[str]) -> None:
-        found = self._columns.among(names, "the header has no column", self._error)
-        self._names, self._places = names, list(map(names.index, found))
-        self._width = max(index for index, name in enumerate(names) if name) + 1
+        self._names, self._width = names, _width(names)
+        # A second column of one name gets a space after it, so it is kept, and seen as a twin.
+        self._columns = [name + " " * names[:index].count(name) for index, name in enumerate(names)]
+        self._key = next(n for n, name in enumerate(names) if _names_a_key([name], self._keys))
         self._extra: int | None = None  # empty cells that end each row, beyond the header's
 
-    def cells(self, row: list[str], raw: list[str]) -> list[str] | None:
-        """None for a header, which files that were joined end to end repeat, in any order."""
-        field = self._names[self._places[0]]
-        if len(raw[0]) < 4096 and field.casefold() in raw[0].casefold():
-            names = [cell.lstrip("\ufeff").strip(' "') for cell in row]
-            if self._is_header(names, is_marked=raw[0].startswith("\ufeff")):
-                self._set_header(names)
-                return None
-        extra = max(len(row) - len(self._names), 0)
+    def row(self, cells: list[str], raw: list[str]) -> dict[str, str] | None:
+        """Returns None for an empty row, and for a header, which joined files repeat."""
+        names, width = self._names, self._width
+        # In a table of one column, `""` is an empty text, where a blank line is none.
+        if not (raw[0] if len(names) == 1 else "".join(cells)).strip():
+            return None
+        may_be_header = len(raw[0]) < 4096 and names[self._key].casefold() in raw[0].casefold()
+        if may_be_header and self._is_header(cells, raw[0]):
+            return None
+        could_be_rows = len(raw) > 1 and all(n.count("\t") >= width - 1 for n in raw if n.strip())
+        if could_be_rows and self._doubts_quotes:
+            raise _RowError(
+                f"a quoted cell joins {len(raw)} lines that could each be a row. {_PLAIN_QUOTES} "
+                "If the cell is one, pass `--input-format tsv`."
+            )
+        extra = max(len(cells) - len(names), 0)
         self._extra = extra if self._extra is None else self._extra
         # An empty cell too many is a trailing separator, or else a text was split at its comma.
-        later = [] if self._has_tabs else row[self._places[0] + 1 : len(self._names)]
-        has_space = '"' not in raw[0] and any(cell[:1] == " " for cell in later)
-        is_split = extra and later and (has_space or extra != self._extra)
-        if len(row) < self._width or any(row[len(self._names) :]) or is_split:
-            raise self._error(
-                f"this row has {len(row)} cells, and the header has {self._width}. Is it cut off, "
-                "or does a text hold a separator or a line break without quotes?",
-                len(raw),
+        later = cells[self._key + 1 : len(names)]
+        has_space = extra and '"' not in raw[0] and any(cell[:1] == " " for cell in later)
+        is_split = not self._has_tabs and extra and (has_space or extra != self._extra)
+        if len(cells) < width or any(cells[len(names) :]) or is_split:
+            raise _RowError(
+                f"this row has {len(cells)} cells, and the header has {width}. Is it cut off, or "
+                "does a text hold a separator or a line break without quotes?"
             )
-        if extra:
-            self._warn("rows end in more empty cells than the header has, which are left out.")
-        return [row[place] for place in self._places]
+        return {name: cell for name, cell in zip(self._columns, cells, strict=False) if name}
 
-    def _is_header(self, names: list[str], *, is_marked: bool) -> bool:
-        new, old = ([name.casefold() for name in each] for each in (names, self._names))
-        if sorted(new) != sorted(old):
-            return False
-        if is_marked or (new == old and len(new) > 1):
+    def _is_header(self, cells: list[str], line: str) -> bool:
+        new, old = [cell.lstrip("\ufeff").strip(' "') for cell in cells], self._names
+        is_marked = line.startswith("\ufeff") and _names_a_key(new, self._keys)
+        if is_marked or (len(old) > 1 and sorted(new) == sorted(old)):
+            self._set_header(new)
             return True
-        if len(new) > 1 and sorted(names) == sorted(self._names):
-            self._warn("this line is taken for a new header, with the columns in another order.")
-            return True
-        self._warn("this line repeats the header, and is read as a text.")
+        is_alike = sorted(map(str.casefold, new)) == sorted(map(str.casefold, old))
+        if is_alike and (len(old) > 1 or line.strip() == self._line):
+            raise _RowError(
+                "this line can be a header again, or a text. Pass joined files apart, or write "
+                "the texts as JSON Lines."
+            )
         return False
-
-    def check_line_breaks(self, raw: list[str]) -> None:
-        """A cell of several lines in a TSV file may be rows between two stray quotes."""
-        cause = (
-            f"a quoted cell joins {len(raw)} lines that could each be a row. {_PLAIN_QUOTES} "
-            "If the cell is one, pass `--input-format tsv`."
-        )
-        if len(self._names) == 1:
-            self._warn(cause, "quotes")
-        elif all(line.count("\t") >= self._width - 1 for line in raw if line.strip()):
-            if not all(line.startswith("\t") for line in raw[1:] if line.strip()):
-                raise self._error(cause, len(raw))
-            self._warn(cause, "quotes")  # it is likelier to be indented code
-
-    def _error(self, cause: str, row_lines: int = 1) -> ValueError:
-        return self._lines.error(cause, max(self._lines.number - row_lines + 1, 1))
-
-    def _warn(self, cause: str, kind: str = "") -> None:
-        if (kind or cause) not in self._warned:
-            self._warned.add(kind or cause)
-            warnings.warn(str(self._error(cause)), stacklevel=2)

@@ -8,7 +8,8 @@ import tensorflow as tf
 from keras_tok.corpus.batches import enlarged
 from keras_tok.corpus.conversations import conversation_batches
 from keras_tok.corpus.paths import expand_paths
-from keras_tok.storage.files import PathLike
+from keras_tok.corpus.rows import ReadOptions
+from keras_tok.storage.paths import PathLike
 
 
 def read_conversations(
@@ -38,8 +39,9 @@ def read_conversations(
         raise ValueError("`files` is empty. Pass a path, a glob or a folder.")
 
     def batches() -> Iterator[np.ndarray]:
-        for batch in enlarged(each for path in paths for each in conversation_batches(path, field)):
-            yield np.array([*map(bytes, batch.texts)], object)
+        parts = (each for path in paths for each in conversation_batches(path, ReadOptions(field)))
+        for batch in enlarged(parts):
+            yield np.array(batch.texts, object)
 
     signature = tf.TensorSpec([None], tf.string)
     return tf.data.Dataset.from_generator(batches, output_signature=signature).unbatch()

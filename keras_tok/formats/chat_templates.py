@@ -1,15 +1,15 @@
 """The chat templates that transformers keeps beside a tokenizer. They are read, not compiled."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from keras_tok.formats.nodes import Node
+from keras_tok.formats.fields import Field
 from keras_tok.spec import Spec
 from keras_tok.spec.vocabulary import check_encodable
-from keras_tok.storage.files import Place, decode, errors_in, read_bytes, read_json, size_of
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, decode, errors_in, read_bytes
+from keras_tok.storage.paths import PathLike
 
 DEFAULT = "default"
 TEMPLATE_FILE = "chat_template.jinja"
@@ -31,7 +31,7 @@ def with_chat_template(spec: Spec, given: str | Mapping[str, str] | None) -> Spe
         )
     for source in given.values():
         check_encodable(source, "`chat_template`")
-        if "{{" not in source and "{%" not in source:
+        if not is_jinja(source):
             raise ValueError(
                 f"`chat_template` is {source!r:.80}, which is neither Jinja source nor the name of "
                 "one of this tokenizer's templates. For a file, pass its text."
@@ -39,44 +39,39 @@ def with_chat_template(spec: Spec, given: str | Mapping[str, str] | None) -> Spe
     return replace(spec, chat_templates=tuple(given.items()))
 
 
-def read_chat_templates(folder: Folder, settings: Node, settings_file: object) -> dict[str, str]:
+def is_jinja(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+def template_name(file: str) -> str | None:
+    """Returns the name of the template that a folder's file holds, if it holds one."""
+    if file.startswith(f"{NAMED_TEMPLATES}/") and file.endswith(".jinja"):
+        return Path(file).stem
+    return DEFAULT if file == TEMPLATE_FILE else None
+
+
+def read_chat_templates(folder: Folder, settings: dict[str, Any]) -> dict[str, str]:
     """As in transformers, `.jinja` files win over `tokenizer_config.json`.
 
     `chat_template.json` is a multimodal processor's, and counts where the tokenizer has none.
     """
-    try:
-        return _templates(folder, settings, settings_file)
-    except ValueError as error:
-        warnings.warn(f"The tokenizer is loaded without a chat template. {error}", stacklevel=2)
-        return {}
-
-
-def _templates(folder: Folder, settings: Node, settings_file: object) -> dict[str, str]:
-    names = {TEMPLATE_FILE: DEFAULT} | {
-        name: Path(name).stem
-        for name in folder.names
-        if name.startswith(f"{NAMED_TEMPLATES}/") and name.endswith(".jinja")
-    }
-    paths = {name: path for file, name in names.items() if (path := folder.optional(file))}
-    if paths:
-        return {name: _read_source(path) for name, path in paths.items()}
-    with errors_in(settings_file):
-        if templates := _named(settings["chat_template"]):
+    files = sorted(filter(template_name, folder.names), key=lambda file: file != TEMPLATE_FILE)
+    if files:
+        return {str(template_name(file)): read_template(folder.fetch(file)) for file in files}
+    with errors_in(f"{folder.name}/tokenizer_config.json"):
+        if templates := _named(Field(settings)["chat_template"]):
             return templates
-    if path := folder.optional("chat_template.json"):
-        document = Node(read_json(path))
-        with errors_in(path):
-            return _named(document["chat_template"])
-    return {}
+    document = Field(folder.config("chat_template.json"))
+    with errors_in(f"{folder.name}/chat_template.json"):
+        return _named(document["chat_template"])
 
 
-def _read_source(path: Place) -> str:
+def read_template(path: PathLike) -> str:
     """Line ends are read as Python's `open` reads them, which is how transformers does."""
-    source = decode(read_bytes(path), path) if size_of(path) else ""
-    return source.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(read_bytes(path), path).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _named(node: Node) -> dict[str, str]:
+def _named(node: Field) -> dict[str, str]:
     if isinstance(node.value, list):
         return {item["name"].of(str): item["template"].of(str) for item in node.items()}
     if isinstance(node.value, dict):

@@ -4,14 +4,13 @@ import sys
 from dataclasses import astuple, replace
 
 from keras_tok import spec as s
-from keras_tok.formats.nodes import Node
+from keras_tok.formats.fields import Field
 from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.spec.recipes import TRIMMED
 from keras_tok.spec.roles import ROLE_KEYS
 from keras_tok.spec.vocabulary import with_added_tokens
-from keras_tok.storage.files import errors_in, read_json
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, errors_in, read_json
 
 CTC_ROLES = s.Roles(start="<s>", end="</s>", pad="<pad>", unknown="<unk>")
 
@@ -56,7 +55,7 @@ def read_ctc(folder: Folder, config: TransformersConfig) -> s.Spec:
 
 def _characters(folder: Folder, config: TransformersConfig) -> s.Vocabulary:
     """MMS has a vocabulary for each language in one file."""
-    node = Node(read_json(path := folder.required("vocab.json")))
+    node = Field(read_json(path := folder.required("vocab.json")))
     language = config.setting("target_lang", str, "")
     with errors_in(path):
         if (language or any(isinstance(ids, dict) for ids in node.of(dict).values())) and (

@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats.nodes import Node
+from keras_tok.formats.fields import Field
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.vocabularies import read_vocabulary, vocabulary_from_ids
+from keras_tok.patterns.re2 import escaped
 from keras_tok.spec.roles import with_roles
-from keras_tok.storage.files import decode, read_bytes, split_lines
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, decode, read_bytes, split_lines
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell_all
 
 ASSETS = "assets/tokenizer"
@@ -37,17 +37,17 @@ def _lines(folder: Folder) -> list[str]:
     return split_lines(decode(read_bytes(path), path))
 
 
-def _folding(config: Node) -> tuple[s.Normalizer, ...]:
+def _folding(config: Field) -> tuple[s.Normalizer, ...]:
     form = config["normalization_form"]
     after = () if form.is_null else (s.UnicodeNormalize(form.choice(_FORMS), 17),)
     return (s.CaseFold(), *after) if config["lowercase"].of(bool, True) else after
 
 
-def read_bytes_tokenizer(_: Folder, config: Node) -> s.Spec:
+def read_bytes_tokenizer(_: Folder, config: Field) -> s.Spec:
     return s.Spec(s.Bytes(), _folding(config), decoders=(s.DecodeByteFallback(), s.DecodeFuse()))
 
 
-def read_codepoints(_: Folder, config: Node) -> s.Spec:
+def read_codepoints(_: Folder, config: Field) -> s.Spec:
     config["input_encoding"].choice({"UTF-8": None}, "UTF-8")
     model: s.Model = s.Codepoints()
     if 0 < (size := config["vocabulary_size"].of(int, 0)) < len(model.tokens):
@@ -57,12 +57,12 @@ def read_codepoints(_: Folder, config: Node) -> s.Spec:
     return s.Spec(model, _folding(config), decoders=(s.DecodeFuse(),))
 
 
-def read_sentence_pieces(folder: Folder, _: Node) -> s.Spec:
+def read_sentence_pieces(folder: Folder, _: Field) -> s.Spec:
     spec = sentencepiece_spec(read_proto(folder.required(f"{ASSETS}/vocabulary.spm")))
     return replace(spec, roles=replace(spec.roles, pad=None))  # keras-hub pads with 0 all the same
 
 
-def read_word_pieces(folder: Folder, config: Node) -> s.Spec:
+def read_word_pieces(folder: Folder, config: Field) -> s.Spec:
     tokens = read_vocabulary(folder.required(f"{ASSETS}/vocabulary.txt"))
     prefix, unknown = config["suffix_indicator"].of(str, "##"), config["oov_token"].of(str, "[UNK]")
     stripping = (s.UnicodeNormalize("NFD", 17), s.Replace(_regex(r"\p{Mn}"), ""))
@@ -86,7 +86,7 @@ def read_word_pieces(folder: Folder, config: Node) -> s.Spec:
     return with_roles(replace(spec, added=added), {"unknown": s.AddedToken(unknown)})
 
 
-def read_rwkv(folder: Folder, config: Node) -> s.Spec:
+def read_rwkv(folder: Folder, config: Field) -> s.Spec:
     """The longest token that fits, again and again: WordPiece of the text's bytes as one word."""
     listed = config["vocabulary"]
     lines = (
@@ -126,7 +126,7 @@ def _rwkv_entry(line: str) -> tuple[int, bytes]:
         raise ValueError(f"{line[:60]!r} is not an id, a quoted token and its length.") from None
 
 
-def read_parseq(folder: Folder, config: Node) -> s.Spec:
+def read_parseq(folder: Folder, config: Field) -> s.Spec:
     """A token for each character. Others are dropped, and a label has a greatest length."""
     letters = "".join(line.rstrip() for line in _lines(folder))
     steps: list[s.Normalizer] = []
@@ -139,7 +139,7 @@ def read_parseq(folder: Folder, config: Node) -> s.Spec:
     if letters in (letters.lower(), letters.upper()):
         others = string.ascii_uppercase if letters == letters.lower() else string.ascii_lowercase
         steps += [s.Replace(s.Pattern(letter), letter.swapcase()) for letter in others]
-    known = "".join(f"\\x{{{ord(letter):x}}}" for letter in letters)
+    known = escaped(letters)
     length = config["max_label_length"].of(int, 25)
     spec = s.Spec(
         s.BytePair(("[E]", *letters, "[B]", "[P]"), ()),

@@ -1,6 +1,5 @@
 """Marian's folder: a SentencePiece model for each language, and ids from a `vocab.json`."""
 
-import warnings
 from dataclasses import replace
 
 from keras_tok import spec as s
@@ -9,8 +8,7 @@ from keras_tok.formats.transformers_config import TransformersConfig, with_confi
 from keras_tok.formats.vocabularies import read_vocabulary
 from keras_tok.spec.recipes import TRIMMED
 from keras_tok.spec.vocabulary import with_added_tokens
-from keras_tok.storage.files import errors_in
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, errors_in
 
 MARIAN_ROLES = s.Roles(end="</s>", pad="<pad>", unknown="<unk>")
 
@@ -27,12 +25,6 @@ def read_marian(folder: Folder, config: TransformersConfig) -> s.Spec:
     )
     with errors_in(folder.name):
         spec = with_config_tokens(with_added_tokens(source, special), config)
-    if moved := [n for n in special if target.token_ids.get(n) not in (None, spec.token_ids[n])]:
-        warnings.warn(
-            f"{folder.name}: {moved[0]} has another id in {_TARGET_VOCABULARY}. As in "
-            "transformers, targets get the id that it has in vocab.json.",
-            stacklevel=2,
-        )
     end = s.Slot(spec.token_ids[special[0]])
     return replace(
         spec,

@@ -1,6 +1,5 @@
 """BPE merges from `merges.txt` or a list, as the ids of a `BytePair`."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
@@ -8,14 +7,15 @@ from typing import Any
 
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary
 from keras_tok.spec import BytePair, Vocabulary
-from keras_tok.storage.files import PathLike, decode, read_bytes, split_lines
+from keras_tok.storage.files import decode, read_bytes, split_lines
+from keras_tok.storage.paths import PathLike
 from keras_tok.unicode.byte_level import unspell
 
 MergesSource = PathLike | Iterable[str | Sequence[str]]
 
 
 def read_merges(source: MergesSource, tokens: Vocabulary) -> tuple[int, ...]:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, PathLike):
         return _read_file(source, tokens)
     if isinstance(source, bytes | set) or not isinstance(source, Iterable):
         raise TypeError(f"Merges are a path or a list, not {type(source).__name__}.")
@@ -23,7 +23,7 @@ def read_merges(source: MergesSource, tokens: Vocabulary) -> tuple[int, ...]:
 
 
 def merge_ids(
-    merges: Iterable[Any], tokens: Vocabulary, place: Callable[[int], str], prefix: str = ""
+    merges: Iterable[Any], tokens: Vocabulary, where: Callable[[int], str], prefix: str = ""
 ) -> tuple[int, ...]:
     """Each merge is `"left right"` or a pair. `prefix` is what a right part loses in merging."""
     ids = {token: index for index, token in enumerate(tokens)}
@@ -37,11 +37,11 @@ def merge_ids(
             pairs.append((ids[left], ids[right]))
         except KeyError as error:
             raise ValueError(
-                f"{place(index)}: the merge {merge!r} needs the token {error.args[0]!r}, which the "
+                f"{where(index)}: the merge {merge!r} needs the token {error.args[0]!r}, which the "
                 "vocabulary lacks. Is one of the two cut off, or from another tokenizer?"
             ) from None
         except (TypeError, ValueError):
-            raise ValueError(f"{place(index)}: {_why_malformed(merge)}") from None
+            raise ValueError(f"{where(index)}: {_why_malformed(merge)}") from None
     # A repeated merge has the rank of its last mention, as in `tokenizers`.
     return tuple(chain.from_iterable(reversed(dict.fromkeys(reversed(pairs)))))
 

@@ -17,8 +17,12 @@ from typing import Any
 
 from keras_tok import spec as spec_module
 from keras_tok.formats.checks import check_spec
+from keras_tok.formats.fields import Field
+from keras_tok.registry import TOKENIZERS
 from keras_tok.spec import AddedToken, Spec
-from keras_tok.storage.files import MAX_FILE_BYTES, parse_json
+from keras_tok.storage.files import MAX_FILE_BYTES, errors_in, parse_json
+from keras_tok.storage.paths import PathLike
+from keras_tok.storage.publishing import write_files
 
 FORMAT_VERSION = 3
 
@@ -102,7 +106,7 @@ def _to_json(value: Any) -> Any:
     return value
 
 
-def _from_json(value: Any, annotation: Any, place: str) -> Any:
+def _from_json(value: Any, annotation: Any, path: str) -> Any:
     for option in _options(annotation):
         origin = typing.get_origin(option)
         if origin is typing.Literal:
@@ -110,45 +114,45 @@ def _from_json(value: Any, annotation: Any, place: str) -> Any:
                 return value
         elif origin is tuple:
             if isinstance(value, list):
-                return _tuple_from_json(value, typing.get_args(option), place)
+                return _tuple_from_json(value, typing.get_args(option), path)
         elif option is bytes:
             if isinstance(value, str):
                 return base64.b64decode(value, validate=True)
         elif dataclasses.is_dataclass(option):
             if isinstance(value, dict) and _CLASSES.get(str(value.get("type"))) is option:
-                return _instance_from_json(value, option, place)
+                return _instance_from_json(value, option, path)
         elif type(value) is option:
             return value
-    raise ValueError(f"{place} cannot be {str(value)[:60]}.")
+    raise ValueError(f"{path} cannot be {str(value)[:60]}.")
 
 
-def _tuple_from_json(values: list[Any], annotations: tuple[Any, ...], place: str) -> Any:
+def _tuple_from_json(values: list[Any], annotations: tuple[Any, ...], path: str) -> Any:
     if annotations[-1] is ...:
         scalars = {option for option in _options(annotations[0]) if option in _SCALARS}
         if set(map(type, values)) <= scalars:
             return tuple(values)
         annotations = annotations[:1] * len(values)
     if len(values) != len(annotations):
-        raise ValueError(f"{place} has {len(values)} parts instead of {len(annotations)}.")
+        raise ValueError(f"{path} has {len(values)} parts instead of {len(annotations)}.")
     return tuple(
-        _from_json(value, annotations[index], f"{place}[{index}]")
+        _from_json(value, annotations[index], f"{path}[{index}]")
         for index, value in enumerate(values)
     )
 
 
-def _instance_from_json(value: dict[str, Any], cls: Any, place: str) -> Any:
+def _instance_from_json(value: dict[str, Any], cls: Any, path: str) -> Any:
     annotations = _annotations(cls)
     fields = {name: item for name, item in value.items() if name != "type"}
     if unknown := sorted(set(fields) - set(annotations)):
-        raise ValueError(f"{place} has an unknown field, {unknown[0]!r}.")
+        raise ValueError(f"{path} has an unknown field, {unknown[0]!r}.")
     for field in dataclasses.fields(cls):
         if field.default is dataclasses.MISSING and field.name not in fields:
-            raise ValueError(f"{place} lacks {field.name!r}.")
+            raise ValueError(f"{path} lacks {field.name!r}.")
     if cls is AddedToken:  # version 1 kept whatever a flag was given as, such as 1 or None
         fields = {name: item if name == "content" else bool(item) for name, item in fields.items()}
     return cls(
         **{
-            name: _from_json(item, annotations[name], f"{place}.{name}")
+            name: _from_json(item, annotations[name], f"{path}.{name}")
             for name, item in fields.items()
         }
     )
@@ -162,3 +166,39 @@ def _annotations(cls: Any) -> dict[str, Any]:
 def _options(annotation: Any) -> tuple[Any, ...]:
     is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     return typing.get_args(annotation) if is_union else (annotation,)
+
+
+SAVED_FILE = "keras_tok.json"
+
+_OPTIONS: dict[str, type] = {
+    "sequence_length": int,
+    "special_tokens_in_strings": bool,
+    "output_dtype": str,
+    "errors": str,
+    "max_text_bytes": int,
+}
+
+
+def write_saved(folder: PathLike, spec: Spec, class_name: str, options: dict[str, Any]) -> None:
+    document = {"class": class_name, "options": options, **spec_document(spec)}
+    document = {"format_version": document["format_version"], **document}
+    content = json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n"
+    write_files(folder, {SAVED_FILE: content})
+
+
+def is_saved(document: Any) -> bool:
+    return isinstance(document, dict) and isinstance(document.get("spec"), dict)
+
+
+def read_saved(document: Any, path: PathLike) -> tuple[Spec, str, dict[str, Any]]:
+    spec = spec_from_document(document, str(path))
+    with errors_in(path):
+        node = Field(document)["options"]
+        if unknown := sorted(set(node.of(dict)) - set(_OPTIONS)):
+            raise ValueError(f"the option {unknown[0]!r} is unknown. Is it from a newer keras_tok?")
+        options: dict[str, Any] = {
+            key: node[key].of(_OPTIONS[key]) for key in node.value if not node[key].is_null
+        }
+        if (name := Field(document)["class"].of(str)) not in TOKENIZERS:
+            raise ValueError(f"{name!r} is not a tokenizer of this release. Upgrade keras-tok.")
+        return spec, name, options

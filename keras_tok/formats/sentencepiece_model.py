@@ -1,15 +1,24 @@
 """SentencePiece `.model` files."""
 
 import math
-import os
 import re
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from keras_tok.spec import Added, AddedToken, DecodeSentencePiece, Roles, SentencePiece, Spec
+from keras_tok.spec import (
+    SPACE_MARK,
+    Added,
+    AddedToken,
+    DecodeSentencePiece,
+    IdMap,
+    Roles,
+    SentencePiece,
+    Spec,
+)
 from keras_tok.spec.sentencepiece_messages import ModelProto, Piece
-from keras_tok.storage.files import PathLike, errors_in, read_bytes
+from keras_tok.storage.files import errors_in, read_bytes
+from keras_tok.storage.paths import PathLike
 from keras_tok.unicode.charsmap import read_charsmap
 
 ProtoSource = PathLike | bytes | SentencePiece
@@ -23,7 +32,7 @@ def read_proto(source: ProtoSource) -> SentencePiece:
         return source
     if isinstance(source, bytes | bytearray):
         where, model = "The proto", SentencePiece(bytes(source))
-    elif isinstance(source, str | os.PathLike):
+    elif isinstance(source, PathLike):
         where, model = str(source), SentencePiece(read_bytes(source))
     else:
         raise TypeError(
@@ -97,3 +106,27 @@ def without_dummy_prefix(model: SentencePiece) -> SentencePiece:
     message = ModelProto.FromString(model.proto)
     message.normalizer_spec.add_dummy_prefix = False
     return SentencePiece(message.SerializeToString())
+
+
+def comma_rule(model: SentencePiece, *, always_starts_word: bool) -> IdMap:
+    """A piece that ends in a digit and a comma is encoded again without it, and "," follows.
+
+    Encoding on its own puts `▁` before the rest. XLNet takes that off again unless the piece began
+    a word. ALBERT's code meant to, but compares text with bytes there, so it `always_starts_word`.
+    """
+    pieces = {
+        index: token
+        for index, token in enumerate(model.tokens)
+        if token and token.endswith(",") and token[-2:-1].isdigit()
+    }
+    if not pieces:
+        return IdMap()
+    encoder = processor(model)
+    expansions = []
+    for index, piece in pieces.items():
+        first, *rest = encoder.encode(piece[:-1].replace(SPACE_MARK, ""), out_type=str) or [""]
+        if not always_starts_word and not piece.startswith(SPACE_MARK):
+            first = first.removeprefix(SPACE_MARK)
+        parts = [part for part in (first, *rest, ",") if part]
+        expansions.append((index, tuple(map(encoder.piece_to_id, parts))))
+    return IdMap(expansions=tuple(expansions))

@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.nodes import Node
+from keras_tok.formats.fields import Field
 from keras_tok.formats.tiktoken_ranks import ranks_spec
 from keras_tok.spec.vocabulary import MAX_UNUSED_IDS
 from keras_tok.storage.files import errors_in
@@ -29,7 +29,7 @@ def is_tekken(document: Any) -> bool:
 def spec_from_tekken(document: Any, where: object) -> s.Spec:
     """As in mistral-common, no text spells a control token."""
     with errors_in(where):
-        root = Node(document)
+        root = Field(document)
         controls = _control_tokens(root)
         ranks = _ranks(root["vocab"], root["config"]["default_vocab_size"].count() - len(controls))
         tokens = (None,) * len(controls) + tuple(spell_all(ranks))
@@ -45,7 +45,7 @@ def spec_from_tekken(document: Any, where: object) -> s.Spec:
         return spec
 
 
-def _control_tokens(root: Node) -> list[str]:
+def _control_tokens(root: Field) -> list[str]:
     size, listed = root["config"]["default_num_special_tokens"], root["special_tokens"]
     if listed.is_null and root["config"]["version"].value not in ("v1", "v2", "v3", "v7"):
         raise listed.damaged("a list in any version after 7")
@@ -60,7 +60,7 @@ def _control_tokens(root: Node) -> list[str]:
     return names + [f"<SPECIAL_{id_}>" for id_ in range(len(names), size.count())]
 
 
-def _ranks(node: Node, count: int) -> list[bytes]:
+def _ranks(node: Field, count: int) -> list[bytes]:
     """The file lists more tokens than the model has."""
     if not 256 <= count <= len(node.of(list)):
         raise node.damaged(f"a list of at least {max(count, 256)} tokens")
@@ -72,5 +72,5 @@ def _ranks(node: Node, count: int) -> list[bytes]:
         except (ValueError, TypeError, KeyError):
             is_right = False
         if not is_right:
-            raise Node(entry, f"vocab[{rank}]").damaged(f"the token of rank {rank}, in base64")
+            raise Field(entry, f"vocab[{rank}]").damaged(f"the token of rank {rank}, in base64")
     return raws

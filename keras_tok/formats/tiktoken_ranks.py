@@ -4,10 +4,11 @@ import re
 from binascii import a2b_base64
 
 from keras_tok.formats.vocabularies import vocabulary_from_ids
-from keras_tok.patterns import check_pattern
+from keras_tok.patterns.classes import check_pattern
 from keras_tok.spec import ByteLevel, BytePair, DecodeByteLevel, Pattern, Spec, Split, Vocabulary
 from keras_tok.spec.known_patterns import NAMED_PATTERNS
-from keras_tok.storage.files import PathLike, decode, errors_in, read_bytes, split_lines
+from keras_tok.storage.files import decode, errors_in, read_bytes, split_lines
+from keras_tok.storage.paths import PathLike
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell_all
 
 _NAMES = ", ".join(f'"{name}"' for name in NAMED_PATTERNS)

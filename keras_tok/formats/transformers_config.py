@@ -1,24 +1,19 @@
-"""The files that transformers keeps beside a tokenizer's own.
+"""The configs that transformers keeps beside a tokenizer's own files, each read once."""
 
-They are `tokenizer_config.json`, `special_tokens_map.json`, `added_tokens.json` and, for the name
-of the family, the model's `config.json`.
-"""
-
-import contextlib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from keras_tok.formats.nodes import Node
+from keras_tok.formats.chat_templates import read_chat_templates
+from keras_tok.formats.fields import Field
 from keras_tok.spec import AddedToken, Spec
 from keras_tok.spec.roles import ROLE_KEYS
 from keras_tok.spec.vocabulary import with_added_tokens
-from keras_tok.storage.files import Place, errors_in, read_json
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, errors_in
 
 T = TypeVar("T")
 
+GENERATION_FILE = "generation_config.json"
 TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens", "model_specific_special_tokens")
 
 
@@ -27,7 +22,7 @@ class TransformersConfig:
     family: str | None = None  # in lower case, without punctuation: "xlmroberta"
     is_generic: bool = False  # it names the class that has no rules or tokens of its own
     settings: dict[str, Any] = field(default_factory=dict)
-    settings_file: Place | None = None
+    settings_file: str = ""
     roles: dict[str, str] = field(default_factory=dict)
     special: list[str] = field(default_factory=list)
     flags: dict[str, AddedToken] = field(default_factory=dict)  # of tokens given as objects
@@ -35,10 +30,13 @@ class TransformersConfig:
     named_tokens: dict[str, str] = field(default_factory=dict)  # by key: "bos_token", "image_token"
     unset: set[str] = field(default_factory=set)  # the keys of the roles that are stated as null
     model: dict[str, Any] = field(default_factory=dict)  # `config.json`
+    generation: dict[str, Any] = field(default_factory=dict)  # `generation_config.json`
+    sentences: dict[str, Any] = field(default_factory=dict)  # `sentence_bert_config.json`
+    chat_templates: dict[str, str] = field(default_factory=dict)
 
     def setting(self, key: str, kind: type[T], default: T) -> T:
         with errors_in(self.settings_file):
-            return Node(self.settings)[key].of(kind, default)
+            return Field(self.settings)[key].of(kind, default)
 
     def token(self, content: str) -> AddedToken:
         special = content in self.special
@@ -48,28 +46,25 @@ class TransformersConfig:
 
 
 def read_transformers_config(folder: Folder) -> TransformersConfig:
-    config = TransformersConfig()
+    config = TransformersConfig(
+        settings_file=f"{folder.name}/tokenizer_config.json",
+        generation=folder.config(GENERATION_FILE),
+        sentences=folder.config("sentence_bert_config.json"),
+    )
 
-    def read(
-        path: Place | None, reader: Callable[[Node, TransformersConfig], None]
-    ) -> Place | None:
-        if path:
-            document = Node(read_json(path))
-            with errors_in(path):
-                reader(document, config)
-        return path
+    def read(name: str, reader: Callable[[Field, TransformersConfig], None]) -> None:
+        document = Field(folder.config(name))
+        with errors_in(f"{folder.name}/{name}"):
+            reader(document, config)
 
-    config.settings_file = read(folder.find("tokenizer_config.json"), _read_settings)
+    read("tokenizer_config.json", _read_settings)
     if "added_tokens_decoder" in config.settings:
-        read(folder.find("special_tokens_map.json"), _read_stale_special)
+        read("special_tokens_map.json", _read_stale_special)
     else:
-        read(folder.find("added_tokens.json"), _read_ids)
-        read(folder.find("special_tokens_map.json"), _read_special)
-    if not config.family:
-        read(folder.find("config.json"), _read_model)
-    else:
-        with contextlib.suppress(ValueError):  # the tokenizer is whole without the model's config
-            read(folder.optional("config.json"), _read_model)
+        read("added_tokens.json", _read_ids)
+        read("special_tokens_map.json", _read_special)
+    read("config.json", _read_model)
+    config.chat_templates = read_chat_templates(folder, config.settings)
     return config
 
 
@@ -104,7 +99,7 @@ def _family(name: str | None) -> str | None:
     return None if family in ("", "pretrained", "tokenizersbackend") else family
 
 
-def _read_model(document: Node, config: TransformersConfig) -> None:
+def _read_model(document: Field, config: TransformersConfig) -> None:
     config.family = (
         config.family
         or _family(document["tokenizer_class"].optional(str))
@@ -113,34 +108,30 @@ def _read_model(document: Node, config: TransformersConfig) -> None:
     config.model = document.of(dict)
 
 
-def _read_ids(document: Node, config: TransformersConfig) -> None:
+def _read_ids(document: Field, config: TransformersConfig) -> None:
     config.ids |= {name: document[name].count() for name in document.of(dict) if name}
 
 
-def _read_settings(document: Node, config: TransformersConfig) -> None:
+def _read_settings(document: Field, config: TransformersConfig) -> None:
     config.settings = document.of(dict)
     config.family = _family(name := document["tokenizer_class"].optional(str))
     config.is_generic = bool(name) and not config.family
-    document["padding_side"].choice({"left": None, "right": None}, "right")
-    if (side := document["truncation_side"].value) not in (None, "left", "right"):
-        warnings.warn(
-            f"`truncation_side` is {side!r}, so texts are cut on the right.", stacklevel=2
-        )
-        del config.settings["truncation_side"]
+    for key in ("padding_side", "truncation_side"):
+        document[key].choice({"left": None, "right": None}, "right")
     _read_special(document, config)
     decoder = document["added_tokens_decoder"]
     for key in decoder.of(dict, {}):
         if not (key.isascii() and key.isdigit() and len(key) < 10):
-            raise Node(key, f"a key of {decoder.place}").damaged("an id")
+            raise Field(key, f"a key of {decoder.path}").damaged("an id")
         token = read_token(decoder[key], special=decoder[key]["special"].of(bool, False))
         if token.content:
             config.ids[token.content] = int(key)
             config.flags[token.content] = token
 
 
-def _read_special(document: Node, config: TransformersConfig) -> None:
+def _read_special(document: Field, config: TransformersConfig) -> None:
     roles = {key: role for role, key in ROLE_KEYS.items()}
-    entries: list[tuple[str | None, Node]] = [
+    entries: list[tuple[str | None, Field]] = [
         (key, document[key]) for key in roles if not document[key].is_null
     ]
     config.unset |= {key for key in roles if key in document.value and document[key].is_null}
@@ -169,7 +160,7 @@ def _read_special(document: Node, config: TransformersConfig) -> None:
             config.flags[content] = read_token(node, special=True)
 
 
-def _read_stale_special(document: Node, config: TransformersConfig) -> None:
+def _read_stale_special(document: Field, config: TransformersConfig) -> None:
     """The newer layout wins, as in transformers. This file can still give its tokens a role."""
     older = TransformersConfig()
     _read_special(document, older)
@@ -186,7 +177,7 @@ def _is_token(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, dict) and "content" in value)
 
 
-def read_token(node: Node, *, special: bool) -> AddedToken:
+def read_token(node: Field, *, special: bool) -> AddedToken:
     return AddedToken(
         node["content"].of(str),
         lstrip=node["lstrip"].of(bool, False),

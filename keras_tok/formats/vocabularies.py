@@ -1,16 +1,15 @@
 """A vocabulary from `vocab.txt`, `vocab.json`, a list or a dict."""
 
-import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 from keras_tok.spec import Vocabulary
 from keras_tok.spec.vocabulary import MAX_UNUSED_IDS, check_encodable
-from keras_tok.storage.files import PathLike, decode, errors_in, parse_json, read_bytes, split_lines
+from keras_tok.storage.files import decode, errors_in, parse_json, read_bytes, split_lines
+from keras_tok.storage.paths import PathLike, as_path
 
 VocabularySource = PathLike | Iterable[str] | Mapping[str, int]
 
@@ -18,7 +17,7 @@ _JSON_OBJECT = re.compile(r'\s*\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
 
 
 def read_vocabulary(source: VocabularySource) -> Vocabulary:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, PathLike):
         return _read_file(source)
     if isinstance(source, bytes) or not isinstance(source, Iterable) or isinstance(source, set):
         raise TypeError(
@@ -75,10 +74,10 @@ def _as_text(token: Any, index: int) -> str:
 
 def _read_file(path: PathLike) -> Vocabulary:
     raw = read_bytes(path)
-    if Path(path).suffix == ".model":
+    if as_path(path).suffix == ".model":
         raise ValueError(f"{path} is a SentencePiece model. Load it with SentencePieceTokenizer.")
     text = decode(raw, path)
-    if Path(path).suffix.lower() != ".json" and not _JSON_OBJECT.match(text):
+    if as_path(path).suffix.lower() != ".json" and not _JSON_OBJECT.match(text):
         return _from_lines(split_lines(text), path)
     document = parse_json(raw, path)
     with errors_in(path):
@@ -115,4 +114,4 @@ def _from_lines(lines: list[str], path: PathLike) -> Vocabulary:
 
 
 def source_name(source: object) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else "The vocabulary"
+    return str(source) if isinstance(source, PathLike) else "The vocabulary"

@@ -20,7 +20,7 @@ from keras import ops
 
 from keras_tok.layers.core.base import is_ours
 from keras_tok.layers.core.types import Features
-from keras_tok.storage.files import PathLike, url_in
+from keras_tok.storage.paths import PathLike, url_in
 
 
 def _wraps(class_name: str, name: str, applies: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -150,7 +150,7 @@ def _export_task(original: Any, task: Any, path: PathLike) -> None:
             f"keras-hub writes weights only to a folder on this machine, not to {path}."
         )
     original(SimpleNamespace(backbone=task.backbone, preprocessor=None), path)
-    tokenizer, config = task.preprocessor.tokenizer, Path(path, "config.json")
+    tokenizer, config = task.preprocessor.tokenizer, Path(str(path), "config.json")
     stops = tokenizer.stop_token_ids
     ids = {
         "bos_token_id": tokenizer.start_token_id,

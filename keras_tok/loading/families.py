@@ -1,7 +1,6 @@
 """The table of families: each one's rules, special tokens, and names in other libraries."""
 
 import unicodedata
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,12 +11,12 @@ from keras_tok.formats.marian import MARIAN_ROLES, read_marian
 from keras_tok.formats.merges import MergesSource, byte_pair_model
 from keras_tok.formats.sentencepiece_model import (
     ProtoSource,
+    comma_rule,
     read_proto,
     sentencepiece_spec,
     without_dummy_prefix,
 )
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary
-from keras_tok.loading.comma_rule import comma_rule
 from keras_tok.loading.family import Family
 from keras_tok.options import whole_number
 from keras_tok.spec import AddedToken, Roles, Spec
@@ -27,9 +26,9 @@ from keras_tok.spec.known_patterns import (
     QWEN35_PATTERN,
     TEKKEN_PATTERN,
 )
-from keras_tok.spec.recipes import TRIMMED, byte_level_spec, with_prefix_space
+from keras_tok.spec.recipes import TRIMMED, bert_spec, byte_level_spec, with_prefix_space
 from keras_tok.spec.vocabulary import with_added_tokens
-from keras_tok.storage.files import Place
+from keras_tok.storage.paths import AnyPath
 
 END_OF_TEXT = "<|endoftext|>"
 _NFC = (s.UnicodeNormalize("NFC"),)
@@ -49,35 +48,23 @@ def _bert(
     split_on_cjk: bool = True,
 ) -> Spec:
     strip = lowercase if strip_accents is None else strip_accents
-    return Spec(
-        s.WordPiece(read_vocabulary(vocabulary)),
-        (s.BertNormalize(split_on_cjk=split_on_cjk, strip_accents=strip, lowercase=lowercase),),
-        (s.SplitCharacters("whitespace", "removed"), s.SplitCharacters("punctuation", "isolated")),
-        decoders=(s.DecodeWordPiece(),),
-    )
+    cleaning = s.BertNormalize(split_on_cjk=split_on_cjk, strip_accents=strip, lowercase=lowercase)
+    return bert_spec(s.WordPiece(read_vocabulary(vocabulary)), cleaning)
 
 
-def _is_uncased(path: Place, is_named_bert: bool) -> bool:
+def _is_uncased(path: AnyPath) -> bool:
     """Where nothing says, the vocabulary does: an uncased one has no word with a capital."""
     pieces = (token.removeprefix("##") for token in read_vocabulary(path) if token)
     words = [piece for piece in pieces if piece.isalpha()]
-    unsaid = f"{path.parent} does not state do_lower_case."
     if any(word != word.lower() for word in words):
-        if is_named_bert:
-            warnings.warn(
-                f"{unsaid} Its vocabulary has capitals, so case is kept, where transformers would "
-                "lowercase. Pass `lowercase` to choose.",
-                stacklevel=2,
-            )
         return False
     # A script without case, such as Korean, shows nothing, and lowercasing also decomposes it.
     composed = sum(not unicodedata.is_normalized("NFD", word) for word in words)
     if composed > max(1, len(words) // 20):
-        warnings.warn(
-            f"{unsaid} Its vocabulary has no capitals, so text is lowercased and its accents are "
-            f"stripped, as in transformers. But then {composed} of its tokens cannot occur. Pass "
-            "`lowercase` or `strip_accents` to choose.",
-            stacklevel=2,
+        raise ValueError(
+            f"{path.parent} does not state do_lower_case. Its vocabulary has no capitals, but "
+            f"{composed} of its tokens cannot occur once accents are stripped. Pass `lowercase`, "
+            "and with True also `strip_accents`."
         )
     return True
 

@@ -11,7 +11,7 @@ from keras_tok.options import switch
 from keras_tok.spec import AddedToken, Roles, Spec, WordPiece
 from keras_tok.spec.templates import parse_template
 from keras_tok.spec.vocabulary import with_added_tokens
-from keras_tok.storage.files import Place
+from keras_tok.storage.paths import AnyPath
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,6 @@ class Family:
             the most of them wins, and None means that nothing does.
         settings: For each key of `tokenizer_config.json`, the option of `describe` that it sets.
         inferred: For an option that a folder may leave unsaid, how to read it from the first file.
-            It is also told whether transformers, given the folder, would assume this family.
         tokens: Flags for the special tokens; and more of them, for a vocabulary that has them.
         templates: For one text and for a pair: the texts, and the roles or tokens around them, each
             with `:segment` unless that is 0.
@@ -56,7 +55,7 @@ class Family:
     in_keras_hub: tuple[str, ...] = ()
     shown_by: tuple[str, ...] | None = None
     settings: dict[str, str] = field(default_factory=dict)
-    inferred: dict[str, Callable[[Place, bool], bool]] = field(default_factory=dict)
+    inferred: dict[str, Callable[[AnyPath], bool]] = field(default_factory=dict)
     tokens: tuple[AddedToken, ...] = ()
     templates: tuple[str, str] = ("$A", "$A $B:1")
     roles_from_proto: bool = False

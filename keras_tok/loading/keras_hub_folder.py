@@ -10,16 +10,14 @@ from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.checks import check_spec
+from keras_tok.formats.fields import Field
 from keras_tok.formats.keras_hub_assets import ASSETS
-from keras_tok.formats.model_config import optional_settings
-from keras_tok.formats.nodes import Node
 from keras_tok.loading.families import IN_KERAS_HUB
 from keras_tok.loading.family import Family
 from keras_tok.loading.request import Loaded, Request
 from keras_tok.spec import Added, AddedToken, SentencePiece, Spec
 from keras_tok.spec.vocabulary import with_added_tokens
-from keras_tok.storage.files import errors_in, read_json
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, errors_in
 
 _ASSETS = {
     "WordPieceTokenizer": ("vocabulary.txt",),
@@ -38,10 +36,10 @@ def is_keras_config(document: Any) -> bool:
 def read_keras_hub_folder(folder: Folder, document: Any, request: Request) -> Loaded:
     where = f"{folder.name}/tokenizer.json"
     with errors_in(where):
-        family, config = _family_of(Node(document)), Node(document)["config"]
+        family, config = _family_of(Field(document)), Field(document)["config"]
         options = _layer_options(config)
         spec = family.describe(folder, config) if family.reads_folder else None
-    spec = spec or _of_family(folder, family, Node(document), request)
+    spec = spec or _of_family(folder, family, Field(document), request)
     with errors_in(where):
         spec = _with_hubs_roles(spec, family, config)
         check_spec(spec)
@@ -49,7 +47,7 @@ def read_keras_hub_folder(folder: Folder, document: Any, request: Request) -> Lo
     return Loaded(spec, family.class_name or family.algorithm_class, options)
 
 
-def _of_family(folder: Folder, family: Family, document: Node, request: Request) -> Spec:
+def _of_family(folder: Folder, family: Family, document: Field, request: Request) -> Spec:
     where, config = f"{folder.name}/tokenizer.json", document["config"]
     with errors_in(where):
         described = _family_options(family, config, folder)
@@ -69,7 +67,7 @@ def _of_family(folder: Folder, family: Family, document: Node, request: Request)
         return _with_listed_tokens(_with_named_tokens(spec, family), config, family.has_markers)
 
 
-def _with_hubs_roles(spec: Spec, family: Family, config: Node) -> Spec:
+def _with_hubs_roles(spec: Spec, family: Family, config: Field) -> Spec:
     """Without a pad token, keras-hub pads with the id 0."""
     ends_pad = config["pad_with_end_token"].of(bool, False)
     pad = spec.roles.end if ends_pad else spec.roles.pad or spec.vocabulary[0]
@@ -87,7 +85,7 @@ def _with_named_tokens(spec: Spec, family: Family) -> Spec:
     return replace(spec, added=(*spec.added, *added))
 
 
-def _family_of(document: Node) -> Family:
+def _family_of(document: Field) -> Family:
     name = document["class_name"].of(str)
     package = document["registered_name"].of(str, "keras_hub").partition(">")[0]
     if name not in IN_KERAS_HUB or package not in ("keras_hub", "keras_nlp"):
@@ -106,19 +104,19 @@ def _family_of(document: Node) -> Family:
     return family
 
 
-def _family_options(family: Family, config: Node, folder: Folder) -> dict[str, Any]:
+def _family_options(family: Family, config: Field, folder: Folder) -> dict[str, Any]:
     """Only what is switched on: keras-hub's `strip_accents=False` is its default, not a rule."""
     kinds = {
         name: str if isinstance(usual, str) else bool for name, usual in family.options.items()
     }
     options = {name: config[name].optional(kind) for name, kind in kinds.items()}
     if "canonicalize_text" in options:  # true of SigLIP, and not of SigLIP 2
-        stated = Node(optional_settings(folder, "preprocessor.json").get("config", {}))
+        stated = Field(folder.config("preprocessor.json").get("config", {}))
         options["canonicalize_text"] = stated["canonicalize_text"].optional(bool)
     return {name: value for name, value in options.items() if value not in (None, False)}
 
 
-def _layer_options(config: Node) -> dict[str, Any]:
+def _layer_options(config: Field) -> dict[str, Any]:
     switches = ("add_prefix_space", "add_bos", "add_eos")
     options: dict[str, Any] = {name: True for name in switches if config[name].of(bool, False)}
     if length := config["sequence_length"].optional(int):
@@ -126,7 +124,7 @@ def _layer_options(config: Node) -> dict[str, Any]:
     return options
 
 
-def _with_stated_ids(spec: Spec, config: Node) -> Spec:
+def _with_stated_ids(spec: Spec, config: Field) -> Spec:
     """Whisper keeps its special tokens out of the vocabulary, in dicts from token to id."""
     for node in (config["special_tokens"], config["language_tokens"]):
         if isinstance(node.value, dict):
@@ -134,7 +132,7 @@ def _with_stated_ids(spec: Spec, config: Node) -> Spec:
     return spec
 
 
-def _with_listed_tokens(spec: Spec, config: Node, has_markers: bool) -> Spec:
+def _with_listed_tokens(spec: Spec, config: Field, has_markers: bool) -> Spec:
     tokens = {
         name: AddedToken(name, special=key == "special_tokens")
         for key in ("unsplittable_tokens", "special_tokens")
@@ -149,9 +147,8 @@ def _with_listed_tokens(spec: Spec, config: Node, has_markers: bool) -> Spec:
 
 
 def _max_length(folder: Folder) -> int | None:
-    if path := folder.optional("config.json"):
-        backbone = Node(read_json(path))
-        with errors_in(path):
-            if isinstance(backbone["config"].value, dict):
-                return backbone["config"]["max_sequence_length"].optional(int)
-    return None
+    backbone = folder.config("config.json").get("config")
+    with errors_in(f"{folder.name}/config.json"):
+        return Field(backbone if isinstance(backbone, dict) else {})[
+            "max_sequence_length"
+        ].optional(int)

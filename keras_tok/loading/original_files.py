@@ -15,10 +15,10 @@ from keras_tok.formats.transformers_config import (
 from keras_tok.formats.vocabularies import read_vocabulary
 from keras_tok.loading.families import FAMILIES, IN_TRANSFORMERS, MARIAN
 from keras_tok.loading.family import Family
-from keras_tok.loading.file_kinds import KINDS, kind_of, load_file
+from keras_tok.loading.file_types import FILE_TYPES, file_type_of, load_file
 from keras_tok.loading.request import Loaded, Request
-from keras_tok.storage.files import Place, errors_in
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, errors_in
+from keras_tok.storage.paths import AnyPath
 
 # Settings that change the ids, with the only value that the families here follow.
 _FIXED_SETTINGS = {
@@ -54,7 +54,7 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
     options = request.options_for(family, _stated_options(family, config))
     for name, infer in family.inferred.items():
         if name not in options:
-            options[name] = infer(files[0], config.family is not None)
+            options[name] = infer(files[0])
     spec = family.describe(*files, **options)
     if family.roles_from_proto:
         family = replace(family, roles=spec.roles)
@@ -87,13 +87,13 @@ def _check_settings(folder: Folder, config: TransformersConfig) -> None:
             )
 
 
-def _whole_file(folder: Folder) -> Place | None:
+def _whole_file(folder: Folder) -> AnyPath | None:
     """The file that holds a whole tokenizer, in a folder without a family's files."""
     if {"vocab.txt", "vocab.json"} & set(folder.names):
         return None
     if protos := _protos(folder):
-        return path if kind_of(path := folder.fetch(protos[0])).takes_pattern else None
-    for pattern in filter(None, (kind.in_folder for kind in reversed(KINDS))):
+        return path if file_type_of(path := folder.fetch(protos[0])).takes_pattern else None
+    for pattern in filter(None, (kind.in_folder for kind in reversed(FILE_TYPES))):
         names = [
             name for name in folder.top_names if name[0] != "." and re.fullmatch(pattern, name)
         ]
@@ -180,7 +180,7 @@ def _protos(folder: Folder) -> list[str]:
     return [name for name in folder.top_names if name.endswith(".model") and name[0] != "."]
 
 
-def _file(folder: Folder, name: str) -> Place:
+def _file(folder: Folder, name: str) -> AnyPath:
     if name.endswith(".model") and name not in folder.names and len(_protos(folder)) == 1:
         name = _protos(folder)[0]
     return folder.required(name)

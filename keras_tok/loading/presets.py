@@ -1,7 +1,6 @@
 """The built-in presets: the original projects' files, pinned to a commit and a SHA-256."""
 
 import difflib
-import os
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +11,7 @@ from keras_tok.loading.family import Family
 from keras_tok.loading.request import Loaded, Request
 from keras_tok.spec import SentencePiece
 from keras_tok.storage import hub
-from keras_tok.storage.files import place, url_in
+from keras_tok.storage.paths import PathLike, as_path, url_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,17 +178,17 @@ def other_names(name: str) -> list[str]:
     return [*PRESETS[name].aliases, *relatives]
 
 
-def check_source(name: str | os.PathLike[str]) -> None:
+def check_source(name: PathLike) -> None:
     """Raises unless it is a preset, a hub address, or something that exists."""
     if isinstance(name, str) and (name in BY_ANY_NAME or name.startswith("hf://")):
         return
-    if name != "" and place(name).exists():
+    if name != "" and as_path(name).exists():
         return
     if url := url_in(name):
         raise UnknownPresetError(
             f"{url} does not exist, or may not be seen with these credentials."
         )
-    name = os.fspath(name)
+    name = str(name)
     message = f"{name!r} is not a preset, and no folder of that name exists."
     if near := _nearest(name):
         message += f" Did you mean {near!r}?"

@@ -4,14 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats.chat_templates import read_chat_templates
-from keras_tok.formats.model_config import (
-    SENTENCE_FILE,
-    longest_input,
-    optional_settings,
-    with_generation_ids,
-)
-from keras_tok.formats.nodes import Node
+from keras_tok.formats.fields import Field
 from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
 from keras_tok.formats.transformers_config import (
     TransformersConfig,
@@ -24,29 +17,34 @@ from keras_tok.loading.request import Loaded, Request, rules_in
 from keras_tok.loading.transformers_classes import with_class_rules, with_stated_roles
 from keras_tok.loading.transformers_settings import (
     carried_settings,
-    warn_of_contradictions,
+    contradicted_keys,
     warn_of_unfollowed,
 )
-from keras_tok.storage.files import errors_in
-from keras_tok.storage.folder import Folder
+from keras_tok.storage.files import Folder, errors_in
+
+_LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
+# As in fairseq, these number their positions from the pad id plus one.
+_AFTER_THE_PAD_ID = (
+    "camembert data2vec-text esm ibert layoutlmv3 lilt longformer luke markuplm mpnet roberta "
+    "roberta-prelayernorm xlm-roberta xlm-roberta-xl xmod"
+)
 
 
 def read_transformers_folder(folder: Folder, document: Any, request: Request) -> Loaded:
     """`document` is the parsed `tokenizer.json`, if the folder has one."""
-    config, chosen = read_transformers_config(folder), set(request.options)
+    config = read_transformers_config(folder)
     if "tokenizer.json" in folder.names:
         loaded = _from_tokenizer_json(folder, document, config)
-        warn_of_contradictions(folder.name, loaded.spec, config, chosen)
+        contradicted = contradicted_keys(loaded.spec, config, set(request.options))
     else:
-        loaded = read_original_files(folder, config, request)
-    spec = _with_settings(with_stated_roles(loaded.spec, config), folder, config)
-    spec = with_generation_ids(spec, folder, config)
-    warn_of_unfollowed(folder.name, spec, config)
-    of_sentences = optional_settings(folder, SENTENCE_FILE)
-    if of_sentences.get("do_lower_case") is True and not rules_in(spec)["lowercase"]:
+        loaded, contradicted = read_original_files(folder, config, request), []
+    spec = _with_settings(with_stated_roles(loaded.spec, config), config)
+    warn_of_unfollowed(spec, config, contradicted)
+    if config.sentences.get("do_lower_case") is True and not rules_in(spec)["lowercase"]:
         spec = replace(spec, normalizers=(s.PythonFold(strip_accents=False), *spec.normalizers))
-    length = longest_input(folder.name, config, of_sentences)
-    spec = replace(spec, max_length=length or spec.max_length)
+    with errors_in(folder.name):
+        spec = _with_generation_ids(spec, config)
+        spec = replace(spec, max_length=_max_length(config) or spec.max_length)
     typed_as_text = config.setting("split_special_tokens", bool, False)
     options = {"special_tokens_in_strings": False} if typed_as_text else {}
     return Loaded(spec, loaded.class_name, options)
@@ -63,9 +61,7 @@ def _from_tokenizer_json(folder: Folder, document: Any, config: TransformersConf
     return Loaded(spec, family.class_name or "Tokenizer")
 
 
-def _with_settings(spec: s.Spec, folder: Folder, config: TransformersConfig) -> s.Spec:
-    settings = Node(config.settings)
-    templates = read_chat_templates(folder, settings, config.settings_file)
+def _with_settings(spec: s.Spec, config: TransformersConfig) -> s.Spec:
     sides: Any = {
         key: config.setting(key, str, getattr(spec, key))
         for key in ("padding_side", "truncation_side")
@@ -74,14 +70,50 @@ def _with_settings(spec: s.Spec, folder: Folder, config: TransformersConfig) -> 
     if inputs and any(slot.segment for slot in spec.pair_template):
         spec = replace(spec, segments_on_request="token_type_ids" not in inputs)
     with errors_in(config.settings_file):
-        listed = settings["chat_control_tokens"]
+        listed = Field(config.settings)["chat_control_tokens"]
         control_tokens = () if listed.is_null else tuple(item.of(str) for item in listed.items())
     language = config.setting("tgt_lang", str, "")
     return replace(
         spec,
         **sides,
-        chat_templates=tuple(templates.items()) or spec.chat_templates,
+        chat_templates=tuple(config.chat_templates.items()) or spec.chat_templates,
         chat_control_tokens=control_tokens,
         target_language=language if language and language in spec.token_ids else None,
         other_settings=carried_settings(config),
     )
+
+
+def _max_length(config: TransformersConfig) -> int | None:
+    """sentence-transformers cuts at its own length. The model's positions are the last resort."""
+
+    def stated(settings: dict[str, Any], *keys: str) -> int:
+        key = next((key for key in keys if settings.get(key) is not None), keys[0])
+        value = Field(settings)[key]
+        length = value.value if type(value.value) is float else value.of(int, 0)
+        return int(length) if 1 <= length < 2**31 else 0  # a huge number stands for no limit
+
+    length = stated(config.sentences, "max_seq_length")
+    if length := length or stated(config.settings, "model_max_length", "max_len"):
+        return length
+    inner = config.model.get("text_config")
+    model = inner if isinstance(inner, dict) else config.model
+    length = stated(model, *_LENGTH_KEYS)
+    if model.get("model_type") in _AFTER_THE_PAD_ID.split():
+        length -= 1 + Field(model)["pad_token_id"].of(int, 1)
+    return length if length > 0 else None
+
+
+def _with_generation_ids(spec: s.Spec, config: TransformersConfig) -> s.Spec:
+    """A model's table can be larger than its vocabulary. An id without a token is left out."""
+
+    def ids_under(key: str, settings: dict[str, Any]) -> list[int]:
+        value = Field(settings)[key]
+        listed = value.items() if isinstance(value.value, list) else [value]
+        ids = [each.of(int, -1) for each in listed]
+        return [id_ for id_ in ids if 0 <= id_ < len(spec.target_side.vocabulary)]
+
+    key = "decoder_start_token_id"
+    starts = ids_under(key, config.generation) or ids_under(key, config.model)
+    stops = ids_under("eos_token_id", config.generation)
+    start = starts[0] if starts else spec.decoder_start_id
+    return replace(spec, decoder_start_id=start, stop_ids=tuple(stops) or spec.stop_ids)

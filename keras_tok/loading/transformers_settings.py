@@ -7,10 +7,9 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats.transformers_config import TransformersConfig
-from keras_tok.loading.families import BERT, GPT2, IN_TRANSFORMERS
+from keras_tok.loading.families import BERT, GPT2
 from keras_tok.loading.request import rules_in
 from keras_tok.spec.known_patterns import TEKKEN_PATTERN
-from keras_tok.spec.sampling import sampling_option
 
 _RULES = BERT.settings | GPT2.settings
 # An export states these anew, or has them within its `tokenizer.json`.
@@ -36,13 +35,6 @@ def _if_set(value: Any, *_: Any) -> bool:
     return bool(value)
 
 
-def _cleans_up(value: Any, spec: s.Spec, config: TransformersConfig) -> bool:
-    """transformers leaves BPE alone, and it restates Llama's proto as that."""
-    family = IN_TRANSFORMERS.get(config.family or "")
-    is_bpe = sampling_option(spec.model) == "dropout" and not (family and family.reads_folder)
-    return value is True and not is_bpe
-
-
 def _is_other_language(value: Any, spec: s.Spec, _: TransformersConfig) -> bool:
     return s.Slot(spec.token_ids.get(str(value), -1)) not in spec.template
 
@@ -56,7 +48,6 @@ def _is_newer_llama(value: Any, spec: s.Spec, config: TransformersConfig) -> boo
 _UNFOLLOWED: dict[str, Differs] = {
     **dict.fromkeys(("auto_map", "fast_tokenizer_files", "gguf_file", "init_inputs"), _if_set),
     **dict.fromkeys(("vocab", "merges", "post_processor", "special_tokens_pattern"), _if_set),
-    "clean_up_tokenization_spaces": _cleans_up,
     "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": _if_set,
     "src_lang": _is_other_language,
     "tgt_lang": lambda value, spec, _: value != spec.target_language,
@@ -73,29 +64,26 @@ _UNFOLLOWED: dict[str, Differs] = {
 }
 
 
-def warn_of_unfollowed(where: str, spec: s.Spec, config: TransformersConfig) -> None:
-    for key, differs in _UNFOLLOWED.items():
-        if (value := config.settings.get(key)) is not None and differs(value, spec, config):
-            result = "other text when it decodes" if key.startswith("clean_up") else "other results"
-            warnings.warn(
-                f"{where}: tokenizer_config.json has {key}={value!r:.60}, which is not followed "
-                f"here. The tokenizer's own file decides, and transformers may give {result}.",
-                stacklevel=2,
-            )
-
-
-def warn_of_contradictions(
-    where: str, spec: s.Spec, config: TransformersConfig, chosen: set[str]
-) -> None:
-    """For a `tokenizer.json`. `chosen` are the rules that the caller has overruled."""
+def contradicted_keys(spec: s.Spec, config: TransformersConfig, overruled: set[str]) -> list[str]:
+    """Returns the keys that a `tokenizer.json` contradicts, but for rules that the caller set."""
     rules = rules_in(spec)
-    for key, rule in _RULES.items():
-        stated = config.settings.get(key)
-        if isinstance(stated, bool) and stated != rules.get(rule, stated) and rule not in chosen:
+    return [
+        key
+        for key, rule in _RULES.items()
+        if isinstance(stated := config.settings.get(key), bool)
+        and stated != rules.get(rule, stated)
+        and rule not in overruled
+    ]
+
+
+def warn_of_unfollowed(spec: s.Spec, config: TransformersConfig, contradicted: list[str]) -> None:
+    for key, value in config.settings.items():
+        differs = _UNFOLLOWED.get(key)
+        if key in contradicted or (value is not None and differs and differs(value, spec, config)):
             warnings.warn(
-                f"{where}: tokenizer_config.json has {key}={stated}, and tokenizer.json says "
-                "otherwise. That file decides here, and transformers may give other ids. To follow "
-                "the config, load and save the folder with transformers.",
+                f"{config.settings_file} has {key}={value!r:.60}, but the tokenizer's own file "
+                "decides here. If transformers' ids are the right ones for this model, load and "
+                "save the folder with transformers.",
                 stacklevel=2,
             )
 

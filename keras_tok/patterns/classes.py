@@ -18,12 +18,12 @@ from numpy.typing import NDArray
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.patterns.parser import parse
 from keras_tok.patterns.tree import (
+    Alternation,
     Anchor,
-    Characters,
-    Choice,
+    CharacterClass,
+    Expression,
     InexactPatternError,
     Lookahead,
-    Node,
     Repeat,
     Sequence,
     can_be_empty,
@@ -31,6 +31,7 @@ from keras_tok.patterns.tree import (
     walk,
 )
 from keras_tok.spec import Pattern
+from keras_tok.spec.known_patterns import is_gpt2_pattern
 from keras_tok.unicode.tables import CODE_POINTS, CharacterSet, set_of
 
 LOOKAHEAD_FLAG = 64
@@ -61,8 +62,8 @@ def compile_pattern(pattern: Pattern) -> ClassPattern:
         ) from None
 
 
-def _check_repeats(tree: Node) -> None:
-    def copies(node: Node) -> int:
+def _check_repeats(tree: Expression) -> None:
+    def copies(node: Expression) -> int:
         own = max(node.least, node.most or 1) if isinstance(node, Repeat) else 1
         return own * max(map(copies, children(node)), default=1)
 
@@ -74,29 +75,29 @@ def _check_repeats(tree: Node) -> None:
         raise InexactPatternError(f"a count over {_MAX_REPEATS}")
 
 
-def _without_possessives(tree: Choice) -> Choice:
+def _without_possessives(tree: Alternation) -> Alternation:
     """Makes greedy each outermost `x++` that could gain nothing by giving a character back."""
     options = []
     for option in tree.options:
         items = list(option.items)
         for index, item in reversed(list(enumerate(items))):
             match item:
-                case Repeat(Characters(members) as body, least, most, "possessive"):
+                case Repeat(CharacterClass(members) as body, least, most, "possessive"):
                     takes_newlines = members[_NEWLINE] and most is None
                     if takes_newlines and items[index + 1 : index + 2] == [Anchor("line_end")]:
                         items[index + 1] = Anchor("text_end")
                     if _never_backtracks(members, items[index + 1 :]):
                         items[index] = Repeat(body, least, most)
         options.append(Sequence(tuple(items)))
-    return Choice(tuple(options))
+    return Alternation(tuple(options))
 
 
-def _never_backtracks(members: CharacterSet, rest: list[Node]) -> bool:
+def _never_backtracks(members: CharacterSet, rest: list[Expression]) -> bool:
     """Whether `rest` either always matches, or never matches at one of the members."""
     if all(isinstance(item, Repeat) and item.least == 0 for item in rest):
         return True
     match rest[0]:
-        case Characters(following) | Repeat(Characters(following), least=1):
+        case CharacterClass(following) | Repeat(CharacterClass(following), least=1):
             return not (members & following).any()
     return rest[0] == Anchor("text_end")
 
@@ -112,7 +113,7 @@ def _partition(sets: list[CharacterSet], limit: int) -> NDArray[np.uint8]:
 
 
 class _Writer:
-    def __init__(self, tree: Node) -> None:
+    def __init__(self, tree: Expression) -> None:
         nodes = walk(tree)
         looked_for = [node.members for node in nodes if isinstance(node, Lookahead)]
         by_line = any(isinstance(node, Anchor) and "line" in node.place for node in nodes)
@@ -120,7 +121,7 @@ class _Writer:
             raise InexactPatternError("lookaheads for different characters")
         if looked_for and by_line:
             raise InexactPatternError("both a lookahead and `^` or `$`")
-        sets = looked_for + [node.members for node in nodes if isinstance(node, Characters)]
+        sets = looked_for + [node.members for node in nodes if isinstance(node, CharacterClass)]
         if by_line:
             # RE2 knows a line's end by its byte, so the newline's class is its own value.
             classes = _partition([set_of("\n"), *sets], 127 - _NEWLINE) + np.uint8(_NEWLINE)
@@ -136,11 +137,11 @@ class _Writer:
         listed = "".join(rf"\x{name + flag:02x}" for flag in flags for name in names)
         return f"[{listed}]" if listed else r"\x{100}"  # which no class is
 
-    def write(self, node: Node) -> str:
+    def write(self, node: Expression) -> str:
         match node:
-            case Characters(members):
+            case CharacterClass(members):
                 return self.any_member(members, self.flags)
-            case Choice(options):
+            case Alternation(options):
                 return f"(?:{'|'.join(map(self.write, options))})"
             case Sequence((*before, last, Lookahead(_, negated))):
                 return self.write(Sequence(tuple(before))) + self.looking_ahead(last, negated)
@@ -160,13 +161,22 @@ class _Writer:
                 raise InexactPatternError("a possessive repeat that may change what matches")
         raise InexactPatternError("a lookahead that does not follow a character")
 
-    def looking_ahead(self, node: Node, negated: bool) -> str:
+    def looking_ahead(self, node: Expression, negated: bool) -> str:
         """`node`, with the lookahead's answer read from its last character."""
         flags = (0 if negated else LOOKAHEAD_FLAG,)
         match node:
-            case Characters(members):
+            case CharacterClass(members):
                 return self.any_member(members, flags)
-            case Repeat(Characters(members) as body, least, most, mode) if least:
+            case Repeat(CharacterClass(members) as body, least, most, mode) if least:
                 shorter = Repeat(body, least - 1, most and most - 1, mode)
                 return self.write(shorter) + self.any_member(members, flags)
         raise InexactPatternError("a lookahead that does not follow a character")
+
+
+def check_pattern(pattern: Pattern, *, for_replace: bool = False) -> None:
+    """Raises `UnsupportedTokenizerError` for a pattern that the graph cannot follow."""
+    if not pattern.text:
+        action = "replace" if for_replace else "split at"
+        raise UnsupportedTokenizerError(f"The pattern is empty, so there is nothing to {action}.")
+    if pattern.syntax != "literal" and not is_gpt2_pattern(pattern):
+        compile_pattern(pattern)

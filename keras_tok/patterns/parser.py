@@ -7,12 +7,12 @@ import re
 import string
 
 from keras_tok.patterns.tree import (
+    Alternation,
     Anchor,
-    Characters,
-    Choice,
+    CharacterClass,
+    Expression,
     InexactPatternError,
     Lookahead,
-    Node,
     Repeat,
     Sequence,
 )
@@ -31,7 +31,7 @@ _CASE_GROUPS = [
 _LIGATURES = ("ss", "st", "ff", "fi", "fl")
 
 
-def parse(text: str, *, oniguruma: bool) -> Choice:
+def parse(text: str, *, oniguruma: bool) -> Alternation:
     parser = _Parser(text, oniguruma)
     tree = parser.choice(ignore_case=False, depth=0)
     if parser.position < len(text):
@@ -56,14 +56,14 @@ class _Parser:
         rest = self.text[self.position : self.position + 8]
         return InexactPatternError(f"the syntax at `{rest}`" if rest else "an unfinished end")
 
-    def choice(self, ignore_case: bool, depth: int) -> Choice:
+    def choice(self, ignore_case: bool, depth: int) -> Alternation:
         if depth > _MAX_DEPTH:
             raise InexactPatternError(f"groups nested over {_MAX_DEPTH} deep")
         ignore_case |= bool(self.take(r"\(\?i\)"))
         options = [self.sequence(ignore_case, depth)]
         while self.take(r"\|"):
             options.append(self.sequence(ignore_case, depth))
-        return Choice(tuple(options))
+        return Alternation(tuple(options))
 
     def sequence(self, ignore_case: bool, depth: int) -> Sequence:
         items = []
@@ -74,7 +74,7 @@ class _Parser:
             items.append(self.repeated(self.atom(ignore_case, depth)))
         return Sequence(tuple(items))
 
-    def repeated(self, body: Node) -> Node:
+    def repeated(self, body: Expression) -> Expression:
         if sign := self.take(r"[?*+]"):
             least, most = {"?": (0, 1), "*": (0, None), "+": (1, None)}[sign[0]]
         elif count := self.take(r"\{([0-9]{1,6})(,([0-9]{0,6}))?\}"):
@@ -91,10 +91,10 @@ class _Parser:
             return Repeat(body, least, most, "lazy")
         return Repeat(body, least, most, "possessive" if self.take(r"\+") else "greedy")
 
-    def atom(self, ignore_case: bool, depth: int) -> Node:
+    def atom(self, ignore_case: bool, depth: int) -> Expression:
         if look := self.take(r"\(\?([=!])"):
             match self.group(ignore_case, depth):
-                case Choice((Sequence((Characters(members),)),)):
+                case Alternation((Sequence((CharacterClass(members),)),)):
                     return Lookahead(members, negated=look[1] == "!")
             raise InexactPatternError("a lookahead of more than one character")
         if self.take(r"\(\?i:"):
@@ -108,17 +108,17 @@ class _Parser:
         if anchor := self.take(r"\\[Az]"):
             return Anchor("text_start" if anchor[0] == r"\A" else "text_end")
         if self.take(r"\."):
-            return Characters(~self.counted(set_of("\n")))
+            return CharacterClass(~self.counted(set_of("\n")))
         if self.take(r"\["):
-            return Characters(self.bracketed(ignore_case, depth))
+            return CharacterClass(self.bracketed(ignore_case, depth))
         if self.take(r"(?=[(*+?{])"):
             raise self.refuse()
         shorthand = self.shorthand(ignore_case, bracketed=False)
         if shorthand is not None:
-            return Characters(self.counted(shorthand))
-        return Characters(self.counted(_cased(set_of(self.character()), ignore_case)))
+            return CharacterClass(self.counted(shorthand))
+        return CharacterClass(self.counted(_cased(set_of(self.character()), ignore_case)))
 
-    def group(self, ignore_case: bool, depth: int) -> Choice:
+    def group(self, ignore_case: bool, depth: int) -> Alternation:
         inside = self.choice(ignore_case, depth + 1)
         if not self.take(r"\)"):
             raise InexactPatternError("an unmatched `(`")

@@ -7,23 +7,23 @@ from keras_tok.unicode.tables import CharacterSet
 
 
 @dataclass(frozen=True, eq=False)
-class Characters:
+class CharacterClass:
     members: CharacterSet
 
 
 @dataclass(frozen=True)
 class Sequence:
-    items: tuple["Node", ...]
+    items: tuple["Expression", ...]
 
 
 @dataclass(frozen=True)
-class Choice:
+class Alternation:
     options: tuple[Sequence, ...]
 
 
 @dataclass(frozen=True)
 class Repeat:
-    body: "Node"
+    body: "Expression"
     least: int
     most: int | None
     mode: Literal["greedy", "lazy", "possessive"] = "greedy"
@@ -42,33 +42,33 @@ class Lookahead:
     negated: bool
 
 
-Node = Characters | Sequence | Choice | Repeat | Anchor | Lookahead
+Expression = CharacterClass | Sequence | Alternation | Repeat | Anchor | Lookahead
 
 
 class InexactPatternError(Exception):
     """Says what a pattern has that RE2 cannot run exactly."""
 
 
-def children(node: Node) -> tuple[Node, ...]:
+def children(node: Expression) -> tuple[Expression, ...]:
     match node:
-        case Sequence(items) | Choice(items):
+        case Sequence(items) | Alternation(items):
             return items
         case Repeat(body):
             return (body,)
     return ()
 
 
-def walk(node: Node) -> list[Node]:
+def walk(node: Expression) -> list[Expression]:
     return [node, *(below for child in children(node) for below in walk(child))]
 
 
-def can_be_empty(node: Node) -> bool:
+def can_be_empty(node: Expression) -> bool:
     match node:
-        case Characters():
+        case CharacterClass():
             return False
         case Sequence(items):
             return all(map(can_be_empty, items))
-        case Choice(options):
+        case Alternation(options):
             return any(map(can_be_empty, options))
         case Repeat(body, least):
             return least == 0 or can_be_empty(body)

@@ -7,21 +7,23 @@ from pathlib import Path
 import tensorflow as tf
 
 from keras_tok.shards import jsonl, npy, parquet, tfrecord
-from keras_tok.shards.encoders import MASK, Rows
+from keras_tok.shards.ids import MASK, IdBatch
 from keras_tok.shards.manifest import Manifest
-from keras_tok.storage.files import Place
+from keras_tok.storage.paths import AnyPath
 
 
 @dataclass(frozen=True)
 class Format:
     suffixes: tuple[str, ...]  # of a shard's files, the main one last
-    write: Callable[[Iterable[Rows], list[Path], Sequence[str]], None]  # rows, files, kept columns
+    write: Callable[
+        [Iterable[IdBatch], list[Path], Sequence[str]], None
+    ]  # rows, files, kept columns
     # Each shard's files and a key, to ragged batches of int32.
-    read: Callable[[list[list[Place]], str], tf.data.Dataset]
+    read: Callable[[list[list[AnyPath]], str], tf.data.Dataset]
     # For the shards that do not fit the others: by index, what writes each anew.
-    misfits: Callable[[list[list[Place]]], dict[int, Callable[[list[Path]], None]]] = lambda _: {}
+    misfits: Callable[[list[list[AnyPath]]], dict[int, Callable[[list[Path]], None]]] = lambda _: {}
 
-    def paths(self, folder: Place, index: int) -> list[Place]:
+    def paths(self, folder: AnyPath, index: int) -> list[AnyPath]:
         return [folder / f"shard-{index:05}{suffix}" for suffix in self.suffixes]
 
 

@@ -1,9 +1,7 @@
 """Writes a folder of shards, so that a run can be killed at any moment and then resumed.
 
-A shard is written under a hidden name, synced and renamed; then the manifest is replaced. A later
-run reads the input again, checks that the listed shards came from it, and goes on after them.
-A store has no rename, so there a shard is written on this machine and then uploaded. Either way,
-only the manifest makes it count.
+A shard is published whole, and counts once the manifest lists it. A later run reads the input
+again, checks that the listed shards came from it, and goes on after them.
 """
 
 import errno
@@ -11,7 +9,6 @@ import fcntl
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -23,13 +20,14 @@ from keras_tok.corpus.batches import Cursor, Records, enlarged
 from keras_tok.formats.saved import fingerprint
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.shards.encoders import RecordsToRows, Rows
 from keras_tok.shards.files import format_of
+from keras_tok.shards.ids import IdBatch
 from keras_tok.shards.jsonl import kept_bytes
-from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, hash_of, read_manifest, total_size
-from keras_tok.storage.files import Place
-from keras_tok.storage.urls import Url
-from keras_tok.storage.writing import output_folder
+from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, read_manifest, total_size
+from keras_tok.storage.paths import AnyPath, names_in, sha256_of
+from keras_tok.storage.publishing import STAGE_PREFIX, output_folder, remove, staged
+
+Encode = Callable[[Iterable[Records]], Iterator[IdBatch]]
 
 _WAY_OUT = "Choose another --output, or empty this one to start again."
 
@@ -43,7 +41,7 @@ def write_shards(
     output: str,
     batches: Iterable[Records],
     tokenizer: Tokenizer,
-    encode: RecordsToRows,
+    encode: Encode,
     kind: str,
     shard_bytes: int,
     columns: Sequence[str] = (),
@@ -67,7 +65,7 @@ def write_shards(
 
 
 def _add_shards(
-    folder: Place, manifest: Manifest, source: Cursor, shard_bytes: int, encode: RecordsToRows
+    folder: AnyPath, manifest: Manifest, source: Cursor, shard_bytes: int, encode: Encode
 ) -> None:
     """Each shard is hashed, synced or uploaded, and listed while the next one is encoded."""
 
@@ -93,14 +91,14 @@ def _add_shards(
         finishing.result()
 
 
-def _make_alike(folder: Place, manifest: Manifest) -> None:
+def _make_alike(folder: AnyPath, manifest: Manifest) -> None:
     """A run killed in here leaves a shard with another hash, which the next one makes anew."""
     kind = format_of(manifest)
     shards = [kind.paths(folder, index) for index in range(len(manifest.shards))]
     for index, rewrite in (kind.misfits(shards) if manifest.columns else {}).items():
-        with _staged(folder, index, shards[index]) as partials:
-            rewrite(partials)
-            facts = total_size(partials), hash_of(partials)
+        with staged(folder) as stage:
+            rewrite(partials := [stage / path.name for path in shards[index]])
+            facts = total_size(partials), sha256_of(partials)
         manifest.shards[index] = replace(manifest.shards[index], bytes=facts[0], sha256=facts[1])
         manifest.save(folder)
 
@@ -114,13 +112,13 @@ def _fingerprint(tokenizer: Tokenizer) -> str:
     return hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
 
 
-def _resumed(folder: Place, wanted: Manifest, source: Cursor, encode: RecordsToRows) -> Manifest:
+def _resumed(folder: AnyPath, wanted: Manifest, source: Cursor, encode: Encode) -> Manifest:
     """The folder's manifest, with each shard that it lists in place. Their texts are used up.
 
     A shard is replaced only once its own texts have shown that the input is the same.
     """
     if not (folder / MANIFEST).exists():
-        if any(folder.glob("shard-*")):
+        if any(name.startswith("shard-") for name in names_in(folder)):
             raise FileExistsError(f"{folder} has shards but no {MANIFEST}. {_WAY_OUT}")
         return wanted
     found = read_manifest(folder)
@@ -139,21 +137,23 @@ def _resumed(folder: Place, wanted: Manifest, source: Cursor, encode: RecordsToR
         is_whole = shard.fault(paths) is None
         # Version 1 has no fingerprint to go by, so only its ids can show the tokenizer to be ours.
         if found.tokenizer_fingerprint is None or not is_whole:
-            with _written(folder, found, index, batches, encode, keep=not is_whole) as describe:
+            with _written(folder, found, index, batches, encode) as describe:
                 again = describe()
-                was = hash_of(paths) if is_whole else again.sha256
+                was = sha256_of(paths) if is_whole else again.sha256
                 is_same = (was, shard.bytes) == (again.sha256, again.bytes)
                 if found.tokenizer_fingerprint is None and not is_same:
                     raise ValueError(f"{folder} has shards from another tokenizer. {_WAY_OUT}")
                 found.shards[index] = again
     found.tokenizer_fingerprint = wanted.tokenizer_fingerprint
     # A run that was killed may have left the shard that the manifest does not list yet.
-    for path in (*kind.paths(folder, len(found.shards)), *folder.glob(".writing-*")):
-        path.unlink(missing_ok=True)
+    unlisted = [path.name for path in kind.paths(folder, len(found.shards))]
+    for name in names_in(folder):
+        if name in unlisted or name.startswith(STAGE_PREFIX):
+            remove(folder / name)
     return found
 
 
-def _check_is_the_same_run(folder: Place, found: Manifest, wanted: Manifest) -> None:
+def _check_is_the_same_run(folder: AnyPath, found: Manifest, wanted: Manifest) -> None:
     if found.format != wanted.format:
         raise ValueError(f"{folder} has shards in the format {found.format}. {_WAY_OUT}")
     if found.columns != wanted.columns:
@@ -188,67 +188,33 @@ class _InputHash:
 
 @contextmanager
 def _written(
-    folder: Place,
+    folder: AnyPath,
     manifest: Manifest,
     index: int,
     batches: Iterable[Records],
-    encode: RecordsToRows,
-    *,
-    keep: bool = True,
+    encode: Encode,
 ) -> Iterator[Callable[[], Shard]]:
-    """Gives what describes the shard. With `keep`, it takes its place unless the caller raises."""
+    """Writes a shard, and yields what describes it. It is published unless the block raises."""
     digest, kind = _InputHash(), format_of(manifest)
     texts = tokens = 0
 
-    def counted() -> Iterator[Rows]:
+    def counted() -> Iterator[IdBatch]:
         nonlocal texts, tokens
         for rows in encode(map(digest.add, enlarged(batches))):
             texts, tokens = texts + len(rows.splits) - 1, tokens + len(rows.ids)
             yield rows
 
     paths = kind.paths(folder, index)
-    with _staged(folder, index, paths, keep=keep) as partials:
+    with staged(folder, last=paths[-1].name) as stage:
+        partials = [stage / path.name for path in paths]
         kind.write(counted(), partials, manifest.columns)
         name, size = paths[-1].name, total_size(partials)
-        yield lambda: Shard(name, texts, tokens, size, digest.hexdigest(), hash_of(partials))
+        yield lambda: Shard(name, texts, tokens, size, digest.hexdigest(), sha256_of(partials))
 
 
 @contextmanager
-def _staged(
-    folder: Place, index: int, paths: list[Place], *, keep: bool = True
-) -> Iterator[list[Path]]:
-    """Local files to write. With `keep`, they become `paths` unless the caller raises."""
-    if isinstance(folder, Url):
-        with tempfile.TemporaryDirectory(prefix="keras-tok-") as stage:
-            yield (partials := [Path(stage, path.name) for path in paths])
-            for partial in partials if keep else ():
-                (folder / partial.name).upload(partial)
-        return
-    partials = [folder / f".writing-{index * len(paths) + n}" for n in range(len(paths))]
-    try:
-        yield partials
-        if keep:
-            for partial in partials:
-                _sync(partial)
-            for partial, path in zip(partials, paths, strict=True):
-                partial.replace(path)
-            _sync(folder)
-    finally:
-        for partial in partials:
-            partial.unlink(missing_ok=True)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _locked(folder: Place) -> Iterator[None]:
-    if isinstance(folder, Url):  # a store has no locks
+def _locked(folder: AnyPath) -> Iterator[None]:
+    if not isinstance(folder, Path):  # a store has no locks
         yield
         return
     descriptor = os.open(folder, os.O_RDONLY)
@@ -267,14 +233,14 @@ def _locked(folder: Place) -> Iterator[None]:
 
 
 @contextmanager
-def _full_disk_explained(folder: Place) -> Iterator[None]:
+def _full_disk_explained(folder: AnyPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if not full and error.strerror != os.strerror(errno.EFBIG):
+        causes = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+        if (cause := next((each for each in causes if each in str(error)), None)) is None:
             raise
         raise OSError(
-            f"Could not write to {folder}: {error.strerror}. The disk is full, or a limit is "
+            f"Could not write to {folder}: {cause}. The disk is full, or a limit is "
             "reached. Free some space and run the same command again: finished shards are kept."
         ) from None

@@ -10,12 +10,12 @@ import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
-from keras_tok.storage.files import Place
+from keras_tok.shards.ids import MASK, ROWS_AT_ONCE, IdBatch
+from keras_tok.storage.paths import AnyPath
 from keras_tok.views import json_line
 
 
-def json_lines(rows: Rows, columns: Sequence[str] = ()) -> bytes:
+def json_lines(rows: IdBatch, columns: Sequence[str] = ()) -> bytes:
     ids, spans = rows.ids.tolist(), pairwise(rows.splits.tolist())
     if not columns and rows.mask is None:
         return "".join([f'{{"token_ids": {ids[start:end]}}}\n' for start, end in spans]).encode()
@@ -54,12 +54,12 @@ def kept_bytes(kept: list[tuple[Any, ...]]) -> bytes:
     return "".join([json.dumps(values, default=default) for values in kept]).encode()
 
 
-def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) -> None:
+def write(batches: Iterable[IdBatch], paths: list[Path], columns: Sequence[str]) -> None:
     with open(paths[0], "wb") as file:
         file.writelines(json_lines(rows, columns) for rows in batches)
 
 
-def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:
+def read(shards: list[list[AnyPath]], key: str) -> tf.data.Dataset:
     before = r'"token_ids": \[[^]]*\], ' * (key == MASK)
 
     def parsed(lines: tf.Tensor) -> tf.RaggedTensor:

@@ -1,15 +1,15 @@
 """`manifest.json`: which tokenizer wrote a folder's shards, and what each of them holds."""
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from keras_tok.formats.nodes import Node
-from keras_tok.storage.files import PathLike, Place, errors_in, place, read_json, size_of
-from keras_tok.storage.writing import write_atomically
+from keras_tok.formats.fields import Field
+from keras_tok.storage.files import errors_in, read_json
+from keras_tok.storage.paths import AnyPath, PathLike, as_path, is_same, sha256_of, size_of
+from keras_tok.storage.publishing import write_files
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 3
@@ -26,28 +26,19 @@ class Shard:
     input_sha256: str  # of its texts and kept values, by which a later run knows its input
     sha256: str | None = None  # of its files, end to end. Version 1 has none.
 
-    def fault(self, paths: Sequence[Place]) -> Exception | None:
+    def fault(self, paths: Sequence[AnyPath]) -> Exception | None:
         """What is wrong with the shard's files, if anything."""
         way_out = "Run the same `keras-tok encode` again, which makes it anew."
         if missing := [path for path in paths if not path.exists()]:
             return FileNotFoundError(f"{missing[0]} is missing. {way_out}")
-        if total_size(paths) != self.bytes or (self.sha256 and hash_of(paths) != self.sha256):
+        if total_size(paths) != self.bytes or (self.sha256 and sha256_of(paths) != self.sha256):
             names = " or ".join(map(str, reversed(paths)))
             return ValueError(f"{names} has changed since it was written. {way_out}")
         return None
 
 
-def total_size(paths: Sequence[Place]) -> int:
+def total_size(paths: Sequence[AnyPath]) -> int:
     return sum(size_of(path) or 0 for path in paths)
-
-
-def hash_of(paths: Sequence[Place]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            while block := file.read(2**20):
-                digest.update(block)
-    return digest.hexdigest()
 
 
 @dataclass
@@ -69,17 +60,17 @@ class Manifest:
     def tokens(self) -> int:
         return sum(shard.tokens for shard in self.shards)
 
-    def save(self, folder: Place) -> None:
+    def save(self, folder: AnyPath) -> None:
         counts = {"texts": self.texts, "tokens": self.tokens}
         document = {"format_version": FORMAT_VERSION, **counts, **asdict(self)}
         if document["rendered_at"] is None:
             del document["rendered_at"]
             document["format_version"] = _WITHOUT_CHAT
-        write_atomically(folder / MANIFEST, (json.dumps(document, indent=2) + "\n").encode())
+        write_files(folder, {MANIFEST: json.dumps(document, indent=2) + "\n"})
 
 
-def read_manifest(folder: Place) -> Manifest:
-    root = Node(read_json(folder / MANIFEST))
+def read_manifest(folder: AnyPath) -> Manifest:
+    root = Field(read_json(folder / MANIFEST))
     with errors_in(folder / MANIFEST):
         if (version := root["format_version"].of(int)) not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
@@ -112,4 +103,4 @@ def is_part_of(folder: PathLike, path: str) -> bool:
     """Whether the path is one of the files that a run writes into `folder`."""
     name = Path(path).name
     is_ours = name == MANIFEST or re.fullmatch(r"shard-\d{5,}\.\w+", name)
-    return bool(is_ours) and place(path).resolve().parent == place(folder).resolve()
+    return bool(is_ours) and is_same(as_path(path).parent, as_path(folder))

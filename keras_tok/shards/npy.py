@@ -9,11 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
-from keras_tok.storage.files import Place
+from keras_tok.shards.ids import MASK, ROWS_AT_ONCE, IdBatch
+from keras_tok.storage.paths import AnyPath
 
 
-def write(batches: Iterable[Rows], paths: list[Path], _: Sequence[str]) -> None:
+def write(batches: Iterable[IdBatch], paths: list[Path], _: Sequence[str]) -> None:
     with ExitStack() as stack:
         splits_file, *mask_files, ids_file = (stack.enter_context(open(p, "wb")) for p in paths)
 
@@ -41,13 +41,13 @@ def _write_header(file: BinaryIO, dtype: str, length: int) -> None:
     np.lib.format.write_array_header_1_0(file, header)
 
 
-def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:
-    place, dtype = (1, tf.uint8) if key == MASK else (-1, tf.int32)
+def read(shards: list[list[AnyPath]], key: str) -> tf.data.Dataset:
+    file, dtype = (1, tf.uint8) if key == MASK else (-1, tf.int32)
 
     def batches(paths: tf.Tensor, header_sizes: tf.Tensor) -> tf.data.Dataset:
         splits = tf.io.decode_raw(tf.io.read_file(paths[0]), tf.int64)[header_sizes[0] // 8 :]
-        ids = tf.io.decode_raw(tf.io.read_file(paths[place]), dtype)
-        ids = tf.cast(ids[header_sizes[place] // dtype.size :], tf.int32)
+        ids = tf.io.decode_raw(tf.io.read_file(paths[file]), dtype)
+        ids = tf.cast(ids[header_sizes[file] // dtype.size :], tf.int32)
 
         def batch(first: tf.Tensor) -> tf.RaggedTensor:
             edges = splits[first : first + ROWS_AT_ONCE + 1]
@@ -62,7 +62,7 @@ def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:
     return tf.data.Dataset.from_tensor_slices((names, header_sizes)).flat_map(unconverted(batches))
 
 
-def _header_size(path: Place) -> int:
+def _header_size(path: AnyPath) -> int:
     with path.open("rb") as file:
         np.lib.format.read_magic(file)
         np.lib.format.read_array_header_1_0(file)

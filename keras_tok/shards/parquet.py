@@ -1,6 +1,5 @@
 """Shards as Parquet: `token_ids`, a list of int32, any `assistant_mask`, and the kept columns."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -12,11 +11,11 @@ import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell, import_pyarrow
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.encoders import MASK, ROWS_AT_ONCE, Rows
-from keras_tok.storage.files import Place
+from keras_tok.shards.ids import MASK, ROWS_AT_ONCE, IdBatch
+from keras_tok.storage.paths import AnyPath
 
 
-def write(batches: Iterable[Rows], paths: list[Path], columns: Sequence[str]) -> None:
+def write(batches: Iterable[IdBatch], paths: list[Path], columns: Sequence[str]) -> None:
     """A shard is held whole, since a column's type can show late: null, then 1, then 1.5."""
     arrow = import_pyarrow("Parquet")
     ids, masks = [], []
@@ -61,15 +60,15 @@ def _no_one_type(name: str, error: Exception) -> ValueError:
     )
 
 
-def misfits(shards: list[list[Place]]) -> dict[int, Callable[[list[Path]], None]]:
+def misfits(shards: list[list[AnyPath]]) -> dict[int, Callable[[list[Path]], None]]:
     """Readers take a folder's types from its first file, where a column may be null throughout."""
     arrow = import_pyarrow("Parquet")
 
-    def schema_of(path: Place) -> Any:
+    def schema_of(path: AnyPath) -> Any:
         with path.open("rb") as file:
             return arrow.parquet.read_schema(file)
 
-    def rewrite(source: Place, paths: list[Path]) -> None:
+    def rewrite(source: AnyPath, paths: list[Path]) -> None:
         with source.open("rb") as file, open(paths[0], "wb") as target:
             try:
                 table = arrow.parquet.ParquetFile(file).read().cast(common)
@@ -81,16 +80,11 @@ def misfits(shards: list[list[Place]]) -> dict[int, Callable[[list[Path]], None]
     try:
         common = arrow.unify_schemas(schemas or [arrow.schema([])], promote_options="permissive")
     except arrow.ArrowException as error:
-        warnings.warn(
-            f"A kept column has types that do not fit together ({str(error)[:200]}), so the shards "
-            "have to be read one by one.",
-            stacklevel=2,
-        )
-        return {}
+        raise _no_one_type("a kept column", error) from None
     return {n: partial(rewrite, shards[n][0]) for n, own in enumerate(schemas) if own != common}
 
 
-def read(shards: list[list[Place]], key: str) -> tf.data.Dataset:
+def read(shards: list[list[AnyPath]], key: str) -> tf.data.Dataset:
     """TensorFlow has no op for Parquet, so this one is read in Python."""
     arrow = import_pyarrow("Parquet")
 

@@ -8,11 +8,10 @@ import tensorflow as tf
 
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.options import switch
-from keras_tok.shards.encoders import MASK
 from keras_tok.shards.files import Format, format_of
+from keras_tok.shards.ids import MASK
 from keras_tok.shards.manifest import MANIFEST, read_manifest
-from keras_tok.storage.files import PathLike, Place, place
-from keras_tok.storage.urls import Url
+from keras_tok.storage.paths import AnyPath, PathLike, as_path
 
 
 def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.Dataset:
@@ -27,7 +26,7 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
         folder: The shards, in any format, and their `manifest.json`.
         allow_unfinished: Read the shards that are there, though their run did not reach its end.
     """
-    folder = where if isinstance(where := place(folder), Url) else where.absolute()
+    folder = as_path(folder).absolute()
     if not (folder / MANIFEST).is_file():
         raise FileNotFoundError(
             f"{folder} has no {MANIFEST}. Pass the --output folder of `keras-tok encode`."
@@ -58,7 +57,7 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
     return rows.apply(tf.data.experimental.assert_cardinality(manifest.texts))
 
 
-def _downloaded(kind: Format, shards: list[list[Place]], key: str) -> tf.data.Dataset:
+def _downloaded(kind: Format, shards: list[list[AnyPath]], key: str) -> tf.data.Dataset:
     """For a store that TensorFlow's readers do not reach: one shard at a time, in Python."""
 
     def batches() -> Iterator[tf.RaggedTensor]:
@@ -83,4 +82,4 @@ def _rows(batch: tf.RaggedTensor) -> tf.data.Dataset:
     )
     parts = ([None, 1], tf.int64), ([None], batch.dtype), ([1], tf.int64)
     rows = tf.data.experimental.from_variant(slices, tuple(tf.TensorSpec(*part) for part in parts))
-    return rows.map(unconverted(lambda places, ids, length: ids))
+    return rows.map(unconverted(lambda indices, ids, length: ids))

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from keras_tok.spec import sentencepiece_messages
+from keras_tok.unicode.byte_level import BYTE_TOKENS
 
 SPACE_MARK = "▁"
 
@@ -251,7 +252,7 @@ class Bytes:
 
     @cached_property
     def tokens(self) -> Vocabulary:
-        return tuple(chr(byte) if byte < 0x80 else f"<0x{byte:02X}>" for byte in range(256))
+        return (*map(chr, range(0x80)), *BYTE_TOKENS[0x80:])
 
 
 @dataclass(frozen=True)
@@ -461,9 +462,7 @@ class Spec:
     max_length: int | None = None  # the model's longest input
     decoder_start_id: int | None = None  # what a seq2seq model's decoder is given first
     stop_ids: tuple[int, ...] = ()  # at which generation stops, as the model's files list them
-    chat_control_tokens: tuple[
-        str, ...
-    ] = ()  # added tokens that a message must not be able to type
+    chat_control_tokens: tuple[str, ...] = ()  # added tokens that a message may not type
     target: Target | None = None
     target_language: str | None = None  # the token for a translation's language
     # The keys of a `tokenizer_config.json` that an export writes back, each with its value as JSON.

@@ -9,6 +9,14 @@ from keras_tok.spec.roles import ROLE_OPTIONS, named_tokens, with_roles
 from keras_tok.spec.vocabulary import with_added_tokens
 
 TRIMMED = s.DecodeStrip(" ", 1000, 1000)  # as many spaces as RE2 can count
+BERT_SPLITTERS = (
+    s.SplitCharacters("whitespace", "removed"),
+    s.SplitCharacters("punctuation", "isolated"),
+)
+
+
+def bert_spec(model: s.WordPiece, cleaning: s.BertNormalize) -> s.Spec:
+    return s.Spec(model, (cleaning,), BERT_SPLITTERS, decoders=(s.DecodeWordPiece(),))
 
 
 def byte_level_spec(model: s.BytePair, split: s.Split | None = None) -> s.Spec:

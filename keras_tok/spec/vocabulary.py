@@ -1,6 +1,5 @@
 """Adds tokens to a Spec."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -46,17 +45,8 @@ def with_ordinary_tokens(
     """Strings become ordinary tokens, but one that is already added keeps its flags."""
     known = {added.token.content: added.token for added in spec.added}
     wanted = as_added_tokens(tokens, special=False, known=known, normalized=normalized)
-    if isinstance(tokens, Mapping):
-        try:
-            if isinstance(tokens, Counter):
-                raise ValueError("It is a Counter.")
-            return _with_stated_ids(spec, wanted, list(tokens.values()), aliases=False)
-        except ValueError as error:
-            warnings.warn(
-                f"The values of this dict cannot be ids, so its tokens get the next free ones. "
-                f"{error} Pass `list(tokens)` if that is meant.",
-                stacklevel=3,
-            )
+    if isinstance(tokens, Mapping) and not isinstance(tokens, Counter):  # whose values are no ids
+        return _with_stated_ids(spec, wanted, list(tokens.values()), aliases=False)
     return with_added_tokens(spec, wanted)
 
 

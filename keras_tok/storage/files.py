@@ -1,25 +1,19 @@
-"""Reads a tokenizer's files as people save them, within limits of size and depth."""
+"""Reads a tokenizer's files as people save them, alone or by name from a folder."""
 
 import json
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.spec.vocabulary import check_encodable
-from keras_tok.storage.urls import Url, opened
+from keras_tok.storage.paths import AnyPath, PathLike, as_path, is_folder, names_in, size_of
 
-PathLike = str | os.PathLike[str]
-Place = Path | Url
-
-# The largest published tokenizer files are about 40 MB, and nest about 8 deep.
+# The largest published tokenizer files are about 40 MB.
 MAX_FILE_BYTES = 256 * 2**20
-MAX_JSON_DEPTH = 64
 
 _OTHER_KINDS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the file itself. Run `git lfs pull`",
@@ -31,40 +25,52 @@ _OTHER_KINDS = {
     rb"\x1f\x8b\x08": "compressed with gzip. Unpack it first",
     rb"\x80[\x02-\x05]": "a pickle, which is never loaded. Pass the tokenizer's own files",
 }
-_SCHEME = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]+):/(/?)")
-_ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+# Below a folder's top, only more chat templates and keras-hub's files belong to its tokenizer.
+_SUBFOLDERS = ("additional_chat_templates", "assets/tokenizer")
 
 
-def url_in(path: PathLike) -> str | None:
-    """The URL, if it is one. `Path("gs://a")` has lost a slash, which is put back."""
-    text = (
-        str(path) if "://" in str(path) and not isinstance(path, os.DirEntry) else os.fspath(path)
-    )
-    match = _SCHEME.match(text)
-    if match is None or match[2]:
-        return text if match else None
-    from fsspec import available_protocols
+@dataclass(frozen=True)
+class Folder:
+    """The files of a folder, a URL or a hub repository. `fetch` may download the one it names."""
 
-    return text.replace(":/", "://", 1) if match[1] in available_protocols() else None
+    name: str
+    names: tuple[str, ...]
+    fetch: Callable[[str], AnyPath]
 
+    @classmethod
+    def at(cls, path: AnyPath) -> "Folder":
+        inner = [f"{sub}/{name}" for sub in _SUBFOLDERS for name in names_in(path / sub)]
+        names = names_in(path)
+        if not {"tokenizer_config.json", "tokenizer.json", "keras_tok.json"} & {*names}:
+            # A diffusion model has its tokenizers one level down, which an error can then name.
+            configs = (f"{name}/tokenizer_config.json" for name in names[:50])
+            inner += [name for name in configs if (path / name).is_file()]
+        return cls(str(path), (*names, *inner), path.joinpath)
 
-def place(path: PathLike) -> Place:
-    if isinstance(path, Url):
-        return path
-    return opened(url) if (url := url_in(path)) else Path(path).expanduser()
+    @property
+    def top_names(self) -> list[str]:
+        return [name for name in self.names if "/" not in name]
 
+    def find(self, name: str) -> AnyPath | None:
+        return self.fetch(name) if name in self.names else None
 
-def size_of(path: Place) -> int | None:
-    """None where it is not known before reading, as for a pipe."""
-    if isinstance(path, Url):
-        return path.size()
-    return path.stat().st_size if path.is_file() else None
+    def required(self, name: str) -> AnyPath:
+        if name not in self.names:
+            present = ", ".join(self.top_names[:12]) or "nothing"
+            raise FileNotFoundError(f"{self.name} has no {name}. It has {present}. Is it whole?")
+        return self.fetch(name)
+
+    def config(self, name: str) -> dict[str, Any]:
+        """Returns a JSON file's object. Only a file that does not exist counts as empty."""
+        document = read_json(path) if (path := self.find(name)) else {}
+        if not isinstance(document, dict):
+            raise ValueError(f"{path} should hold a JSON object. Download or copy it again.")
+        return document
 
 
 def read_bytes(path: PathLike) -> bytes:
-    is_huge = (size_of(place(path)) or 0) > MAX_FILE_BYTES
+    is_huge = (size_of(as_path(path)) or 0) > MAX_FILE_BYTES
     if is_huge or len(raw := first_bytes(path, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
         raise ValueError(
             f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB for a tokenizer file. "
@@ -74,11 +80,11 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def first_bytes(path: PathLike, count: int = 4096) -> bytes:
-    """Of a file that exists, is not empty and is not plainly of another kind."""
-    if not (path := place(path)).exists():
+    """Raises for a file that is missing, empty or plainly of another kind."""
+    if not (path := as_path(path)).exists():
         where = f" (looked from {Path.cwd()})" if isinstance(path, Path) else ""
         raise FileNotFoundError(f"{path} does not exist{where}.")
-    if path.is_dir():
+    if is_folder(path):
         raise IsADirectoryError(f"{path} is a folder. Pass a file in it, or use from_preset.")
     with path.open("rb") as file:
         raw = file.read(count)
@@ -116,10 +122,6 @@ def read_json(path: PathLike) -> Any:
 
 def parse_json(raw: bytes, where: object) -> Any:
     text = decode(raw, where)
-    if _depth(text.encode()) > MAX_JSON_DEPTH:
-        raise ValueError(
-            f"{where} is nested more than {MAX_JSON_DEPTH} deep, which no tokenizer file is."
-        )
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
@@ -129,6 +131,8 @@ def parse_json(raw: bytes, where: object) -> Any:
             f"{where}, line {error.lineno}, column {error.colno}: this is not valid JSON "
             f"({error.msg.removesuffix(' at')}). {advice}"
         ) from None
+    except RecursionError:
+        raise ValueError(f"{where} is nested too deeply for a tokenizer file.") from None
     except ValueError as error:
         raise ValueError(f"{where} holds a number that cannot be read: {error}") from None
     if _ESCAPED_SURROGATE.search(text):
@@ -136,21 +140,12 @@ def parse_json(raw: bytes, where: object) -> Any:
     return document
 
 
-def _depth(raw: bytes) -> int:
-    """How deep the brackets outside strings go. The parser recurses, so this is checked first."""
-    marks = np.frombuffer(_ESCAPE.sub(b"", raw).translate(None, _NOT_STRUCTURE), np.uint8)
-    quotes = marks == ord('"')
-    brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
-    steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
-    return int(np.cumsum(steps, dtype=np.int32).max(initial=0))
-
-
 @contextmanager
 def errors_in(where: object) -> Iterator[None]:
-    """Puts a place in front of the errors raised inside."""
+    """Puts a file's name in front of the errors raised inside."""
     try:
         yield
     except UnsupportedTokenizerError as error:
         raise UnsupportedTokenizerError(f"{where}: {error}") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{where}: {error}") from None

@@ -11,7 +11,8 @@ import tensorflow as tf
 from keras_tok.corpus.batches import batched
 from keras_tok.corpus.paths import expand_paths
 from keras_tok.corpus.progress import progress_bar
-from keras_tok.corpus.reading import read_texts
+from keras_tok.corpus.rows import ReadOptions
+from keras_tok.corpus.texts import text_batches
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.spec import AddedToken, Spec
 
@@ -48,7 +49,8 @@ class Corpus:
     def _texts(self) -> Iterator[bytes]:
         if self._paths is not None:
             for path in self._paths:
-                yield from read_texts(path, self._field)
+                for records in text_batches(path, ReadOptions(self._field)):
+                    yield from records.texts
         elif isinstance(self._data, tf.data.Dataset):
             for batch in _flat_batches(self._data).as_numpy_iterator():
                 yield from batch
@@ -64,7 +66,15 @@ class Job:
     special_tokens: tuple[AddedToken, ...]
     size_is_cap: bool = False
 
-    def too_small(self, least: int, why: str) -> ValueError:
+    def check_room(self, start: Iterable[str]) -> None:
+        if self.vocabulary_size < (least := len(set(start))):
+            raise self.too_small(least)
+
+    def check_filled(self, learned: int) -> None:
+        if learned < self.vocabulary_size and not self.size_is_cap:
+            raise self.too_large(learned)
+
+    def too_small(self, least: int, why: str = "the special tokens and the alphabet") -> ValueError:
         return ValueError(
             f"{'max_' * self.size_is_cap}vocabulary_size={self.vocabulary_size} is too small: "
             f"{why} need {least}. Pass at least {least}."

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from keras_tok.spec import Spec, WordPiece
+from keras_tok.spec import ByteLevel, BytePair, Spec, WordPiece
 from keras_tok.spec.vocabulary import with_added_tokens
 from keras_tok.training.corpus import Job, no_text
-from keras_tok.unicode.byte_level import BYTE_CHARACTERS
+from keras_tok.unicode.byte_level import BYTE_CHARACTERS, BYTE_TOKENS, UTF8_BYTES
 
 # A merge rewrites every word that holds its pair, so one huge word would make training quadratic.
 _LONGEST_WORD = 1000
@@ -23,8 +23,7 @@ def words(job: Job, blank: Spec) -> list[str]:
     if job.vocabulary_size <= len(first):
         raise job.too_small(len(first) + 1, "the special tokens and one word")
     tokens = list(dict.fromkeys([*first, *(word for word, _ in counts.most_common())]))
-    if job.vocabulary_size > len(tokens) and not job.size_is_cap:
-        raise job.too_large(len(tokens))
+    job.check_filled(len(tokens))
     return tokens[: job.vocabulary_size]
 
 
@@ -42,13 +41,22 @@ def word_pieces(job: Job, blank: Spec) -> list[str]:
     return merged(job, usable, start, model.continuing_prefix)[0]
 
 
-def byte_pairs(job: Job, blank: Spec) -> tuple[list[str], list[list[str]]]:
+def byte_pairs(
+    job: Job, blank: Spec, like: BytePair | None = None
+) -> tuple[list[str], list[list[str]]]:
+    """Returns tokens and merges. `like` gives the affixes, and whether bytes are the fallback."""
     import_trainers()
-    first = with_added_tokens(blank, job.special_tokens).vocabulary
-    # This alphabet does not depend on the data, so a hopeless size is refused before any reading.
-    start = [*map(str, first), *sorted(BYTE_CHARACTERS)]
-    _check_room(job, start)
-    return merged(job, short_words(job, blank), start)
+    like, by_byte = like or BytePair((), ()), ByteLevel() in blank.splitters
+    first = list(map(str, with_added_tokens(blank, job.special_tokens).vocabulary))
+    job.check_room([*first, *BYTE_CHARACTERS * by_byte])  # before any reading
+    counts = short_words(job, blank)
+    alphabet = sorted(BYTE_CHARACTERS if by_byte else set("".join(counts)))
+    if like.byte_fallback and not by_byte:  # only those that some text can need
+        first += [BYTE_TOKENS[b] for b in UTF8_BYTES if b >= 0x80 or chr(b) not in alphabet]
+    prefix, suffix = like.continuing_prefix, like.end_of_word_suffix
+    affixes = dict.fromkeys((before, after) for after in ("", suffix) for before in ("", prefix))
+    start = [before + character + after for before, after in affixes for character in alphabet]
+    return merged(job, counts, first + start, prefix, suffix)
 
 
 def short_words(job: Job, blank: Spec) -> Counter[str]:
@@ -72,16 +80,11 @@ def _count(job: Job, blank: Spec) -> tuple[list[str], Counter[str]]:
     return list(map(str, spec.vocabulary)), decoded
 
 
-def _check_room(job: Job, start: list[str]) -> None:
-    if job.vocabulary_size < len(set(start)):
-        raise job.too_small(len(set(start)), "the special tokens and the alphabet")
-
-
 def merged(
     job: Job, counts: dict[str, int], start: list[str], prefix: str = "", suffix: str = ""
 ) -> tuple[list[str], list[list[str]]]:
     """Grows the vocabulary `start` to its size, by joining the commonest pair again and again."""
-    _check_room(job, start)
+    job.check_room(start)
     # The trainer reserves memory for the size that it is given, and each merge uses up a character.
     size = min(job.vocabulary_size, len(start) + sum(map(len, counts)))
     trainer = import_trainers().trainers.BpeTrainer(
@@ -92,22 +95,20 @@ def merged(
         **({"end_of_word_suffix": suffix} if suffix else {}),
     )
     model = _learned("BPE", trainer, counts)
-    if len(model["vocab"]) < job.vocabulary_size and not job.size_is_cap:
-        raise job.too_large(len(model["vocab"]))
+    job.check_filled(len(model["vocab"]))
     return sorted(model["vocab"], key=model["vocab"].get), model["merges"]
 
 
 def scored_pieces(job: Job, counts: dict[str, int], start: list[str]) -> dict[str, float]:
     """A Unigram model's tokens with their scores, after those of `start`."""
-    _check_room(job, [*start, *set("".join(counts))])
+    job.check_room([*start, *set("".join(counts))])
     trainer = import_trainers().trainers.UnigramTrainer(
         vocab_size=min(job.vocabulary_size, 2**24),
         special_tokens=start,
         show_progress=sys.stderr.isatty(),
     )
     learned = dict(_learned("Unigram", trainer, counts)["vocab"])
-    if len(learned) < job.vocabulary_size and not job.size_is_cap:
-        raise job.too_large(len(learned))
+    job.check_filled(len(learned))
     return dict.fromkeys(start, 0.0) | learned
 
 

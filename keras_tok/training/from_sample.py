@@ -2,13 +2,13 @@
 
 import heapq
 import io
-import numbers
 import random
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from keras_tok.corpus.progress import clock
+from keras_tok.options import one_of, share, switch, whole_number
 from keras_tok.spec import Bytes, Normalizer, Spec
 from keras_tok.spec.vocabulary import with_added_tokens
 from keras_tok.training.corpus import Job, no_text
@@ -38,7 +38,11 @@ def sentence_pieces(
     `outside` are the tokens that the family adds beyond the proto. If `reserved`, the layer will
     find all of these in text, so they are cut out of what is learned from.
     """
-    _check(model_type, character_coverage, byte_fallback, sample_bytes)
+    one_of("model_type", model_type, _MODEL_TYPES)
+    switch("byte_fallback", byte_fallback)
+    whole_number("sample_bytes", sample_bytes, least=_PASSAGE_BYTES, most=None)
+    if share("character_coverage", character_coverage) < 0.98:
+        raise ValueError(f"`character_coverage` is {character_coverage}. Pass at least 0.98.")
     spec = Spec(Bytes(), normalizers)
     spec = with_added_tokens(spec, [*(symbols + outside if reserved else ()), *job.special_tokens])
     extra = (token.content for token in job.special_tokens if token.content not in outside)
@@ -63,7 +67,7 @@ def sentence_pieces(
     except RuntimeError as error:
         raise _explained(error, job, len(outside)) from None
     if size + len(outside) > job.vocabulary_size:
-        raise job.too_small(size + len(outside), "the special tokens and the alphabet")
+        raise job.too_small(size + len(outside))
     return proto
 
 
@@ -84,24 +88,13 @@ def _train(passages: list[bytes], symbols: tuple[str, ...], **settings: Any) -> 
     return proto.getvalue()
 
 
-def _check(model_type: Any, coverage: Any, byte_fallback: Any, sample_bytes: Any) -> None:
-    if model_type not in _MODEL_TYPES:
-        raise ValueError(f"`model_type` is {model_type!r}. Pass one of {', '.join(_MODEL_TYPES)}.")
-    if not isinstance(coverage, numbers.Real) or not 0.98 <= float(coverage) <= 1:
-        raise ValueError(f"`character_coverage` is {coverage!r}. Pass a number from 0.98 to 1.")
-    if not isinstance(byte_fallback, bool):
-        raise TypeError(f"`byte_fallback` is True or False, not {byte_fallback!r}.")
-    if not isinstance(sample_bytes, numbers.Integral) or int(sample_bytes) < _PASSAGE_BYTES:
-        raise ValueError(f"`sample_bytes` is {sample_bytes!r}. Pass at least {_PASSAGE_BYTES}.")
-
-
 def _sample(job: Job, spec: Spec, budget: int) -> list[bytes]:
-    """Each passage draws a lot, and the highest lots that fit the budget stay, in their order."""
-    lots = random.Random(0)
+    """Returns a reservoir sample of at most `budget` bytes, in the corpus's order."""
+    priorities = random.Random(0)
     kept: list[tuple[float, int, bytes]] = []
     size = 0
     for index, passage in enumerate(_passages(job, spec)):
-        heapq.heappush(kept, (lots.random(), index, passage))
+        heapq.heappush(kept, (priorities.random(), index, passage))
         size += len(passage)
         while size > budget:
             size -= len(heapq.heappop(kept)[2])
@@ -134,7 +127,7 @@ def _explained(error: RuntimeError, job: Job, outside: int) -> ValueError:
     if match := re.search(r"set it to a value <= (\d+)", str(error)):
         return job.too_large(int(match[1]) + outside)
     if match := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
-        return job.too_small(int(match[1]) + outside, "the special tokens and the alphabet")
+        return job.too_small(int(match[1]) + outside)
     if re.search(r"(sentences_|required_chars_)\.empty", str(error)):
         return no_text()
     return ValueError(f"sentencepiece could not train on this data: {error}")

@@ -15,11 +15,9 @@ from keras_tok.spec import sentencepiece_messages as pb
 from keras_tok.spec.sentencepiece_messages import Piece, TrainerSpec
 from keras_tok.training import from_counts
 from keras_tok.training.corpus import Job
-from keras_tok.unicode.byte_level import BYTE_CHARACTERS
+from keras_tok.unicode.byte_level import BYTE_TOKENS
 
-_BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 _ID_LISTS = ("leading_ids", "trailing_ids", "stop_ids")  # of the Spec
-_NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 
 
 def retrained(spec: s.Spec, job: Job) -> s.Spec:
@@ -79,12 +77,14 @@ def _learned_model(model: s.Model, job: Job, blank: s.Spec, first: list[str]) ->
         return replace(model, tokens=tuple(from_counts.word_pieces(job, blank)))
     if isinstance(model, s.SentencePiece):
         return _sentencepiece(model, job, blank, first)
+    if isinstance(model, s.BytePair) and not (model.merges == () and _is_for_ctc(blank)):
+        tokens, merges = from_counts.byte_pairs(job, blank, model)
+        ids = {token: index for index, token in enumerate(tokens)}
+        return replace(model, tokens=tuple(tokens), merges=tuple(ids[p] for m in merges for p in m))
     counts = from_counts.short_words(job, blank)
-    if isinstance(model, s.BytePair) and model.merges == () and _is_for_ctc(blank):
-        return replace(model, tokens=_characters(job, counts, first))
     if isinstance(model, s.BytePair):
-        return _byte_pair(model, job, counts, first, s.ByteLevel() in blank.splitters)
-    scores = from_counts.scored_pieces(job, counts, first + _BYTE_TOKENS * model.byte_fallback)
+        return replace(model, tokens=_characters(job, counts, first))
+    scores = from_counts.scored_pieces(job, counts, first + BYTE_TOKENS * model.byte_fallback)
     unknown = model.unknown_id
     unknown = None if unknown is None else first.index(str(model.tokens[unknown]))
     return replace(model, tokens=tuple(scores), scores=tuple(scores.values()), unknown_id=unknown)
@@ -96,26 +96,9 @@ def _is_for_ctc(spec: s.Spec) -> bool:
 
 def _characters(job: Job, counts: Counter[str], first: list[str]) -> tuple[str, ...]:
     tokens = tuple(dict.fromkeys([*first, *sorted(set("".join(counts)))]))
-    if len(tokens) > job.vocabulary_size:
-        raise job.too_small(len(tokens), "the special tokens and the characters")
-    if len(tokens) < job.vocabulary_size and not job.size_is_cap:
-        raise job.too_large(len(tokens))
+    job.check_room(tokens)
+    job.check_filled(len(tokens))
     return tokens
-
-
-def _byte_pair(
-    model: s.BytePair, job: Job, counts: Counter[str], first: list[str], by_byte: bool
-) -> s.BytePair:
-    prefix, suffix = model.continuing_prefix, model.end_of_word_suffix
-    alphabet = sorted(BYTE_CHARACTERS if by_byte else set("".join(counts)))
-    affixes = dict.fromkeys((before, after) for after in ("", suffix) for before in ("", prefix))
-    start = [before + character + after for before, after in affixes for character in alphabet]
-    if model.byte_fallback and not by_byte:  # only those that some text can need
-        spare = _NEVER_IN_UTF8 | {ord(character) for character in alphabet if character.isascii()}
-        start = [name for byte, name in enumerate(_BYTE_TOKENS) if byte not in spare] + start
-    tokens, merges = from_counts.merged(job, counts, first + start, prefix, suffix)
-    ids = {token: index for index, token in enumerate(tokens)}
-    return replace(model, tokens=tuple(tokens), merges=tuple(ids[p] for m in merges for p in m))
 
 
 def _sentencepiece(model: s.SentencePiece, job: Job, blank: s.Spec, first: list[str]) -> s.Model:
@@ -128,7 +111,7 @@ def _sentencepiece(model: s.SentencePiece, job: Job, blank: s.Spec, first: list[
         )
     types = {piece.piece: piece.type for piece in old.pieces}
     counts = from_counts.short_words(job, _as_the_trainer_splits(old, blank))
-    start = first + _BYTE_TOKENS * trainer.byte_fallback
+    start = first + BYTE_TOKENS * trainer.byte_fallback
     if trainer.model_type == TrainerSpec.UNIGRAM:
         scores = from_counts.scored_pieces(job, counts, start)
     else:

@@ -1,7 +1,10 @@
-"""GPT-2's spelling of bytes as printable characters."""
+"""Bytes as tokens: GPT-2's printable characters, and SentencePiece's `<0x41>`."""
 
 import codecs
 from itertools import accumulate, pairwise
+
+BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]  # those that a text can hold
 
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]

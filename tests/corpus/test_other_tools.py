@@ -9,9 +9,8 @@ from backports import zstd
 
 import keras_tok as kt
 from keras_tok.corpus.paths import expand_paths
-from keras_tok.corpus.reading import read_texts
 from tests.cli.harness import keras_tok, numbers_tokenizer
-from tests.formats.samples import file_with
+from tests.formats.samples import file_with, read_texts
 
 RESULTS = ["_day=1/part-1.txt", "part-0.txt"]
 MARKS = ["_SUCCESS", "_committed_1", "_common_metadata", "_temporary/0/part-0.txt", "a._COPYING_"]
@@ -46,8 +45,8 @@ def test_zstd_with_the_longest_window_is_read(tmp_path):
 
 
 @pytest.mark.parametrize("content", [b"a\0Hello!", "一二\n".encode("utf-16-le")])
-def test_wide_characters_without_a_mark_are_never_assumed_in_silence(content, tmp_path):
-    with pytest.warns(UserWarning, match="no byte-order mark.*--encoding"):
+def test_wide_characters_without_a_mark_are_never_guessed_at(content, tmp_path):
+    with pytest.raises(ValueError, match="a.txt, line 1: .*--encoding"):
         list(read_texts(str(file_with(tmp_path, "a.txt", content))))
 
 

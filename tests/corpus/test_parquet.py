@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from keras_tok.corpus.reading import read_texts
 from tests.cli.harness import keras_tok, manifest_of, numbers_tokenizer
+from tests.formats.samples import read_texts
 
 
 def parquet_file(folder, **columns):
@@ -26,14 +26,14 @@ def test_each_kind_of_text_column_is_read(kind, tmp_path):
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [
-        ({"text": ["a", "b", None]}, "'text' is null in row 3"),
-        ({"text": [1]}, "the column 'text' holds int64, not text"),
-        ({"body": ["a"]}, "there is no column 'text'. It has 'body'"),
-        ({"text": pa.array([b"\xff"]).view(pa.string())}, "this is cut off, damaged"),
+        ({"text": ["a", "b", None]}, ", row 3: 'text' is null"),
+        ({"text": [1]}, ", row 1: 'text' is 1, and a text is a string"),
+        ({"body": ["a"]}, ": there is no key 'text'. It has 'body'"),
+        ({"text": pa.array([b"\xff"]).view(pa.string())}, ": this is cut off, damaged"),
     ],
 )
 def test_a_column_that_is_not_all_text_is_named(columns, cause, tmp_path):
-    with pytest.raises(ValueError, match=f"a.parquet: {cause}"):
+    with pytest.raises(ValueError, match=f"a.parquet{cause}"):
         list(read_texts(parquet_file(tmp_path, **columns)))
 
 

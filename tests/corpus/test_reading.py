@@ -4,20 +4,21 @@ import gzip
 import io
 import json
 import lzma
+import random
 import tarfile
-import warnings
 
 import pyarrow
 import pytest
 
-from keras_tok.corpus import lines
+from keras_tok.corpus import text_files
 from keras_tok.corpus.batches import enlarged
 from keras_tok.corpus.paths import expand_paths
-from keras_tok.corpus.reading import read_batches, read_texts
+from keras_tok.corpus.rows import ReadOptions
+from keras_tok.corpus.texts import text_batches
 from tests.data import ROOT
-from tests.formats.samples import SAVED_AS, file_with
+from tests.formats.samples import SAVED_AS, file_with, read_texts
 
-TEXTS = ["plain", ' spaced; "quoted", é 😀 ', "one\u2028line\x85still\x0c", "two\nlines", "a\tb\0"]
+TEXTS = ["plain", ' spaced; "quoted", é 😀 ', "one\u2028line\x85still\x0c", "two\nlines", "a\tb"]
 
 
 def read(folder, name, content, field=None, **options):
@@ -43,7 +44,7 @@ def tar_archive():
     return written.getvalue()
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(holds NUL|begins like)")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 COMPRESSORS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress, ".zst": zstd}
 LONG_TSV = "id\ttext\n" + "1\tone\n" * 30_000
@@ -57,7 +58,7 @@ CLEAN = {
 
 
 @pytest.mark.parametrize("name", CLEAN)
-@pytest.mark.parametrize("how", SAVED_AS)
+@pytest.mark.parametrize("how", [how for how in SAVED_AS if "unmarked" not in how])
 def test_a_file_gives_the_same_texts_however_it_was_saved_named_or_packed(name, how, tmp_path):
     content, texts = CLEAN[name]
     raw = SAVED_AS[how](content)
@@ -84,9 +85,8 @@ def test_a_table_is_read_as_spreadsheets_write_it(content, tmp_path):
 
 
 @pytest.mark.parametrize("title", ["Reviews, 2024\n\n", "Text;;\n;;\n", "sep=;\n\n"])
-def test_a_title_above_the_header_is_skipped_and_pointed_out(title, tmp_path):
-    with pytest.warns(UserWarning, match="a.csv: the header is on line 3"):
-        assert read(tmp_path, "a.csv", title + table(";")) == TEXTS
+def test_a_title_above_the_header_is_skipped(title, tmp_path):
+    assert read(tmp_path, "a.csv", title + table(";")) == TEXTS
 
 
 @pytest.mark.parametrize(
@@ -127,30 +127,45 @@ def test_the_field_format_and_encoding_can_be_named(tmp_path):
     [
         ("a.txt", b"fine\n" * 30_000 + b"caf\xe9\n", "line 30001: this is not valid UTF-8"),
         ("a.txt", "a\nb".encode("utf-16")[:-1], "line 2: this is not valid UTF-16"),
-        ("a.txt.gz", gzip.compress(b"a\n" * 99)[:-9], "line 1: the gzip data is cut off"),
+        ("a.txt.gz", gzip.compress(b"a\n" * 99)[:-9], "line 1: the compressed data is cut off"),
         ("a.jsonl", '{"text": "a"}\n{"text": "b', "line 2: .* is not valid JSON"),
-        ("a.jsonl", '{"body": "a"}', "line 1: this object has no key 'text'. It has 'body'"),
+        ("a.jsonl", '{"body": "a"}', "line 1: there is no key 'text'. It has 'body'"),
         ("a.jsonl", '{"text": null}', "line 1: 'text' is null"),
         ("a.jsonl", '{"text": "\\ud83d"}', "line 1: .*surrogate"),
-        ("a.jsonl", "[" * 100_000, "line 1: .*too deeply nested"),
-        ("a.json", '[{"text": "a"}]', "line 1: this is a JSON list"),
+        ("a.jsonl", "[" * 100_000, "line 1: .*recursion"),
+        ("a.json", '["1", "a"]\n["2", "b"]', "line 2: a row is a list"),
         ("a.csv", "id,body\n1,a\n", "line 1: no header has a column 'text'"),
-        ("a.csv", "Text,TEXT\na,b\n", "line 1: 2 columns are named 'text'"),
+        ("a.csv", "Text,TEXT\na,b\n", "line 2: 2 columns are named 'text'"),
+        ("a.csv", "text,text\na,b\n", "line 2: 2 columns are named 'text'"),
         ("a.csv", "id,text\n1,a\n2,b, c\n", "line 3: this row has 3 cells, and the header has 2"),
         ("a.csv", "text,id\na\nb,1\n", "line 2: this row has 1 cells"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "line 2: a quote in this row is not closed"),
         ("a", b"PAR1\x15\x04", "is not text, but Parquet"),
         ("a.tar.gz", tar_archive(), "is not text, but a tar archive"),
-        ("a.txt", bz2.compress(b"a"), "is not text, but compressed with bzip2"),
         ("a.txt.bz2", bz2.compress(b"a")[:-9], "line 1: the compressed data is cut off"),
         ("a.txt.xz", lzma.compress(b"a")[:-9], "line 1: the compressed data is cut off"),
         ("a.txt.zst", zstd(b"a\n" * 99)[:-3], "line 1: the compressed data is cut off"),
-        ("a.txt.zst", b"plain", "line 1: the compressed data is cut off or damaged"),
         ("a.csv", "id,text,note\n1,a,x\n2,b,c,\n", "line 3: this row has 4 cells"),
         ("a.tsv", LONG_TSV + '1\t"a\n2\tb"\n', "line 30002: .*joins 2 lines.*plain-tsv"),
         ("a.jsonl", '{"text": "a"},{"text": "b"}', "line 1: .* is not valid JSON"),
+        ("a.txt", "a\nb\0", "line 2: this holds NUL.*--encoding"),
+        ("a.tsv", 'text\n"a\nb"\n', "line 2: .*joins 2 lines.*plain-tsv"),
+        ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n', "line 2: .*joins 2 lines.*plain-tsv"),
+        ("a.tsv", 'id\ttext\n1\t"if a:\n\tb"\n', "line 2: .*--input-format tsv"),
+        ("a.csv", "text\na\ntext\nb\n", "line 3: this line can be a header again"),
+        ("a.csv", "word,text\na,b\nText,Word\nc,d\n", "line 3: this line can be a header again"),
+        ("a.csv", "id,text\n1,a\n2,b,\n", "line 3: this row has 3 cells"),
+        (
+            "a.csv",
+            "Dataset:,Text\nid,text\n1,hello\n",
+            "line 2: this can be the header, but line 1",
+        ),
+        ("a.csv", "1,hello\n2,text\n3,b\n", "line 2: this can be the header, but line 1"),
+        ("a.csv", "first\ntext\nlast\n", "line 2: this can be the header, but line 1"),
+        ("a.csv", "text\nimage,text\na,b\n", "line 2: this can be the header, but line 1"),
+        ("a", "My title\nid,text\n1,hello\n", "line 2: this can be a table's header, or text"),
     ],
-    ids=range(24),
+    ids=lambda value: str(value)[:12],
 )
 def test_a_broken_or_ambiguous_file_is_named_with_its_line(name, content, cause, tmp_path):
     with pytest.raises(ValueError, match=f"{name},? {cause}"):
@@ -158,7 +173,7 @@ def test_a_broken_or_ambiguous_file_is_named_with_its_line(name, content, cause,
 
 
 def test_an_endless_line_is_refused_without_being_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(text_files, "MAX_LINE_CHARACTERS", 100)
     with pytest.raises(ValueError, match="line 2: this line is over"):
         read(tmp_path, "a.txt", "short\n" + "long" * 100_000)
 
@@ -177,25 +192,21 @@ def test_a_folder_means_its_files_but_not_the_hidden_ones(tmp_path):
     paths = [str(file_with(tmp_path / "[a]", name, "x")) for name in ("a", ".b")]
     deeper = str(file_with(tmp_path / "[a]" / "deeper", "c", "x"))
     assert expand_paths(tmp_path / "[a]") == [paths[0], deeper]
-    with pytest.warns(UserWarning, match="the folder .*deeper, which is not read"):
-        assert expand_paths(tmp_path / "*" / "*") == paths[:1]
+    assert expand_paths(tmp_path / "*" / "*") == [paths[0], deeper]
 
 
-@pytest.mark.filterwarnings("ignore:.*taken for a title")
 @pytest.mark.parametrize(
     ("name", "content", "texts"),
     [
         ("a.csv", "text\na\nb; text; c\n", ["a", "b; text; c"]),
         ("a.csv", "text\na\nc, text\na, b\n", ["a", "c, text", "a, b"]),
-        ("a.csv", "Export;Text;2024\n\nid;label;text\n1;pos;hello\n", ["hello"]),
+        ("a.csv", "Export;Text;2024;v1\n\nid;label;text\n1;pos;hello\n", ["hello"]),
         ("a.csv", "Type,Text\ntext,hello\nimage,a cat\n", ["hello", "a cat"]),
         ("a.tsv", "id\ttext\nx\tfoo,text\ny\tb\n", ["foo,text", "b"]),
         ("a.csv", 'id;text\nx;"a,text,b"\n', ["a,text,b"]),
         ("a.csv", "Reviews, text\nid,kind,text\n1,a,hello\n", ["hello"]),
-        ("a.csv", "Dataset:,Text\nid,text\n1,hello\n", ["hello"]),
         ("a.csv", "id,Text,kind\n1,hello,text\n", ["hello"]),
         ("a.csv", "label,text\npos,text\nneg,b\n", ["text", "b"]),
-        ("unnamed", "My title\nid,text\n1,hello\n", ["hello"]),
         ("unnamed", "Use\nid,text\nas columns\n", ["Use", "id,text", "as columns"]),
         ("a.txt", "My title\nid,text\n1,hello\n", ["My title", "id,text", "1,hello"]),
     ],
@@ -219,41 +230,50 @@ MISREAD = json.loads((ROOT / "tests/corpus/awkward_files.json").read_bytes())["f
 
 @pytest.mark.parametrize("case", MISREAD, ids=lambda case: case["name"])
 def test_an_awkward_file_gives_its_texts_or_a_message_that_names_it(case, tmp_path):
-    with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always")
-        try:
-            texts = read(tmp_path, case["name"], case["content"].encode(case["encoding"]))
-            messages = [str(warning.message) for warning in warned]
-        except ValueError as error:
-            texts, messages = None, [str(error)]
-    is_named = any(case["name"] in message for message in messages)
-    assert texts == case["right"] or (case["message_will_do"] and is_named)
+    try:
+        texts = read(tmp_path, case["name"], case["content"].encode(case["encoding"]))
+    except ValueError as error:
+        assert case["name"] in str(error) and (case["message_will_do"] or not case["right"])
+    else:
+        assert texts == case["right"]
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "texts", "warning"),
+    ("name", "content", "texts"),
     [
-        ("a", json.dumps({"id": "x" * 72_000, "text": "a"}), ["a"], "as jsonl.*--input-format"),
-        ("a.txt", "id,text\n1,a", ["a"], "as csv.*--input-format"),
-        ("a.txt", '{"id": 1}', ['{"id": 1}'], "like JSON, and is read as text"),
-        ("a.txt", "a\nb\0", ["a", "b\0"], "NUL.*--encoding"),
-        ("a.tsv", 'text\n"a" b\n', ['"a" b'], "plain text.*--input-format plain-tsv"),
-        ("a.tsv", 'text\n"a\nb"\n', ["a\nb"], "joins 2 lines.*--input-format plain-tsv"),
-        ("a.csv", "text\na\ntext\nb\n", ["a", "text", "b"], "line 3: .*repeats the header"),
-        ("a.csv", "text,id\na,1,\n", ["a"], "more empty cells"),
-        ("a.csv", "id,text\n1, a\n2, b,\n", [" a", " b"], "line 3: .*more empty cells"),
-        ("a.tsv", "text\tid\na\t1\nb\t2\t\n", ["a", "b"], "line 3: .*more empty cells"),
-        ("a.csv", "word,text\na,b\nText,Word\nc,d\n", ["b", "Word", "d"], "read as a text"),
-        ("a.csv", "id,text\n1,a\ntext,id\nb,2\n", ["a", "b"], "line 3: .*another order"),
-        ("a.tsv", 'id\ttext\n1\t"if a:\n\tb"\n', ["if a:\n\tb"], "--input-format tsv"),
-        ("a.md", '{"a": 1} is an object', ['{"a": 1} is an object'], "is read as text"),
+        ("a", json.dumps({"id": "x" * 72_000, "text": "a"}), ["a"]),
+        ("a.txt", "id,text\n1,a", ["id,text", "1,a"]),
+        ("a.txt", '{"text": "a"}', ['{"text": "a"}']),
+        ("a.md", '{"a": 1} is an object', ['{"a": 1} is an object']),
+        ("a.tsv", 'text\n"a" b\n', ['"a" b']),
+        ("a.csv", "text,id\na,1,\n", ["a"]),
+        ("a.tsv", "text\tid\na\t1\nb\t2\t\n", ["a", "b"]),
+        ("a.csv", "id,text\n1,a\ntext,id\nb,2\n", ["a", "b"]),
+        ("a.json", '[{"text": "a"},\n "b"]', ["a", "b"]),
+        ("a.txt", bz2.compress(b"a"), ["a"]),
     ],
-    ids=range(14),
+    ids=range(10),
 )
-def test_what_is_taken_from_the_content_is_said_once(name, content, texts, warning, tmp_path):
-    with pytest.warns(UserWarning, match=warning) as warned:
-        assert read(tmp_path, name, content) == texts
-    assert len(warned) == 1
+def test_the_name_decides_the_format_and_else_the_content(name, content, texts, tmp_path):
+    assert read(tmp_path, name, content) == texts
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_json_gives_its_texts_and_lines_wherever_a_block_ends(seed, tmp_path, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(text_files, "_BLOCK", rng.randrange(8, 200))
+    texts = ["".join(rng.choices('a é😀"\n\\', k=rng.randrange(40))) for _ in range(200)]
+    rows = [{"n": rng.random(), "text": text} for text in texts]
+    lines = "".join(json.dumps(row) + rng.choice(["\n", "\n", "\r\n", "\n\n"]) for row in rows)
+    for content in (lines, json.dumps(rows), json.dumps(rows, indent=1, ensure_ascii=False)):
+        assert read(tmp_path, "a.json", gzip.compress(content.encode())) == texts
+    with pytest.raises(ValueError, match=f"line {lines.count(chr(10)) + 1}: 'text' is 5"):
+        read(tmp_path, "a.json", lines + '{"text": 5}\n' + lines)
+
+
+def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone(tmp_path):
+    assert read(tmp_path, "a.csv", "text\n" + "a" * 200_000) == ["a" * 200_000]
+    assert csv.field_size_limit() == 131_072
 
 
 @pytest.mark.filterwarnings("error")
@@ -265,6 +285,7 @@ def test_the_flags_that_the_messages_name_settle_the_matter(tmp_path):
     assert late[-3:] == ["one", '"a', 'b"']
     assert read(tmp_path, "a.tsv", 'text\n"a\nb"\n', input_format="tsv") == ["a\nb"]
     assert read(tmp_path, "a.tsv", 'id\ttext\n1\t"a\nb\tc"\n', input_format="tsv") == ["a\nb\tc"]
+    assert read(tmp_path, "a.txt", "a\0b", encoding="utf-8") == ["a\0b"]
     assert read(tmp_path, "a.csv", 'text\na\n"image,text"\n') == ["a", "image,text"]
 
 
@@ -282,11 +303,11 @@ def test_other_columns_are_kept_beside_each_text(name, tmp_path):
         "a.csv": "ID,text\n1,a\n\ufefftext,id\nb,2",
     }
     path = str(file_with(tmp_path, name, content[name]))
-    assert list(enlarged(read_batches(path, keep=["id", "text"]))) == [
-        ([b"a", b"b"], [("1", "a"), ("2", "b")])
+    assert list(enlarged(text_batches(path, ReadOptions(keep=["id", "text"])))) == [
+        ([b"a", b"b"], [("1", "a"), ("2", "b")], [])
     ]
-    with pytest.raises(ValueError, match="line 1: .* no .* 'label'.*--keep"):
-        list(read_batches(path, keep=["label"]))
+    with pytest.raises(ValueError, match="line [12]: .* no .* 'label'.*--keep"):
+        list(text_batches(path, ReadOptions(keep=["label"])))
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
@@ -310,10 +331,13 @@ def test_a_folder_counts_once_however_many_links_lead_to_it(tmp_path):
     assert expand_paths(tmp_path) == [path]
 
 
-def test_a_readme_among_the_files_is_pointed_out(tmp_path):
-    paths = [str(file_with(tmp_path, name, "x")) for name in ("README.md", "a.jsonl")]
-    with pytest.warns(UserWarning, match="README.md is read too"):
-        assert expand_paths(tmp_path) == paths
+@pytest.mark.parametrize("name", ["a.jsonl", "a.txt"])
+def test_a_readme_is_not_part_of_a_dataset_but_is_one_of_a_manuals_pages(name, tmp_path):
+    readme, _, data = [str(file_with(tmp_path, n, "x")) for n in ("README.md", "LICENSE", name)]
+    assert expand_paths(tmp_path) == expand_paths(tmp_path / "*") == [data]
+    assert expand_paths(readme) == expand_paths(tmp_path / "*.md") == [readme]
+    page = str(file_with(tmp_path, "b.md", "x"))
+    assert expand_paths(tmp_path) == [readme, data, page]
 
 
 def test_the_output_is_left_out_where_a_shell_expanded_the_glob(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 
 import keras_tok as kt
 from keras_tok.corpus.conversations import conversation_batches
+from keras_tok.corpus.rows import ReadOptions
 from tests.formats.samples import file_with
 
 Q, A, B = (
@@ -128,7 +129,7 @@ def test_an_array_on_one_line_is_not_held_whole(tmp_path):
     text = json.dumps([{"prompt": "a" * 10**4, "completion": "b"}] * 3000)
     path = file_with(tmp_path, "a.json", text)
     tracemalloc.start()
-    count = sum(len(batch.texts) for batch in conversation_batches(str(path)))
+    count = sum(len(batch.texts) for batch in conversation_batches(str(path), ReadOptions()))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert count == 3000 and peak < len(text) / 4

@@ -8,6 +8,8 @@ from functools import cache
 import sentencepiece
 import tokenizers
 
+from keras_tok.corpus.rows import ReadOptions
+from keras_tok.corpus.texts import text_batches
 from keras_tok.spec.known_patterns import TEKKEN_PATTERN
 from tests.data import HARD_TEXTS
 
@@ -122,3 +124,8 @@ def tekken_json():
         "version": "v3",
     }
     return {"vocab": vocabulary, "config": config}
+
+
+def read_texts(path, field=None, **options):
+    batches = text_batches(str(path), ReadOptions(field, **options))
+    return [text for batch in batches for text in batch.texts]

@@ -9,10 +9,10 @@ import random
 import pytest
 
 import keras_tok as kt
-from keras_tok.corpus.reading import read_texts
 from keras_tok.formats.saved import spec_document
 from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
 from tests.formats import samples
+from tests.formats.samples import read_texts
 from tests.random_text import SEED_FACTOR
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,7 +1,6 @@
 """The tokenizer within a GGUF model."""
 
 import os
-import sys
 
 import fsspec
 import gguf
@@ -11,9 +10,8 @@ import tokenizers
 import transformers
 
 import keras_tok as kt
-from keras_tok.formats.gguf import metadata
 from keras_tok.formats.gguf.splitting import SPLITTINGS
-from keras_tok.patterns import check_pattern
+from keras_tok.patterns.classes import check_pattern
 from keras_tok.spec import Pattern
 from keras_tok.spec.sentencepiece_messages import ModelProto
 from tests.data import llama_cpp_cases, shared_path
@@ -99,13 +97,12 @@ def test_every_splitting_rule_can_be_run():
         assert tokenizers.Regex(text)
 
 
-def test_only_the_head_of_a_large_model_is_read(tmp_path, monkeypatch):
+def test_only_the_head_of_a_large_model_is_read(tmp_path):
     path = written(tmp_path / "m-Q4_K_M-00001-of-00002.gguf", BYTE_PAIRS)
     fsspec.filesystem("memory").pipe("/gguf/m.gguf", path.read_bytes() + bytes(2**20))
     os.truncate(path, 2**36)
     for name in ("m-Q4_K_M-00002-of-00002.gguf", "mmproj-m-f16.gguf", "m-Q8_0.gguf"):
         written(tmp_path / name, {})
-    monkeypatch.setattr(metadata, "_FIRST_FETCH", 100)
     for source in (tmp_path, "memory://gguf"):
         assert kt.Tokenizer.from_preset(source).get_vocabulary() == TOKENS
     written(tmp_path / "other-Q8_0.gguf", {})
@@ -138,13 +135,6 @@ def test_a_file_that_is_cut_anywhere_is_called_so(tmp_path):
         os.truncate(path, size)
         with pytest.raises(ValueError, match="a.gguf: this GGUF file is cut off"):
             kt.Tokenizer.from_file(path)
-
-
-def test_without_the_package_the_message_names_the_extra(tmp_path, monkeypatch):
-    path = written(tmp_path / "a.gguf", BYTE_PAIRS)
-    monkeypatch.setitem(sys.modules, "gguf", None)
-    with pytest.raises(ImportError, match=r"keras-tok\[gguf\]"):
-        kt.Tokenizer.from_file(path)
 
 
 @pytest.mark.parametrize(

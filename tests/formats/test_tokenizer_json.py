@@ -51,8 +51,7 @@ def test_thousands_of_added_tokens_are_numbered_as_tokenizers_numbers_them(tmp_p
         {"id": 9000 - number, "content": f"<{number}>", "special": number % 2 == 0, **flags}
         for number in range(3000)
     ]
-    with pytest.warns(UserWarning, match="'<0>' has id 11, not the stated 9000"):
-        tokenizer = load(document, tmp_path)
+    tokenizer = load(document, tmp_path)
     text = "the <0>cats<2999> <17><170> <3000>"
     reference = tokenizers.Tokenizer.from_str(json.dumps(document))
     assert tokenizer(text).numpy().tolist() == reference.encode(text, add_special_tokens=False).ids

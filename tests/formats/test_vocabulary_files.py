@@ -60,7 +60,7 @@ def test_a_merge_may_begin_with_a_hash_and_a_repeated_one_ranks_last():
         ("vocab.json", '{"\\ud800": 0}', "lone surrogate"),
         ("vocab.json", "{}", "no tokens"),
         ("vocab.json", json.dumps({"model": {"vocab": {}}}), "Tokenizer.from_file"),
-        ("vocab.json", "[" * 100_000, "nested more than 64 deep"),
+        ("vocab.json", "[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: str(value)[:20],
 )

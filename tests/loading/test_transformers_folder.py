@@ -59,12 +59,9 @@ def test_the_longest_input_is_known_where_it_is_stated(stated, length, tmp_path)
     assert load(tmp_path, {"model_max_length": stated}).max_length == length
 
 
-def test_a_longest_input_that_is_no_number_is_not_dropped_in_silence(tmp_path):
-    with pytest.warns(UserWarning, match="`model_max_length` is '77'"):
-        assert load(tmp_path, {"model_max_length": "77"}).max_length is None
-    files = {"sentence_bert_config.json": {"max_seq_length": "256"}}
-    with pytest.warns(UserWarning, match="`max_seq_length` is '256'"):
-        assert load(tmp_path, {"model_max_length": 77}, files=files).max_length == 77
+def test_a_longest_input_that_is_no_number_is_refused(tmp_path):
+    with pytest.raises(ValueError, match='model_max_length should be a whole number, but is "77"'):
+        load(tmp_path, {"model_max_length": "77"})
 
 
 def test_a_config_that_contradicts_its_file_is_named_and_not_followed(tmp_path):
@@ -94,9 +91,9 @@ def test_capitals_of_any_script_show_a_cased_vocabulary(tmp_path):
     assert plain(kt.Tokenizer.from_preset(write(tmp_path, {"vocab.txt": tokens}))("Москва")) == [11]
 
 
-def test_a_script_without_case_that_lowercasing_would_decompose_is_pointed_out(tmp_path):
+def test_a_script_without_case_that_lowercasing_would_decompose_needs_the_option(tmp_path):
     tokens = "\n".join([*samples.BERT_TOKENS, "한국", "서울"])
-    with pytest.warns(UserWarning, match="3 of its tokens cannot occur"):
+    with pytest.raises(ValueError, match="3 of its tokens cannot occur"):
         kt.Tokenizer.from_preset(write(tmp_path, {"vocab.txt": tokens}))
     assert plain(kt.Tokenizer.from_preset(tmp_path, lowercase=False)("서울")) == [12]
 
@@ -151,14 +148,10 @@ def test_cls_and_sep_answer_where_transformers_do(name):
     assert ours.max_length == theirs.model_max_length
 
 
-@pytest.mark.parametrize(
-    ("config", "warning"),
-    [({"chat_template": [1]}, "without a chat template"), ({"truncation_side": "Right"}, "right")],
-)
-def test_a_slip_in_a_key_that_bare_ids_do_not_need_only_warns(config, warning, tmp_path):
-    with pytest.warns(UserWarning, match=warning):
-        tokenizer = load(tmp_path, config)
-    assert tokenizer.token_to_id("cat") == 6 and tokenizer.chat_template is None
+@pytest.mark.parametrize("config", [{"chat_template": [1]}, {"truncation_side": "Right"}], ids=str)
+def test_a_slip_in_a_key_is_refused_by_name(config, tmp_path):
+    with pytest.raises(ValueError, match=f"tokenizer_config.json: .*{next(iter(config))}"):
+        load(tmp_path, config)
 
 
 def test_a_key_for_the_hub_does_not_become_a_token(tmp_path):
@@ -260,8 +253,7 @@ def test_sentence_transformers_lowercases_before_a_cased_tokenizer(tmp_path):
 
 def test_generation_stops_at_the_end_token_and_at_those_that_the_model_lists(tmp_path):
     files = {"generation_config.json": {"eos_token_id": [6, 3, 99]}}
-    with pytest.warns(UserWarning, match="`eos_token_id` has 99"):
-        tokenizer = load(tmp_path / "model", {}, files=files)
+    tokenizer = load(tmp_path / "model", {}, files=files)
     tokenizer.export_to_transformers(tmp_path / "out")
     copies = tokenizer, copy.deepcopy(tokenizer), kt.Tokenizer.from_preset(tmp_path / "out")
     assert [each.stop_token_ids for each in copies] == [[3, 6]] * 3
@@ -291,7 +283,6 @@ def test_the_language_of_the_config_stands_in_the_template(config, row, tmp_path
     "config",
     [
         {"auto_map": {"AutoTokenizer": ["a.B", None]}},
-        {"clean_up_tokenization_spaces": True},
         {"fix_mistral_regex": True},
         {"src_lang": "xx"},
         {"tgt_lang": "xx"},
@@ -314,8 +305,7 @@ def test_a_model_without_an_input_for_segments_gets_none(tmp_path):
 @pytest.mark.network
 def test_siglip_drops_all_punctuation_as_it_was_trained():
     name, texts = "google/siglip-base-patch16-224", ["and/or", "A <b> c_d, / E."]
-    with pytest.warns(UserWarning, match="clean_up"):
-        ours = kt.Tokenizer.from_preset(f"hf://{name}")
+    ours = kt.Tokenizer.from_preset(f"hf://{name}")
     theirs = transformers.AutoTokenizer.from_pretrained(name)
     with untraced():
         assert plain(ours(texts)) == theirs(texts, add_special_tokens=False)["input_ids"]

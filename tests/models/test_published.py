@@ -9,7 +9,7 @@ from tests.data import CORPORA, HARD_TEXTS, SHARED, corpus, llama_cpp_cases, sha
 
 pytestmark = [
     pytest.mark.wide,
-    pytest.mark.filterwarnings("ignore:The BPE vocabulary has no unknown token"),
+    pytest.mark.filterwarnings("error::UserWarning"),
 ]
 
 # BERT's two cased files differ from the uncased one only in their words and one switch.

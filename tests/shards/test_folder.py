@@ -2,10 +2,12 @@ import fcntl
 import os
 import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
 
 import keras_tok as kt
+from keras_tok.storage.publishing import staged
 from tests.cli.harness import (
     COMMAND,
     as_lines,
@@ -65,9 +67,16 @@ def test_a_killed_run_resumes_without_losing_or_repeating_a_text(arguments, outp
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 @pytest.mark.parametrize("kind", FORMATS)
-def test_a_full_disk_is_a_clear_error_and_leaves_no_partial_shard(kind, arguments, output):
-    output.mkdir()
-    (output / ".writing-0").symlink_to("/dev/full")
+def test_a_full_disk_is_a_clear_error_and_leaves_no_partial_shard(
+    kind, arguments, output, monkeypatch
+):
+    @contextmanager
+    def on_a_full_disk(*args, **kwargs):
+        with staged(*args, **kwargs) as stage:
+            (stage / f"shard-00000.{kind}").symlink_to("/dev/full")
+            yield stage
+
+    monkeypatch.setattr("keras_tok.shards.folder.staged", on_a_full_disk)
     done = keras_tok(*arguments, "--format", kind, stdin=as_lines(ROWS))
     assert done.status == 1
     assert "No space left on device. The disk is full" in done.err

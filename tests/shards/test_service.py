@@ -8,8 +8,8 @@ import tensorflow as tf
 
 import keras_tok as kt
 from examples import data_service
+from keras_tok.cli import encoders
 from keras_tok.corpus.batches import Records
-from keras_tok.shards import encoders
 from tests.cli.harness import (
     as_lines,
     keras_tok,

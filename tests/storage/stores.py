@@ -2,6 +2,7 @@
 
 import io
 import json
+from pathlib import Path
 
 import fsspec
 import pandas as pd
@@ -9,7 +10,6 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from keras_tok.storage.urls import Url
 from tests.cli.harness import as_lines, keras_tok, numbered_rows, numbers_tokenizer
 from tests.formats import samples
 from tests.layers.small import plain, untraced
@@ -64,13 +64,16 @@ def test_an_interrupted_run_is_unfinished_and_resumes(bucket, kind, tmp_path, mo
     command = ["encode", tokenizer, "--output", f"{bucket}/ids", "--format", kind]
     command += ["--shard-size", "0.0006", "--input"]
 
-    def cut_short(url, source):
-        url.write_bytes(source.read_bytes()[: None if "00000" in url.name else 5])
-        if "00000" not in url.name:
+    def cut_short(source, path):
+        is_whole = "00000" in path or "manifest" in path
+        fsspec.url_to_fs(bucket)[0].pipe_file(
+            path, Path(source).read_bytes()[: None if is_whole else 5]
+        )
+        if not is_whole:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Url, "upload", cut_short)
+        patch.setattr(fsspec.url_to_fs(bucket)[0], "put_file", cut_short)
         assert keras_tok(*command, f"{bucket}/in").status == 130
     with pytest.raises(ValueError, match="is unfinished"):
         kt.read_shards(f"{bucket}/ids")
@@ -97,3 +100,22 @@ def test_a_run_reads_parquet_and_leaves_its_own_output_out(bucket, tmp_path):
     assert [keras_tok(*command).status for _ in range(2)] == [0, 0]
     with fsspec.open(f"{bucket}/manifest.json") as file:
         assert json.load(file)["texts"] == 2
+
+
+def test_a_bracket_in_a_path_is_no_glob(bucket, tmp_path):
+    system, path = fsspec.url_to_fs(bucket)
+    system.pipe_file(f"{path}/out[1]/shard-00000.jsonl", b"foreign")
+    command = ["encode", numbers_tokenizer(tmp_path, 9), "--input", f"{bucket}/in[1]", "--output"]
+    system.pipe_file(f"{path}/in[1]/a.txt", b"1 2")
+    assert "has shards but no manifest" in keras_tok(*command, f"{bucket}/out[1]").err
+    assert system.cat_file(f"{path}/out[1]/shard-00000.jsonl") == b"foreign"
+    assert [keras_tok(*command, f"{bucket}/out[2]").status for _ in range(2)] == [0, 0]
+    assert list(map(plain, kt.read_shards(f"{bucket}/out[2]"))) == [[1, 2]]
+
+    tokenizer = kt.WordTokenizer(["<unk>", "a"], chat_template="{{ 1 }}")
+    for name in ("run1", "run[1]"):
+        system.pipe_file(f"{path}/{name}/additional_chat_templates/old.jinja", b"old")
+    for save in (tokenizer.export_to_transformers, tokenizer.save_to_preset):
+        save(f"{bucket}/run[1]")
+        assert kt.Tokenizer.from_preset(f"{bucket}/run[1]").chat_template == "{{ 1 }}"
+    assert system.exists(f"{path}/run1/additional_chat_templates/old.jinja")

@@ -133,7 +133,7 @@ def test_the_sample_keeps_to_its_size_and_draws_from_the_whole_corpus():
         (kt.WordTokenizer, {"data": tf.data.Dataset.range(3)}, "Select the text first"),
         (kt.WordTokenizer, {"data": ["a"], "lower": True}, "no option `lower`.*lowercase"),
         (kt.WordTokenizer, {"data": ["a"], "output_dtype": "int8"}, "output_dtype"),
-        (kt.SentencePieceTokenizer, {"data": ["a"], "model_type": "BPE"}, "unigram, bpe"),
+        (kt.SentencePieceTokenizer, {"data": ["a"], "model_type": "BPE"}, "'unigram', 'bpe'"),
         (kt.SentencePieceTokenizer, {"data": ["", " "]}, "no text to learn from"),
         (kt.ByteTokenizer, {"data": ["a"]}, "no vocabulary to learn"),
     ],

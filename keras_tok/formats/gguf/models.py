@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from keras_tok import spec as s
+from keras_tok.formats.fields import Field
 from keras_tok.formats.gguf.splitting import SPLITTINGS
 from keras_tok.formats.merges import merge_ids
-from keras_tok.formats.nodes import Node
+from keras_tok.spec.recipes import bert_spec
 from keras_tok.spec.sentencepiece_messages import ModelProto, Piece, TrainerSpec
+from keras_tok.unicode.byte_level import BYTE_TOKENS, UTF8_BYTES
 
-_BYTE_NAMES = {f"<0x{byte:02X}>" for byte in range(256)}
-_NEVER_IN_UTF8 = {chr(byte) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
+_NEVER_IN_UTF8 = {chr(byte) for byte in range(256) if byte not in UTF8_BYTES}
 
 
 @dataclass(frozen=True)
 class Listing:
     """GGUF numbers the kinds of token as SentencePiece does."""
 
-    keys: Node  # those under `tokenizer.ggml`
+    keys: Field  # those under `tokenizer.ggml`
     texts: tuple[str, ...]
     kinds: list[int]
     unknown_id: int | None
@@ -32,7 +33,7 @@ class Described:
     adds_end: bool = False
 
 
-def listed(node: Node, kind: type, count: int | None = None) -> list[Any]:
+def listed(node: Field, kind: type, count: int | None = None) -> list[Any]:
     if not set(map(type, node.of(list))) <= {kind} or len(node.value) < (count or 1):
         raise node.damaged(f"a list of {count or 'some'} values of type {kind.__name__}")
     return node.value[:count]
@@ -42,13 +43,13 @@ def _merges(tokens: Listing) -> tuple[int, ...]:
     lines = dict.fromkeys(listed(node, str) if (node := tokens.keys["merges"]).value != [] else [])
     # A left part may be a space itself.
     pairs = [(line[:1] + line[1:].partition(" ")[0], line[1:].partition(" ")[2]) for line in lines]
-    return merge_ids(pairs, tokens.texts, lambda index: f"{node.place}[{index}]")
+    return merge_ids(pairs, tokens.texts, lambda index: f"{node.path}[{index}]")
 
 
 def _byte_pairs(tokens: Listing) -> Described:
     if not (name := (node := tokens.keys["pre"]).of(str, "")):
         warnings.warn(
-            f"This GGUF file has no {node.place}, so it is split by llama.cpp's default, which may "
+            f"This GGUF file has no {node.path}, so it is split by llama.cpp's default, which may "
             "not be how its model was trained. Convert the model again.",
             stacklevel=2,
         )
@@ -99,12 +100,12 @@ def _proto(tokens: Listing, model_type: int, has_prefix: bool) -> s.Spec:
         unknown = tokens.kinds.index(Piece.UNKNOWN) if Piece.UNKNOWN in tokens.kinds else 0
     message = ModelProto()
     message.trainer_spec.model_type = model_type
-    has_bytes = model_type == TrainerSpec.BPE and _BYTE_NAMES.issubset(tokens.texts)
+    has_bytes = model_type == TrainerSpec.BPE and set(BYTE_TOKENS).issubset(tokens.texts)
     message.trainer_spec.byte_fallback = has_bytes
     for index, (text, kind) in enumerate(zip(tokens.texts, tokens.kinds, strict=True)):
         # Text is searched for a user's tokens before the model sees it.
         kind = Piece.NORMAL if kind in (Piece.NORMAL, Piece.USER_DEFINED) else Piece.CONTROL
-        kind = Piece.BYTE if has_bytes and text in _BYTE_NAMES else kind
+        kind = Piece.BYTE if has_bytes and text.startswith("<0x") and text in BYTE_TOKENS else kind
         message.pieces.add(piece=text, score=scores[index], type=kind)
     message.pieces[unknown].type = Piece.UNKNOWN
     rules = message.normalizer_spec
@@ -130,12 +131,8 @@ def _word_pieces(tokens: Listing) -> Described:
     lowercase = tokens.keys["normalizer.lowercase"].of(bool, True)
     strip_accents = tokens.keys["normalizer.strip_accents"].of(bool, lowercase)
     unknown = "[UNK]" if tokens.unknown_id is None else texts[tokens.unknown_id]
-    spec = s.Spec(
-        s.WordPiece(texts, unknown, max_chars_per_word=None),
-        (s.BertNormalize(strip_accents=strip_accents, lowercase=lowercase),),
-        (s.SplitCharacters("whitespace", "removed"), s.SplitCharacters("punctuation", "isolated")),
-        decoders=(s.DecodeWordPiece(),),
-    )
+    cleaning = s.BertNormalize(strip_accents=strip_accents, lowercase=lowercase)
+    spec = bert_spec(s.WordPiece(texts, unknown, max_chars_per_word=None), cleaning)
     return Described(replace(spec, roles=s.Roles(unknown=unknown)), True, True)
 
 

@@ -7,12 +7,13 @@ from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.chat_templates import DEFAULT
 from keras_tok.formats.checks import check_spec
+from keras_tok.formats.fields import Field
 from keras_tok.formats.gguf.metadata import read_metadata
 from keras_tok.formats.gguf.models import MODELS, Described, Listing, listed
-from keras_tok.formats.nodes import Node
 from keras_tok.spec.roles import with_roles
 from keras_tok.spec.sentencepiece_messages import Piece
-from keras_tok.storage.files import PathLike, errors_in
+from keras_tok.storage.files import errors_in
+from keras_tok.storage.paths import PathLike
 
 _PREFIX, _TEMPLATE = "tokenizer.ggml", "tokenizer.chat_template"
 _ROLES = {
@@ -38,7 +39,7 @@ def read_gguf(path: PathLike) -> s.Spec:
     with errors_in(path):
         metadata = read_metadata(path)
         own = {key.removeprefix(f"{_PREFIX}."): value for key, value in metadata.items()}
-        root, keys = Node(metadata), Node(own, _PREFIX)
+        root, keys = Field(metadata), Field(own, _PREFIX)
         if not keys["tokens"].value or keys["model"].value in ("none", "no_vocab"):
             raise _no_vocabulary(root)
         describe = keys["model"].choice(MODELS)
@@ -64,14 +65,14 @@ def read_gguf(path: PathLike) -> s.Spec:
         return spec
 
 
-def _no_vocabulary(root: Node) -> ValueError:
+def _no_vocabulary(root: Field) -> ValueError:
     advice = "Is it a projector or an adapter? Pass the file of the language model."
     if root["split.no"].value:
         advice = "It is a later part of a split model. Pass the first, `...-00001-of-....gguf`."
     return UnsupportedTokenizerError(f"this GGUF file has no vocabulary. {advice}")
 
 
-def _named_ids(keys: Node, count: int) -> dict[str, int]:
+def _named_ids(keys: Field, count: int) -> dict[str, int]:
     """As in llama.cpp, an id beyond the vocabulary stands for none."""
     stated = {
         name: keys[f"{name}_token_id"].optional(int) for name in (*_ROLES.values(), "eot", "eom")
@@ -85,7 +86,7 @@ def _named_ids(keys: Node, count: int) -> dict[str, int]:
     return {name: id_ for name, id_ in ids.items() if id_ < count}
 
 
-def _with_added(spec: s.Spec, texts: list[str], kinds: list[int], root: Node) -> s.Spec:
+def _with_added(spec: s.Spec, texts: list[str], kinds: list[int], root: Field) -> s.Spec:
     name = root["general.name"].of(str, "").lower()
     names = f"{name} {root['general.architecture'].value} {root[f'{_PREFIX}.pre'].value}"
     mask_strips = any(part in names for part in _MASK_TAKES_A_SPACE)
@@ -112,7 +113,7 @@ def _with_roles(spec: s.Spec, ids: dict[str, int]) -> s.Spec:
     return with_roles(spec, {role: s.AddedToken(name) for role, name in names.items()})
 
 
-def _with_templates(spec: s.Spec, described: Described, keys: Node) -> s.Spec:
+def _with_templates(spec: s.Spec, described: Described, keys: Field) -> s.Spec:
     def slots(token: str | None, is_wanted: bool, segment: int = 0) -> list[s.Slot]:
         return [s.Slot(spec.token_ids[token], segment)] if token and is_wanted else []
 
@@ -136,7 +137,7 @@ def _with_templates(spec: s.Spec, described: Described, keys: Node) -> s.Spec:
     )
 
 
-def _chat_templates(root: Node) -> dict[str, str]:
+def _chat_templates(root: Field) -> dict[str, str]:
     return {
         key.removeprefix(_TEMPLATE)[1:] or DEFAULT: root[key].of(str)
         for key in root.value

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 
+from keras_tok.formats.fields import Field
 from keras_tok.formats.merges import merge_ids
-from keras_tok.formats.nodes import Node
 from keras_tok.formats.tokenizer_json.read_steps import reader_of
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.spec import BytePair, Model, Unigram, Vocabulary, WordLevel, WordPiece
 from keras_tok.storage.files import errors_in
 
 
-def read_model(node: Node) -> Model:
+def read_model(node: Field) -> Model:
     kind = node["type"].optional(str) or _kind_from_fields(node)
     return reader_of(node, "model", kind, _MODELS)(node)
 
 
-def _kind_from_fields(node: Node) -> str:
+def _kind_from_fields(node: Field) -> str:
     """Old files do not name their model."""
     if not node["merges"].is_null:
         return "BPE"
@@ -24,19 +24,19 @@ def _kind_from_fields(node: Node) -> str:
     return "WordLevel" if node["max_input_chars_per_word"].is_null else "WordPiece"
 
 
-def _tokens(node: Node) -> Vocabulary:
+def _tokens(node: Field) -> Vocabulary:
     ids = node["vocab"].of(dict)
-    with errors_in(node["vocab"].place):
+    with errors_in(node["vocab"].path):
         return vocabulary_from_ids(ids)
 
 
-def _byte_pair(node: Node) -> BytePair:
+def _byte_pair(node: Field) -> BytePair:
     tokens = _tokens(node)
     prefix = node["continuing_subword_prefix"].of(str, "")
     merges = node["merges"]
     return BytePair(
         tokens,
-        merge_ids(merges.of(list), tokens, lambda index: f"{merges.place}[{index}]", prefix),
+        merge_ids(merges.of(list), tokens, lambda index: f"{merges.path}[{index}]", prefix),
         unknown_token=node["unk_token"].optional(str),
         continuing_prefix=prefix,
         end_of_word_suffix=node["end_of_word_suffix"].of(str, ""),
@@ -46,7 +46,7 @@ def _byte_pair(node: Node) -> BytePair:
     )
 
 
-def _word_piece(node: Node) -> WordPiece:
+def _word_piece(node: Field) -> WordPiece:
     limit = node["max_input_chars_per_word"]
     return WordPiece(
         _tokens(node),
@@ -56,7 +56,7 @@ def _word_piece(node: Node) -> WordPiece:
     )
 
 
-def _unigram(node: Node) -> Unigram:
+def _unigram(node: Field) -> Unigram:
     tokens, scores = [], []
     for index, entry in enumerate(node["vocab"].of(list)):
         match entry:
@@ -64,7 +64,7 @@ def _unigram(node: Node) -> Unigram:
                 tokens.append(token)
                 scores.append(float(score))
             case _:
-                raise Node(entry, f"{node.place}.vocab[{index}]").damaged("a token and its score")
+                raise Field(entry, f"{node.path}.vocab[{index}]").damaged("a token and its score")
     return Unigram(
         tuple(tokens),
         tuple(scores),
@@ -73,7 +73,7 @@ def _unigram(node: Node) -> Unigram:
     )
 
 
-_MODELS: dict[str, Callable[[Node], Model]] = {
+_MODELS: dict[str, Callable[[Field], Model]] = {
     "BPE": _byte_pair,
     "WordPiece": _word_piece,
     "WordLevel": lambda node: WordLevel(_tokens(node), node["unk_token"].of(str)),
@@ -81,7 +81,7 @@ _MODELS: dict[str, Callable[[Node], Model]] = {
 }
 
 
-def read_dropout(node: Node) -> float | None:
+def read_dropout(node: Field) -> float | None:
     rate = node["dropout"].value
     if rate is not None and not (isinstance(rate, int | float) and 0 <= rate <= 1):
         raise node["dropout"].damaged("a number from 0 to 1")

@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok.formats.nodes import Node
-from keras_tok.patterns import check_pattern
+from keras_tok.formats.fields import Field
+from keras_tok.patterns.classes import check_pattern
 from keras_tok.spec.known_patterns import GPT2_PATTERN, WORDS_PATTERN
+from keras_tok.spec.recipes import BERT_SPLITTERS
 from keras_tok.storage.files import errors_in
 from keras_tok.unicode.charsmap import read_charsmap
 
-Table = Mapping[str, Callable[[Node], list[Any]]]
+Table = Mapping[str, Callable[[Field], list[Any]]]
 
 # Each step adds ops to the graph. Published files have fewer than 20.
 MAX_STEPS = 256
@@ -24,12 +25,11 @@ BEHAVIORS: dict[str, s.Behavior] = {
     "MergedWithPrevious": "merged_with_previous",
     "MergedWithNext": "merged_with_next",
 }
-_SCHEMES: dict[str, Any] = {name: name for name in ("always", "first", "never")}
+SCHEMES: dict[str, Any] = {name: name for name in ("always", "first", "never")}
 _SYNTAXES: dict[str, Any] = {name: name for name in ("oniguruma", "fancy_regex")}
-_WHITESPACE = s.SplitCharacters("whitespace", "removed")
 
 
-def read_normalizers(node: Node, version: int) -> tuple[s.Normalizer, ...]:
+def read_normalizers(node: Field, version: int) -> tuple[s.Normalizer, ...]:
     steps = read_sequence(node, "normalizer", "normalizers", _NORMALIZERS)
     return tuple(map(_with_newer_unicode, steps) if version == 2 else steps)
 
@@ -40,15 +40,15 @@ def _with_newer_unicode(step: s.Normalizer) -> s.Normalizer:
     return s.Lowercase(18) if isinstance(step, s.Lowercase) else step
 
 
-def read_splitters(node: Node) -> tuple[s.Splitter, ...]:
+def read_splitters(node: Field) -> tuple[s.Splitter, ...]:
     return tuple(read_sequence(node, "pre-tokenizer", "pretokenizers", _SPLITTERS))
 
 
-def read_decoders(node: Node) -> tuple[s.Decoder, ...] | None:
+def read_decoders(node: Field) -> tuple[s.Decoder, ...] | None:
     return None if node.is_null else tuple(read_sequence(node, "decoder", "decoders", _DECODERS))
 
 
-def read_sequence(node: Node, noun: str, members: str, table: Table) -> list[Any]:
+def read_sequence(node: Field, noun: str, members: str, table: Table) -> list[Any]:
     """The steps of a component, with every `Sequence` in it flattened."""
     if node.is_null:
         return []
@@ -63,14 +63,14 @@ def read_sequence(node: Node, noun: str, members: str, table: Table) -> list[Any
     return reader_of(node, noun, kind, table)(node)
 
 
-def reader_of(node: Node, noun: str, kind: str, table: Mapping[str, Any]) -> Any:
+def reader_of(node: Field, noun: str, kind: str, table: Mapping[str, Any]) -> Any:
     if kind not in table:
         known = f"These can be reproduced exactly: {', '.join(table)}."
         raise node.unsupported(f"The {noun} {kind!r}", known)
     return table[kind]
 
 
-def _pattern(step: Node, *, for_replace: bool) -> s.Pattern:
+def _pattern(step: Field, *, for_replace: bool) -> s.Pattern:
     node = step["pattern"]
     regex = node["Regex"]
     if regex.is_null:
@@ -79,12 +79,12 @@ def _pattern(step: Node, *, for_replace: bool) -> s.Pattern:
         pattern = s.Pattern(regex["pattern"].of(str), regex["syntax"].choice(_SYNTAXES))
     else:
         pattern = s.Pattern(regex.of(str), "oniguruma")
-    with errors_in(f"the {step['type'].value} at {step.place}"):
+    with errors_in(f"the {step['type'].value} at {step.path}"):
         check_pattern(pattern, for_replace=for_replace)
     return pattern
 
 
-def _bert_normalizer(node: Node) -> list[s.Normalizer]:
+def _bert_normalizer(node: Field) -> list[s.Normalizer]:
     lowercase = node["lowercase"].of(bool)
     return [
         s.BertNormalize(
@@ -96,25 +96,25 @@ def _bert_normalizer(node: Node) -> list[s.Normalizer]:
     ]
 
 
-def _precompiled(node: Node) -> list[s.Normalizer]:
+def _precompiled(node: Field) -> list[s.Normalizer]:
     encoded = node["precompiled_charsmap"]
     try:
         charsmap = base64.b64decode(encoded.of(str, ""), validate=True)
     except ValueError:
         raise encoded.damaged("base64") from None
-    with errors_in(node.place):
+    with errors_in(node.path):
         read_charsmap(charsmap)
     return [s.Precompiled(charsmap)] if charsmap else []
 
 
-def _prepend_scheme(node: Node) -> Any:
+def _prepend_scheme(node: Field) -> Any:
     # Older files have only `add_prefix_space`.
     if not node["add_prefix_space"].of(bool, True):
         return "never"
-    return node["prepend_scheme"].choice(_SCHEMES, "always")
+    return node["prepend_scheme"].choice(SCHEMES, "always")
 
 
-def _byte_level(node: Node) -> list[s.Splitter]:
+def _byte_level(node: Field) -> list[s.Splitter]:
     prefix: list[s.Splitter] = [s.PrefixSpace()] if node["add_prefix_space"].of(bool) else []
     split: list[s.Splitter] = [s.Split(GPT2_PATTERN)] if node["use_regex"].of(bool, True) else []
     return [*prefix, *split, s.ByteLevel()]
@@ -135,7 +135,7 @@ _NORMALIZERS: Table = {
 }
 
 _SPLITTERS: Table = {
-    "BertPreTokenizer": lambda _: [_WHITESPACE, s.SplitCharacters("punctuation", "isolated")],
+    "BertPreTokenizer": lambda _: [*BERT_SPLITTERS],
     "ByteLevel": _byte_level,
     "Metaspace": lambda node: [
         s.Metaspace(
@@ -143,7 +143,7 @@ _SPLITTERS: Table = {
         )
     ],
     "Whitespace": lambda _: [s.Split(WORDS_PATTERN, "removed", invert=True)],
-    "WhitespaceSplit": lambda _: [_WHITESPACE],
+    "WhitespaceSplit": lambda _: [s.SplitCharacters("whitespace", "removed")],
     "Punctuation": lambda node: [
         s.SplitCharacters("punctuation", node["behavior"].choice(BEHAVIORS, "Isolated"))
     ],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from keras_tok.formats.nodes import Node
+from keras_tok.formats.fields import Field
 from keras_tok.formats.tokenizer_json.read_steps import Table, read_sequence
 from keras_tok.spec import Slot, Spec
 from keras_tok.spec.templates import BARE_PAIR, check_template
@@ -22,7 +22,7 @@ class _TrimOffsets:
     pass
 
 
-def with_post_processor(spec: Spec, node: Node) -> Spec:
+def with_post_processor(spec: Spec, node: Field) -> Spec:
     steps = read_sequence(node, "post-processor", "processors", _PROCESSORS)
     templates = [step for step in steps if isinstance(step, _Templates)]
     if len(templates) > 1:
@@ -34,7 +34,7 @@ def with_post_processor(spec: Spec, node: Node) -> Spec:
     return replace(spec, trim_offsets=_TrimOffsets() in steps)
 
 
-def _template(node: Node) -> list[Any]:
+def _template(node: Field) -> list[Any]:
     single, pair = (
         tuple(slot for piece in node[key].items() for slot in _slots(piece, node))
         for key in ("single", "pair")
@@ -49,7 +49,7 @@ def _template(node: Node) -> list[Any]:
     return [_Templates(single, pair)]
 
 
-def _slots(piece: Node, template: Node) -> list[Slot]:
+def _slots(piece: Field, template: Field) -> list[Slot]:
     if not (text := piece["Sequence"]).is_null:
         return [Slot(text["id"].choice(_TEXTS), text["type_id"].count())]
     if not (token := piece["SpecialToken"]).is_null:
@@ -62,25 +62,25 @@ def _slots(piece: Node, template: Node) -> list[Slot]:
     return [Slot(number.count(), segment) for number in piece["ids"].items()]
 
 
-def _token_id(node: Node) -> int:
+def _token_id(node: Field) -> int:
     if len(node.of(list)) != 2:
         raise node.damaged("a token and its id")
     return node.items()[1].count()
 
 
-def _bert(node: Node) -> list[Any]:
+def _bert(node: Field) -> list[Any]:
     cls, sep = _token_id(node["cls"]), _token_id(node["sep"])
     single = (Slot(cls), Slot("A"), Slot(sep))
     return [_Templates(single, (*single, Slot("B", 1), Slot(sep, 1)))]
 
 
-def _roberta(node: Node) -> list[Any]:
+def _roberta(node: Field) -> list[Any]:
     cls, sep = _token_id(node["cls"]), _token_id(node["sep"])
     single = (Slot(cls), Slot("A"), Slot(sep))
     return [_Templates(single, (*single, Slot(sep), Slot("B"), Slot(sep))), *_trimming(node)]
 
 
-def _trimming(node: Node) -> list[Any]:
+def _trimming(node: Field) -> list[Any]:
     return [_TrimOffsets()] if node["trim_offsets"].of(bool, False) else []
 
 

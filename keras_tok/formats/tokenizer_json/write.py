@@ -13,8 +13,8 @@ from keras_tok.formats.tokenizer_json.write_steps import (
     step_differences,
 )
 from keras_tok.spec.templates import BARE_PAIR
-from keras_tok.storage.files import PathLike
-from keras_tok.storage.writing import output_folder, write_atomically
+from keras_tok.storage.paths import PathLike
+from keras_tok.storage.publishing import output_folder, remove, write_files
 
 
 def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: bool) -> list[str]:
@@ -40,12 +40,9 @@ def write_for_transformers(spec: s.Spec, folder: PathLike, special_in_strings: b
     path = output_folder(folder)
     files, leftovers = config_files(spec, path, special_in_strings)
     files = {"tokenizer.json": as_json(_tokenizer_json(spec))} | files
-    for name, content in files.items():
-        if content is None:
-            (path / name).unlink()
-        else:
-            output_folder((path / name).parent)
-            write_atomically(path / name, content.encode())
+    write_files(path, {name: content for name, content in files.items() if content is not None})
+    for name in (name for name, content in files.items() if content is None):
+        remove(path / name)
     return differences + leftovers
 
 

@@ -5,14 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from keras_tok.formats.chat_templates import DEFAULT, NAMED_TEMPLATES, TEMPLATE_FILE
-from keras_tok.formats.model_config import GENERATION_FILE
-from keras_tok.formats.nodes import Node
-from keras_tok.formats.preset_folder import SAVED_FILE
-from keras_tok.formats.usual_roles import conventional_roles
+from keras_tok.formats.chat_templates import DEFAULT, NAMED_TEMPLATES, TEMPLATE_FILE, template_name
+from keras_tok.formats.saved import SAVED_FILE
+from keras_tok.formats.transformers_config import GENERATION_FILE
 from keras_tok.spec import Spec
-from keras_tok.spec.roles import ROLE_KEYS
-from keras_tok.storage.files import Place, errors_in, read_json
+from keras_tok.spec.roles import ROLE_KEYS, conventional_roles
+from keras_tok.storage.files import Folder
+from keras_tok.storage.paths import AnyPath
 
 _CONFIG = "tokenizer_config.json"
 _OLDER_FILES = ("special_tokens_map.json", "added_tokens.json")
@@ -23,14 +22,14 @@ def as_json(document: dict[str, Any]) -> str:
 
 
 def config_files(
-    spec: Spec, folder: Place, special_in_strings: bool
+    spec: Spec, folder: AnyPath, special_in_strings: bool
 ) -> tuple[dict[str, str | None], list[str]]:
     """Each file's text, or None to delete it; and a warning for each leftover that matters."""
     added = {entry.token.content for entry in spec.added}
     # transformers would add a role's token that is not an added one, or start to look for it.
     kept = {
         key: value
-        for key, value in _earlier_config(folder / _CONFIG).items()
+        for key, value in _earlier_config(folder).items()
         if key not in ROLE_KEYS.values() or added.issuperset(_tokens_in(value))
     }
     defaults = {"model_max_length": spec.max_length} if spec.max_length else {}
@@ -68,7 +67,7 @@ def _named_tokens(spec: Spec, added: set[str], kept: dict[str, Any]) -> dict[str
     return nulls | {key: name for key, name in given if name in added}
 
 
-def _generation_file(spec: Spec, folder: Place) -> dict[str, str]:
+def _generation_file(spec: Spec, folder: AnyPath) -> dict[str, str]:
     """Only where there is no model, whose own settings it would replace."""
     has_model = any((folder / name).exists() for name in ("config.json", GENERATION_FILE))
     if has_model or set(spec.stop_ids) <= {spec.token_ids.get(spec.roles.end or "")}:
@@ -76,13 +75,9 @@ def _generation_file(spec: Spec, folder: Place) -> dict[str, str]:
     return {GENERATION_FILE: as_json({"eos_token_id": spec.stop_ids})}
 
 
-def _earlier_config(path: Place) -> dict[str, Any]:
-    if not path.exists():
-        return {}
+def _earlier_config(folder: AnyPath) -> dict[str, Any]:
     try:
-        document = Node(read_json(path))
-        with errors_in(path):
-            return document.of(dict)
+        return Folder.at(folder).config(_CONFIG)
     except ValueError as error:
         raise ValueError(
             f"{error} The export would lose its keys: mend it, or delete it."
@@ -90,7 +85,7 @@ def _earlier_config(path: Place) -> dict[str, Any]:
 
 
 def _with_templates(
-    config: dict[str, Any], templates: dict[str, str], folder: Place
+    config: dict[str, Any], templates: dict[str, str], folder: AnyPath
 ) -> dict[str, str | None]:
     """Puts them in the config. Where the folder has files that win over that, gives those too."""
     if not templates:
@@ -105,12 +100,11 @@ def _with_templates(
     }
 
 
-def _template_files(folder: Place) -> list[str]:
-    named = [f"{NAMED_TEMPLATES}/{path.name}" for path in folder.glob(f"{NAMED_TEMPLATES}/*.jinja")]
-    return [TEMPLATE_FILE] * (folder / TEMPLATE_FILE).exists() + named
+def _template_files(folder: AnyPath) -> list[str]:
+    return [name for name in Folder.at(folder).names if template_name(name)]
 
 
-def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: Place) -> list[str]:
+def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: AnyPath) -> list[str]:
     warnings = [
         f"{_CONFIG} keeps {key}, whose {strangers[0]!r} is no added token of this tokenizer. "
         "Delete that key."

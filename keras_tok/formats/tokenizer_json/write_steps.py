@@ -8,15 +8,12 @@ from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.tokenizer_json.read_steps import BEHAVIORS
 from keras_tok.spec.known_patterns import GPT2_PATTERN, NAMED_PATTERNS, WORDS_PATTERN
+from keras_tok.spec.recipes import BERT_SPLITTERS
 from keras_tok.unicode import tables
 
 Json = dict[str, Any]
 
 _BEHAVIOR_NAMES = {behavior: name for name, behavior in BEHAVIORS.items()}
-_BERT_STEPS = (
-    s.SplitCharacters("whitespace", "removed"),
-    s.SplitCharacters("punctuation", "isolated"),
-)
 _CLASSES = {
     "whitespace": r"\s",
     "python_whitespace": r"[\s\x1c-\x1f]",
@@ -93,26 +90,6 @@ def step_differences(spec: s.Spec) -> list[str]:
                     f"`tokenizers` runs the pattern {pattern.text!r} with Oniguruma, where "
                     r"anchors, \w, flags or {m,n}+ mean something else."
                 )
-            case (
-                s.BertNormalize()
-                | s.UnicodeNormalize()
-                | s.Lowercase()
-                | s.StripAccents()
-                | s.Nmt()
-                | s.Strip()
-                | s.Replace()
-                | s.Prepend()
-                | s.CollapseWhitespace()
-                | s.Split()
-                | s.SplitCharacters()
-                | s.Metaspace()
-                | s.PrefixSpace()
-                | s.ByteLevel()
-                | s.FoldWords()  # `lowered` has made it a normalizer
-            ):
-                pass  # these are written exactly
-            case _:
-                assert_never(step)
     return list(dict.fromkeys(differences))
 
 
@@ -187,7 +164,7 @@ def _pre_tokenizer(steps: tuple[s.Splitter, ...]) -> tuple[Json, int]:
                 "use_regex": len(run) > 1,
             }
             return {"type": "ByteLevel", **byte_level}, spaced + len(run)
-    if steps[:2] == _BERT_STEPS:
+    if steps[:2] == BERT_SPLITTERS:
         return {"type": "BertPreTokenizer"}, 2
     return _one_pre_tokenizer(steps[0]), 1
 

@@ -13,14 +13,15 @@ from keras_tok.graph.encode.algorithms.unigram import Unigram
 from keras_tok.graph.encode.algorithms.unigram_sampling import UnigramSampler
 from keras_tok.graph.encode.id_map import MapIds
 from keras_tok.graph.encode.input_checks import checked_texts
+from keras_tok.graph.encode.marian_tokens import MarianTokens
 from keras_tok.graph.encode.offsets import in_units, source_spans
-from keras_tok.graph.encode.other_tokens import OtherTokens
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of
 from keras_tok.graph.tensors.light_ops import gather, literal, vector, whole_branches
 from keras_tok.graph.tensors.texts import run_steps
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.words import Words
+from keras_tok.options import MAX_TEXT_BYTES
 from keras_tok.spec import SentencePiece, Spec
 
 
@@ -52,7 +53,7 @@ class Encoder(tf.Module):
         *,
         special_tokens_in_strings: bool = True,
         errors: str = "replace",
-        max_text_bytes: int = 32 << 20,
+        max_text_bytes: int = MAX_TEXT_BYTES,
         guarded: bool = False,
     ) -> None:
         specials_as_text = not special_tokens_in_strings
@@ -70,7 +71,7 @@ class Encoder(tf.Module):
         self.map_ids = MapIds(description)
         self.other_tokens = None
         if isinstance(model := description.model, SentencePiece) and model.other_tokens is not None:
-            self.other_tokens = OtherTokens(model)
+            self.other_tokens = MarianTokens(model)
 
     @whole_branches()
     def encode(

@@ -51,7 +51,7 @@ def bare_proto(
 ) -> bytes:
     """A Unigram or BPE model of the pieces and an unknown one. It leaves whitespace alone."""
     rest = pb.ModelProto()
-    rest.pieces.add(piece="\t<unknown>", type=pb.ModelProto.SentencePiece.UNKNOWN)
+    rest.pieces.add(piece="\t<unknown>", type=pb.Piece.UNKNOWN)
     rest.trainer_spec.model_type = pb.TrainerSpec.BPE if merging else pb.TrainerSpec.UNIGRAM
     rest.trainer_spec.unk_id = len(pieces)
     leave_text_alone(rest, charsmap)

@@ -9,7 +9,7 @@ from keras_tok.graph.tensors.indexing import flags_at, positions, selected
 from keras_tok.graph.tensors.light_ops import but_first, concat, gather
 from keras_tok.patterns.re2 import escaped
 
-_SPACES = "".join(rf"\x{{{code:x}}}" for code in SPACES)
+_SPACES = escaped("".join(map(chr, SPACES)))
 _CLOSERS = r"""[\p{Pe}\p{Pf}"'“‘«*_]*"""
 # These need no space after them: Chinese and Japanese, Indic, Arabic, Ethiopic, Burmese, Khmer.
 _FULL_STOPS = "。！？｡।॥؟۔።፧။។"  # noqa: RUF001

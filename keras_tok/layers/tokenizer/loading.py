@@ -8,13 +8,13 @@ from typing import Any, Self
 
 from keras_tok import registry
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.preset_folder import write_saved
+from keras_tok.formats.saved import write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
 from keras_tok.layers.core.base import is_ours, warn_if_bypassed
 from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.layers.tokenizer.subclasses import WithRules, common_options, rebuilt
 from keras_tok.loading.family import Family
-from keras_tok.loading.file_kinds import load_file
+from keras_tok.loading.file_types import load_file
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, other_names
 from keras_tok.loading.request import Loaded, Request, rules_in
 from keras_tok.loading.sources import load_folder

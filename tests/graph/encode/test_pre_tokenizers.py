@@ -11,7 +11,7 @@ from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.pre_tokenizers.compiler import pre_tokenizer_steps
 from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.words import Words
-from keras_tok.patterns import check_pattern
+from keras_tok.patterns.classes import check_pattern
 from keras_tok.spec.known_patterns import NAMED_PATTERNS
 from tests.data import HARD_TEXTS
 from tests.random_text import every_character, first_difference, random_texts

@@ -16,10 +16,10 @@ from keras_tok.graph.tensors.light_ops import gather
 from keras_tok.graph.tensors.tokens import Algorithm, Tokens
 from keras_tok.spec import SPACE_MARK
 from keras_tok.spec import sentencepiece_messages as pb
+from keras_tok.spec.sentencepiece_messages import Piece
+from keras_tok.unicode.byte_level import BYTE_TOKENS
 
-Piece = pb.ModelProto.SentencePiece
 _IN_TEXT = Piece.NORMAL, Piece.USER_DEFINED
-_BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 class Pieces:
@@ -76,7 +76,7 @@ class Pieces:
         if not self.message.trainer_spec.byte_fallback:
             return Unknown("fused", self.of_type(Piece.UNKNOWN)[0])
         ids = {self.texts[index]: index for index in self.of_type(Piece.BYTE)}
-        return Unknown("bytes", byte_ids=tuple(ids[name] for name in _BYTE_NAMES))
+        return Unknown("bytes", byte_ids=tuple(ids[name] for name in BYTE_TOKENS))
 
     def splits_before_spaces(self) -> bool:
         """Whether each run of spaces can begin a word without changing the ids.
@@ -123,11 +123,11 @@ class RegularOp(tf.Module):
         for index, piece in enumerate(message.pieces):
             if spelled[index] is None and piece.type != Piece.UNKNOWN:
                 piece.piece, piece.type = f"never {SPACE_MARK}{index}", Piece.CONTROL
-            elif piece.piece in _BYTE_NAMES:
+            elif piece.piece in BYTE_TOKENS:
                 raise UnsupportedTokenizerError(
                     f"The SentencePiece model has {piece.piece} as a piece that is not a byte."
                 )
-        for name in _BYTE_NAMES:
+        for name in BYTE_TOKENS:
             message.pieces.add(piece=name, type=Piece.BYTE)
         self.lengths = constant([len(piece or b"") for piece in spelled] + [1] * 256)
         with tf.init_scope():

@@ -12,6 +12,7 @@ from keras_tok.graph.tensors.indexing import constant
 from keras_tok.graph.tensors.light_ops import gather
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.spec import sentencepiece_messages as pb
+from keras_tok.unicode.byte_level import BYTE_TOKENS
 
 _NEVER = 30  # a path that is e ** 30 times less likely is never drawn
 
@@ -23,8 +24,7 @@ class UnigramSampler(tf.Module):
         real, scores = exact.pieces[: exact.first_unknown], exact.scores[: exact.first_unknown]
         if any(piece and b"\0" in piece for piece in real):
             raise UnsupportedTokenizerError("A Unigram model with NUL in a token cannot sample.")
-        byte_names = [f"<0x{byte:02X}>" for byte in range(256)]
-        taken = {name.encode() for name in byte_names}
+        taken = {name.encode() for name in BYTE_TOKENS}
         ids = [index for index, piece in enumerate(real) if piece and piece not in taken]
         pieces = [real[index] or b"" for index in ids]
 
@@ -35,8 +35,8 @@ class UnigramSampler(tf.Module):
             worst -= _NEVER / alpha
         fallback = pb.ModelProto()
         fallback.trainer_spec.byte_fallback = True
-        for name in byte_names:
-            fallback.pieces.add(piece=name, type=pb.ModelProto.SentencePiece.BYTE)
+        for name in BYTE_TOKENS:
+            fallback.pieces.add(piece=name, type=pb.Piece.BYTE)
         proto = bare_proto([*pieces, b"\xff"], [*(scores[index] for index in ids), worst])
         self.op = SentencePieceOp(proto + fallback.SerializeToString())
 

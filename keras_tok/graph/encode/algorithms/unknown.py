@@ -19,9 +19,7 @@ from keras_tok.graph.tensors.indexing import (
 from keras_tok.graph.tensors.light_ops import any_of, gather, literal
 from keras_tok.graph.tensors.texts import Spans, aligned_spans
 from keras_tok.graph.tensors.tokens import Tokens
-
-# The bytes that the characters outside ASCII are made of.
-_WIDE_BYTES = [*range(0x80, 0xC0), *range(0xC2, 0xF5)]
+from keras_tok.unicode.byte_level import BYTE_TOKENS, UTF8_BYTES
 
 
 @dataclass(frozen=True)
@@ -78,13 +76,13 @@ def has_byte_tokens(tokens: Container[str | None]) -> bool:
 
 def byte_fallback(token_ids: Mapping[str, int], model_name: str) -> Unknown | None:
     """The "bytes" rule, or None if the vocabulary has no byte tokens at all."""
-    ids = [token_ids.get(f"<0x{byte:02X}>", -1) for byte in range(256)]
+    ids = [token_ids.get(token, -1) for token in BYTE_TOKENS]
     if max(ids) < 0:
         return None
-    needed = [byte for byte in range(0x80) if chr(byte) not in token_ids] + _WIDE_BYTES
+    needed = [byte for byte in UTF8_BYTES if byte >= 0x80 or chr(byte) not in token_ids]
     if missing := [byte for byte in needed if ids[byte] < 0]:
         raise UnsupportedTokenizerError(
             f"The {model_name} model has byte_fallback, but only some of the byte tokens: "
-            f"<0x{missing[0]:02X}> is missing."
+            f"{BYTE_TOKENS[missing[0]]} is missing."
         )
     return Unknown("bytes", byte_ids=tuple(ids))

@@ -10,13 +10,13 @@ from keras_tok import spec
 from keras_tok.graph.encode.normalizers.bert import StrippedAccents, bert_steps
 from keras_tok.graph.encode.normalizers.charsmap import ApplyCharsmap, keeping_beginnings
 from keras_tok.graph.encode.normalizers.normal_forms import Compose, OrderMarks
-from keras_tok.graph.encode.normalizers.python_fold import fold_steps
+from keras_tok.graph.encode.normalizers.sentencepiece import fold_steps
 from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.matching import PatternFinder
 from keras_tok.graph.tensors.texts import Step, Texts, affixed, non_empty, replaced, substituted
-from keras_tok.patterns import check_pattern, re2
-from keras_tok.unicode.case_folding import folding
-from keras_tok.unicode.normal_forms import decompositions
+from keras_tok.patterns import re2
+from keras_tok.patterns.classes import check_pattern
+from keras_tok.unicode.normal_forms import decompositions, folding
 from keras_tok.unicode.tables import named_map, named_set
 from keras_tok.unicode.translation import Translation
 

@@ -1,15 +1,17 @@
-"""The normalizer inside a SentencePiece proto."""
+"""The normalizer inside a SentencePiece proto, and what ALBERT and XLNet did in Python first."""
 
 import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.normalizers.charsmap import ApplyCharsmap
-from keras_tok.graph.tensors.texts import Texts, affixed, non_empty, substituted
+from keras_tok.graph.ops.character_table import CharacterMap
+from keras_tok.graph.tensors.texts import Step, Texts, affixed, non_empty, substituted, where_found
 from keras_tok.patterns.re2 import character_class
-from keras_tok.spec import SPACE_MARK
+from keras_tok.spec import SPACE_MARK, PythonFold
 from keras_tok.spec import sentencepiece_messages as pb
 from keras_tok.unicode.charsmap import read_charsmap
-from keras_tok.unicode.tables import set_of
+from keras_tok.unicode.normal_forms import combining_classes, decompositions
+from keras_tok.unicode.tables import named_map, named_set, set_of
 
 
 class SentencePieceNormalizer:
@@ -58,3 +60,32 @@ class SentencePieceNormalizer:
             texts = substituted(texts, " +$", "")
             present |= non_empty(texts.strings)
         return affixed(texts, " ", present, at_end=True) if self.add_suffix else texts
+
+
+_UNICODE_VERSION = 14
+
+
+def fold_steps(step: PythonFold) -> list[Step]:
+    steps: list[Step] = []
+    if step.strip_accents:
+        steps.append(CharacterMap(decompositions(_UNICODE_VERSION, compatibility=True)))
+        steps.append(CharacterMap(dict.fromkeys(combining_classes(_UNICODE_VERSION), "")))
+    if step.lowercase:
+        lowercase = named_map("python_lowercase")
+        del lowercase[ord("Σ")]
+        steps += [CharacterMap(lowercase), lambda texts: where_found(texts, "Σ", _lower_sigmas)]
+    return steps
+
+
+def _lower_sigmas(texts: Texts) -> Texts:
+    """`str.lower` writes "ς" after a cased letter, unless another follows.
+
+    Each sigma takes two bytes, so the alignments stay as they are.
+    """
+    cased = character_class(named_set("python_cased"))
+    ignorable = character_class(named_set("python_case_ignorable")) + "*"
+    strings = texts.strings
+    for _ in range(2):  # a match takes the next letter with it, and that may be a sigma
+        strings = tf.strings.regex_replace(strings, f"Σ({ignorable}{cased})", r"σ\1")
+    strings = tf.strings.regex_replace(strings, f"({cased}{ignorable})Σ", r"\1ς")
+    return texts._replace(strings=tf.strings.regex_replace(strings, "Σ", "σ"))

@@ -12,14 +12,11 @@ from keras_tok.graph.tensors.light_ops import gather, literal, sliced
 from keras_tok.graph.tensors.texts import Spans, to_bytes
 from keras_tok.graph.tensors.words import Words
 from keras_tok.unicode.tables import CODE_POINTS, CharacterSet
+from keras_tok.unicode.translation import utf8_sizes
 
 # Bytes that no UTF-8 holds: a member that is one byte, and the first and last of a longer one.
 _ONLY, _FIRST, _LAST = 0xFE, 0xFF, 0xFD
 _SPACE = ord(" ")
-
-
-def utf8_lengths() -> np.ndarray:
-    return np.repeat([1, 2, 3, 4], np.diff([0, 0x80, 0x800, 0x10000, CODE_POINTS]))
 
 
 class CharacterFinder:
@@ -31,7 +28,9 @@ class CharacterFinder:
             self.table = constant(members[BYTE_CODES], tf.bool)
         else:
             marks = [bytes([_ONLY])] + [bytes([_FIRST, *[0] * inner, _LAST]) for inner in range(3)]
-            self.table = table_model(np.where(members, utf8_lengths() - 1, -1), marks)
+            self.table = table_model(
+                np.where(members, utf8_sizes(np.arange(CODE_POINTS)) - 1, -1), marks
+            )
 
     def __call__(self, words: Words) -> Spans:
         if self.by_byte:

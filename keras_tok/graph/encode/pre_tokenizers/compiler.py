@@ -31,7 +31,7 @@ from keras_tok.graph.tensors.texts import (
 )
 from keras_tok.graph.tensors.utf8 import begins_character
 from keras_tok.graph.tensors.words import Words, WordStep
-from keras_tok.patterns import check_pattern
+from keras_tok.patterns.classes import check_pattern
 from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
 from keras_tok.unicode.tables import CharacterSet, codes_in, named_set, set_of

@@ -46,7 +46,7 @@ _TIKTOKEN_CL100K = (
 )
 
 
-class Rule(NamedTuple):
+class WordEnd(NamedTuple):
     """A word ends between `last` and `this` if each of four characters in a row is of its kinds."""
 
     earlier: Set[int] = frozenset(_KINDS)
@@ -92,7 +92,7 @@ class SplitByNeighbours:
         body = tf.raw_ops.ReduceJoin(inputs=strings, reduction_indices=literal(0), separator=_EDGE)
         margin = tf.constant(_EDGE * 2)
         masks = looked_up(self.masks, to_bytes(tf.strings.join([margin, body, margin])))
-        in_turn = enumerate(tf.unstack(masks, len(Rule._fields), 1))
+        in_turn = enumerate(tf.unstack(masks, len(WordEnd._fields), 1))
         shifted = [sliced(mask, place, place - 3 or None) for place, mask in in_turn]
         ends = positions(reduce(tf.bitwise.bitwise_and, shifted))
 
@@ -132,32 +132,32 @@ def _marks(dialect: Dialect) -> list[tuple[str, str]]:
     return marks + [(rf"\n[ \t]([ \t]*{newline})", rf"{chr(10)}{_INNER}\1")] * 2
 
 
-def _rules(dialect: Dialect) -> list[Rule]:
+def _rules(dialect: Dialect) -> list[WordEnd]:
     whitespace = {BLANK, SPACE, NEWLINE, INNER}
     solid = _IN_TEXT - whitespace
     if dialect.like_gpt2:
         runs = (LETTER, DIGIT, SYMBOL)  # each takes the blank before it
         return [
-            *(Rule(last=_IN_TEXT - {kind, BLANK, OPENS}, this={kind}) for kind in runs),
-            Rule(last=solid, this=whitespace),
-            Rule(this=whitespace, later=solid),  # a run gives up its last to what follows
-            Rule(this={OPENS, EDGE}),
+            *(WordEnd(last=_IN_TEXT - {kind, BLANK, OPENS}, this={kind}) for kind in runs),
+            WordEnd(last=solid, this=whitespace),
+            WordEnd(this=whitespace, later=solid),  # a run gives up its last to what follows
+            WordEnd(this={OPENS, EDGE}),
         ]
     return [
-        Rule(last={DIGIT, NEWLINE, CLOSES}, this={LETTER}),
+        WordEnd(last={DIGIT, NEWLINE, CLOSES}, this={LETTER}),
         # Letters take the symbol before them, unless that is already part of a word.
-        Rule(earlier={SYMBOL, BLANK}, last={SYMBOL}, this={LETTER}),
-        Rule(last=_IN_TEXT - ({DIGIT} if dialect.most_digits != 1 else set()), this={DIGIT}),
-        Rule(last=_IN_TEXT - {SYMBOL, BLANK}, this={SYMBOL}),
-        Rule(last={LETTER, DIGIT, CLOSES}, this={NEWLINE}),
-        Rule(last=solid | {NEWLINE}, this={BLANK, SPACE}),
-        Rule(this={BLANK, SPACE}, later=solid),
-        Rule(this={OPENS, EDGE}),
+        WordEnd(earlier={SYMBOL, BLANK}, last={SYMBOL}, this={LETTER}),
+        WordEnd(last=_IN_TEXT - ({DIGIT} if dialect.most_digits != 1 else set()), this={DIGIT}),
+        WordEnd(last=_IN_TEXT - {SYMBOL, BLANK}, this={SYMBOL}),
+        WordEnd(last={LETTER, DIGIT, CLOSES}, this={NEWLINE}),
+        WordEnd(last=solid | {NEWLINE}, this={BLANK, SPACE}),
+        WordEnd(this={BLANK, SPACE}, later=solid),
+        WordEnd(this={OPENS, EDGE}),
     ]
 
 
-def _masks(rules: list[Rule]) -> NDArray[np.uint8]:
+def _masks(rules: list[WordEnd]) -> NDArray[np.uint8]:
     """For each kind and each place in a rule, a bit for every rule that allows it there."""
     places = list(zip(*rules, strict=True))
     allowed = [[[kind in kinds for kinds in place] for place in places] for kind in _KINDS]
-    return np.packbits(allowed, axis=-1).reshape(len(_KINDS), len(Rule._fields))
+    return np.packbits(allowed, axis=-1).reshape(len(_KINDS), len(WordEnd._fields))

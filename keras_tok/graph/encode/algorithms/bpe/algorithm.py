@@ -30,10 +30,9 @@ from keras_tok.graph.tensors.texts import joined
 from keras_tok.graph.tensors.tokens import Tokens
 from keras_tok.graph.tensors.utf8 import begins_character, decoded
 from keras_tok.spec import BytePair
-from keras_tok.unicode.byte_level import unspell_all
+from keras_tok.unicode.byte_level import UTF8_BYTES, unspell_all
 
 FEW_BYTES = 128  # the op merges as many in the time that a guess's many ops take on none
-_UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]
 
 
 def reads_bytes(model: BytePair) -> bool:
@@ -71,7 +70,7 @@ class BPE(tf.Module):
         words.pop(b"", None)
         self.words = string_table(words)
         read = table[:, :, BYTE_CODES] if by_byte else table
-        missing = [b for b in _UTF8_BYTES if (read[:, :, b] < 0).any()] if by_byte else None
+        missing = [b for b in UTF8_BYTES if (read[:, :, b] < 0).any()] if by_byte else None
         if unknown is None and missing != []:
             unknown = _unknown_rule(model, ids, rules, missing)
 
@@ -129,12 +128,13 @@ def _unknown_rule(
     if unknown is None:
         if model.unknown_token is not None or model.merges is None:
             return Unknown("error")
-        lacking = "every character" if missing_bytes is None else f"byte {missing_bytes[0]:#04x}"
-        warnings.warn(
-            f"The BPE vocabulary has no unknown token, and does not have {lacking}. As in "
-            "`tokenizers`, what it cannot spell is left out of the ids.",
-            stacklevel=2,
-        )
+        # Falcon's and SmolLM2's lack only control characters and rare bytes, which nobody can mend.
+        if missing_bytes is None or any(0x20 <= byte < 0x7F for byte in missing_bytes):
+            warnings.warn(
+                "The BPE vocabulary has no unknown token, and lacks some characters. As in "
+                "`tokenizers`, they are left out of the ids. Add them, or name an unknown token.",
+                stacklevel=2,
+            )
         return Unknown("dropped")
     made = [index for index in unknown.byte_ids or [unknown.unknown_id] if index >= 0]
     if np.isin(rules[:, :2], made).any():

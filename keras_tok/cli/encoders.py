@@ -2,72 +2,38 @@
 
 import os
 import queue
-import re
 import socket
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
 from keras_tok.corpus.batches import Records, batched
-from keras_tok.corpus.conversations import Conversation
 from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.texts import parted
 from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.core.tracing import InputError, readable_errors, unconverted
 from keras_tok.layers.tokenizer import Tokenizer
+from keras_tok.shards.ids import MASK, IdBatch
 
 # The service gets the texts inside the dataset's graph, so workers need no shared disk.
 _JOB_BYTES = 32 * 10**6
 _FRUITLESS_JOBS = 2
-MASK = "assistant_mask"
-ROWS_AT_ONCE = 1024  # when shards are read
 
 T = TypeVar("T")
 
 
-class Rows(NamedTuple):
-    """Text `i` has the ids `ids[splits[i]:splits[i + 1]]`, and the kept values `kept[i]`."""
-
-    ids: NDArray[np.int32]
-    splits: NDArray[np.int64]
-    kept: Sequence[tuple[Any, ...]] = ()
-    mask: NDArray[np.bool_] | None = None  # for conversations, beside each id
-
-    @classmethod
-    def of(cls, ids: tf.Tensor, splits: tf.Tensor, mask: tf.Tensor | None = None) -> "Rows":
-        return cls(ids.numpy(), splits.numpy(), (), None if mask is None else mask.numpy())
-
-
-RecordsToRows = Callable[[Iterable[Records]], Iterator[Rows]]
-
-
 def _columns(layer: Tokenizer | ChatPreprocessor, texts: tf.Tensor, **options: Any) -> Any:
-    """The arguments of `Rows.of`. A chat layer gives ragged `token_ids` and `assistant_mask`."""
+    """The arguments of `IdBatch.of`. A chat layer gives ragged `token_ids` and `assistant_mask`."""
     if isinstance(rows := layer(texts, **options), tf.RaggedTensor):
         return rows.values, rows.row_splits
     return rows["token_ids"].values, rows["token_ids"].row_splits, rows[MASK].values
-
-
-@contextmanager
-def _with_places(texts: Sequence[bytes]) -> Iterator[None]:
-    """The graph names a conversation by its row in the batch, and a user needs its file's line."""
-    try:
-        with readable_errors():
-            yield
-    except InputError as error:
-        row = re.search(r" in row (\d+)", error.message)
-        if not row or not isinstance(text := texts[int(row[1])], Conversation):
-            raise
-        raise ValueError(f"{text.place}: {error.message.replace(row[0], '', 1)}") from None
 
 
 class LocalEncoder:
@@ -79,14 +45,26 @@ class LocalEncoder:
         signature = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int32)
         self._function = tf.function(encode, autograph=False).get_concrete_function(*signature)
 
-    def __call__(self, batches: Iterable[Records]) -> Iterator[Rows]:
-        return in_threads(self.encode, batches)
+    def __call__(self, batches: Iterable[Records]) -> Iterator[IdBatch]:
+        return in_threads(partial(naming_the_row, self.encode), batches)
 
-    def encode(self, batch: Records) -> Rows:
+    def encode(self, batch: Records) -> IdBatch:
         lengths = np.fromiter(map(len, batch.texts), np.int32, len(batch.texts))
-        with _with_places(batch.texts):
+        with readable_errors():
             columns = self._function(tf.constant(b"".join(batch.texts)), tf.constant(lengths))
-        return Rows.of(*columns)._replace(kept=batch.kept)
+        return IdBatch.of(*columns)._replace(kept=batch.kept)
+
+
+def naming_the_row(work: Callable[[Records], T], batch: Records) -> T:
+    """Runs `work`. If that refuses the batch, halving finds the row, to name its file and line."""
+    try:
+        return work(batch)
+    except InputError as error:
+        if len(batch.locations) == 1:
+            raise ValueError(f"{batch.locations[0]}: {error.message}") from None
+        for half in batch.split(len(batch.texts) // 2) if batch.locations else ():
+            naming_the_row(work, half)
+        raise
 
 
 def in_threads(work: Callable[[Records], T], batches: Iterable[Records]) -> Iterator[T]:
@@ -118,19 +96,19 @@ class ServiceEncoder:
         self._address = address if "://" in address else f"grpc://{address}"
         _check_reachable(self._address, timeout)
 
-    def __call__(self, batches: Iterable[Records]) -> Iterator[Rows]:
+    def __call__(self, batches: Iterable[Records]) -> Iterator[IdBatch]:
         for job in batched(batches, lambda batch: batch.size + 8 * len(batch.texts), _JOB_BYTES):
             yield from self._encode(job)
 
-    def _encode(self, batches: list[Records]) -> list[Rows]:
-        done: dict[int, Rows] = {}
+    def _encode(self, batches: list[Records]) -> list[IdBatch]:
+        done: dict[int, IdBatch] = {}
         fruitless = 0
         while missing := [number for number in range(len(batches)) if number not in done]:
             arrived, failure = self._run_job([batches[number].texts for number in missing])
             done |= {missing[number]: rows for number, rows in arrived.items()}
             fruitless = 0 if arrived else fruitless + 1
             if fruitless == _FRUITLESS_JOBS:
-                if isinstance(batches[0].texts[0], Conversation):  # one of them may be the cause
+                if batches[0].locations:  # one of them may be the cause
                     deque(self._local()(batches[number] for number in missing), 0)
                 raise ConnectionError(
                     f"The tf.data service at {self._address} {failure}. Check that its workers are "
@@ -139,7 +117,7 @@ class ServiceEncoder:
                 )
         return [done[number]._replace(kept=batch.kept) for number, batch in enumerate(batches)]
 
-    def _run_job(self, batches: list[list[bytes]]) -> tuple[dict[int, Rows], str]:
+    def _run_job(self, batches: list[list[bytes]]) -> tuple[dict[int, IdBatch], str]:
         """What came back, and why the rest did not."""
         results: queue.SimpleQueue[Any] = queue.SimpleQueue()
         dataset = self._dataset(batches)
@@ -159,7 +137,7 @@ class ServiceEncoder:
                 results.put(f"failed ({cause.strip().splitlines()[0][:300]})")
 
         threading.Thread(target=fetch, daemon=True).start()
-        arrived: dict[int, Rows] = {}
+        arrived: dict[int, IdBatch] = {}
         while len(arrived) < len(batches):
             try:
                 result = results.get(timeout=self._timeout)
@@ -167,12 +145,12 @@ class ServiceEncoder:
                 result = f"gave no result in {self._timeout:g} seconds (--service-timeout)"
             if isinstance(result, str):
                 return arrived, result
-            arrived[int(result[0])] = Rows.of(*result[1:])
+            arrived[int(result[0])] = IdBatch.of(*result[1:])
         return arrived, ""
 
     def _dataset(self, batches: list[list[bytes]]) -> tf.data.Dataset:
         texts = tf.constant(
-            np.array([bytes(text) for batch in batches for text in batch], object), tf.string
+            np.array([text for batch in batches for text in batch], object), tf.string
         )
         edges = tf.constant(np.cumsum([0, *map(len, batches)]))
 

@@ -11,7 +11,7 @@ from keras_tok.spec import LANGUAGE_CODE, SentencePiece
 from keras_tok.spec.sentencepiece_messages import Piece
 
 
-class OtherTokens(tf.Module):
+class MarianTokens(tf.Module):
     def __init__(self, model: SentencePiece) -> None:
         pieces = model.message.pieces
         self.unknown_id = next(n for n, piece in enumerate(pieces) if piece.type == Piece.UNKNOWN)

@@ -1,28 +1,28 @@
-"""The table of kinds of file that hold a whole tokenizer: how to tell each, and its reader."""
+"""The types of file that hold a whole tokenizer: how to tell each, and its reader."""
 
-import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
+
+from upath import UPath
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.gguf.metadata import MAGIC
 from keras_tok.formats.gguf.read import read_gguf
-from keras_tok.formats.preset_folder import is_saved, read_saved
+from keras_tok.formats.saved import is_saved, read_saved
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.tekken import is_tekken, spec_from_tekken
 from keras_tok.formats.tiktoken_ranks import looks_like_tiktoken, read_tiktoken
 from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
 from keras_tok.loading.request import Loaded, Request
 from keras_tok.storage import hub
-from keras_tok.storage.files import PathLike, first_bytes, read_json, url_in
-from keras_tok.storage.urls import Url
+from keras_tok.storage.files import first_bytes, read_json
+from keras_tok.storage.paths import PathLike, as_path, url_in
 
 _KNOWN = "a tokenizer.json, a tekken.json, a SentencePiece .model, a .tiktoken and a .gguf file"
 
 
-class Kind(NamedTuple):
+class FileType(NamedTuple):
     endings: tuple[str, ...]  # of its name, in lower case
     begins: Callable[[bytes], bool]  # or else its first bytes tell
     read: Callable[[PathLike, Request], Loaded]  # it reads as much of the file as it needs
@@ -69,39 +69,39 @@ def _proto(path: PathLike, request: Request) -> Loaded:
 
 
 # The first that fits is taken.
-KINDS = (
-    Kind(
+FILE_TYPES = (
+    FileType(
         (".gguf",),
         _beginning(MAGIC),
         lambda path, _: Loaded(read_gguf(path)),
         in_folder=r"(?i)(?!.*mmproj|.*-(?!00001)\d{5}-of-).*\.gguf",  # a model's first part
     ),
-    Kind((".tiktoken",), looks_like_tiktoken, _ranks, True, in_folder=r".*\.tiktoken"),
-    Kind(
+    FileType((".tiktoken",), looks_like_tiktoken, _ranks, True, in_folder=r".*\.tiktoken"),
+    FileType(
         (".json",),
         _beginning(rb"(\xef\xbb\xbf)?\s*\{\s*(\"|\Z)"),
         _json,
         in_folder=r"tekken.*\.json",
     ),
-    Kind((".txt",), lambda _: False, _vocabulary_alone),
-    Kind((".model", ".spm"), _beginning(rb"\n.\n"), _proto),
-    Kind((), lambda _: True, _unknown),
+    FileType((".txt",), lambda _: False, _vocabulary_alone),
+    FileType((".model", ".spm"), _beginning(rb"\n.\n"), _proto),
+    FileType((), lambda _: True, _unknown),
 )
 
 
-def kind_of(path: PathLike) -> Kind:
+def file_type_of(path: PathLike) -> FileType:
     # A pipe cannot be read twice, so it is taken for JSON.
-    is_pipe = Path(path).is_fifo()
-    name, start = os.fspath(path).lower(), b"{" if is_pipe else first_bytes(path)
-    return next(kind for kind in KINDS if name.endswith(kind.endings) or kind.begins(start))
+    is_pipe = as_path(path).is_fifo()
+    name, start = str(path).lower(), b"{" if is_pipe else first_bytes(path)
+    return next(kind for kind in FILE_TYPES if name.endswith(kind.endings) or kind.begins(start))
 
 
 def load_file(path: PathLike, request: Request) -> Loaded:
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, PathLike):
         raise TypeError(f"`path` is the path of a tokenizer file, not {str(path)[:40]!r}.")
-    if not isinstance(path, Url) and hub.is_model(url := url_in(path) or ""):
+    if not isinstance(path, UPath) and hub.is_model(url := url_in(path) or ""):
         path = hub.repository_file(url)
-    if not (kind := kind_of(path)).takes_pattern and request.pattern is not None:
+    if not (kind := file_type_of(path)).takes_pattern and request.pattern is not None:
         raise ValueError(
             f"`pattern` is for .tiktoken files. {path} has its own rules: leave it out."
         )

@@ -1,4 +1,4 @@
-"""Typed access to parsed JSON, with errors that name the place."""
+"""Typed access to parsed JSON, with errors that name the path."""
 
 import json
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ _NAMES = {
 
 
 @dataclass(frozen=True)
-class Node:
-    """A value and its place, such as `normalizer.normalizers[2]`. A missing value is null."""
+class Field:
+    """A value and its path, such as `normalizer.normalizers[2]`. A missing value is null."""
 
     value: Any
-    place: str = ""
+    path: str = ""
 
-    def __getitem__(self, key: str) -> "Node":
-        return Node(self.of(dict).get(key), f"{self.place}.{key}" if self.place else key)
+    def __getitem__(self, key: str) -> "Field":
+        return Field(self.of(dict).get(key), f"{self.path}.{key}" if self.path else key)
 
     @property
     def is_null(self) -> bool:
@@ -56,16 +56,16 @@ class Node:
             raise self.unsupported(f"{name!r}", f"It can be {', '.join(choices)}.")
         return choices[name]
 
-    def items(self) -> list["Node"]:
-        return [Node(item, f"{self.place}[{index}]") for index, item in enumerate(self.of(list))]
+    def items(self) -> list["Field"]:
+        return [Field(item, f"{self.path}[{index}]") for index, item in enumerate(self.of(list))]
 
     def damaged(self, expected: str) -> ValueError:
         found = json.dumps(self.value, ensure_ascii=False)
         found = "missing" if self.is_null else found[:60] + "..." * (len(found) > 60)
         return ValueError(
-            f"{self.place or 'the top level'} should be {expected}, but is {found}. "
+            f"{self.path or 'the top level'} should be {expected}, but is {found}. "
             "The file is damaged, or is of another kind."
         )
 
     def unsupported(self, what: str, reason: str) -> UnsupportedTokenizerError:
-        return UnsupportedTokenizerError(f"{what} at {self.place} is not supported. {reason}")
+        return UnsupportedTokenizerError(f"{what} at {self.path} is not supported. {reason}")

@@ -1,0 +1,115 @@
+"""The one reader of corpus files. Texts and conversations are two views of its rows."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+from keras_tok.corpus.batches import Location, batched, find_key
+from keras_tok.corpus.json_rows import JsonRows
+from keras_tok.corpus.parquet import parquet_rows
+from keras_tok.corpus.paths import STANDARD_INPUT, format_by_name
+from keras_tok.corpus.tables import find_header, table_rows
+from keras_tok.corpus.text_files import OnBytes, TextFile, open_text
+
+INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "plain-tsv", "parquet")
+
+_JSON_START = re.compile(r'(\[\s*)*\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
+_BYTE_ORDER_MARK = "\ufeff"  # files that were joined end to end have one in front of each part
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    field: str | None = None
+    keep: Sequence[str] = ()
+    input_format: str | None = None
+    encoding: str | None = None
+    on_bytes: OnBytes = None
+
+
+class Block(NamedTuple):
+    """Rows come in blocks, since Python is slow to visit each. A row is a string or a dict."""
+
+    first: Location
+    numbers: Sequence[int]
+    rows: Sequence[Any]
+    kept: list[tuple[Any, ...]]  # for each row, a value of each kept column; empty if none is kept
+
+    def location(self, index: int) -> Location:
+        return self.first._replace(number=self.numbers[index])
+
+    def column(self, name: str, flag: str) -> list[Any]:
+        def key(index: int) -> str:
+            keys = list(row) if isinstance(row := self.rows[index], dict) else []
+            return find_key(keys, name, self.location(index), flag)
+
+        try:
+            usual = key(0)
+            return [row[usual] for row in self.rows]
+        except (LookupError, TypeError):
+            return [row[key(index)] for index, row in enumerate(self.rows)]
+
+
+def read_rows(path: str, options: ReadOptions, chat_keys: Sequence[str] = ()) -> Iterator[Block]:
+    """`chat_keys` are those by which a file of conversations is known. Blank lines are not rows."""
+    is_empty = True
+    for block in _blocks(path, options, chat_keys):
+        if block.rows:
+            is_empty = False
+            yield block
+    if is_empty and path != STANDARD_INPUT:
+        warnings.warn(f"{path} has no {'conversations' if chat_keys else 'texts'}.", stacklevel=2)
+
+
+def _blocks(path: str, options: ReadOptions, chat_keys: Sequence[str]) -> Iterator[Block]:
+    keys = chat_keys or [options.field or "text"]
+    if (kind := options.input_format or format_by_name(path)) == "parquet":
+        done, only = 0, None if chat_keys else keys[0]
+        for rows, kept in parquet_rows(path, only, options.keep, options.on_bytes):
+            yield Block(Location(path, 0, "row"), range(done + 1, done + 1 + len(rows)), rows, kept)
+            done += len(rows)
+        return
+    with open_text(path, options.encoding, options.on_bytes) as file:
+        has_keys = bool(chat_keys or options.field)
+        if not options.input_format and (kind is None or (kind == "text" and has_keys)):
+            kind = _format_by_content(file, keys, has_keys) or kind
+        if (kind is None and has_keys or kind == "text" and chat_keys) and file.head.strip():
+            raise file.error(
+                1,
+                f"{file.head.strip()[:60]!r} begins neither JSON objects nor a table with the "
+                f"column {' or '.join(map(repr, keys[:6]))}. Say what it is with --input-format.",
+            )
+        parts: Any = JsonRows(file, bool(chat_keys)) if kind == "jsonl" else _lines(file)
+        if kind not in (None, "text", "jsonl"):
+            parts = table_rows(file, keys, kind, bool(options.input_format))
+        # Single rows are joined into blocks, which stay small since a row can be long.
+        for group in batched(parts, lambda part: len(part[1]), 32):
+            numbers, rows = (list(chain(*each)) for each in zip(*group, strict=True))
+            block = Block(Location(file.name, 0), numbers, rows, [])
+            columns = [block.column(name, "--keep") for name in options.keep if rows]
+            yield block._replace(kept=list(zip(*columns, strict=True)))
+
+
+def _format_by_content(file: TextFile, keys: Sequence[str], has_keys: bool) -> str | None:
+    """For a file whose name does not tell. Returns None for what looks like plain text."""
+    if _JSON_START.match(file.head.lstrip()):
+        return "jsonl"
+    lines = re.split(r"\r*\n|\r", file.head.lstrip())
+    if (header := find_header(lines, keys)) is None or header.spaces:
+        return None
+    if has_keys or (header.line == 0 and header.is_wide):
+        return "csv" if header.is_wide or header.line == 0 else None
+    below = lines[header.line + 1 :][:1]
+    if header.is_wide and "".join(below).count(header.delimiter) >= len(header.names) - 1:
+        cause = "this can be a table's header, or text. Say which with --input-format."
+        raise file.error(header.line + 1, cause)
+    return None
+
+
+def _lines(file: TextFile) -> Iterator[tuple[list[int], list[str]]]:
+    for first, lines in file.line_blocks():
+        texts = [line.lstrip(_BYTE_ORDER_MARK).rstrip("\r") for line in lines]
+        numbers = [number for number, text in enumerate(texts, first) if text.strip()]
+        yield numbers, list(filter(str.strip, texts))
