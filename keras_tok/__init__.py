@@ -1,93 +1,13 @@
 """Exact, fast tokenizers as Keras layers, made of stock TensorFlow ops."""
 
-import importlib as _importlib
-import typing as _typing
+import os as _os
+import sys as _sys
 
-from keras_tok import registry as _registry
-from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.spec import AddedToken
+__version__ = "0.4.0"
 
-if _typing.TYPE_CHECKING:
-    from keras_tok import models
-    from keras_tok.datasets.conversations import read_conversations
-    from keras_tok.datasets.documents import pack_documents
-    from keras_tok.datasets.labels import align_labels
-    from keras_tok.datasets.packed_examples import pack_examples
-    from keras_tok.datasets.span_labels import align_answers, align_spans
-    from keras_tok.datasets.targets import next_token_targets
-    from keras_tok.export.saved_model import export_saved_model
-    from keras_tok.keras_hub import for_keras_hub
-    from keras_tok.layers.algorithms import (
-        BytePairTokenizer,
-        ByteTokenizer,
-        SentencePieceTokenizer,
-        UnicodeCodepointTokenizer,
-        WordPieceTokenizer,
-        WordTokenizer,
-    )
-    from keras_tok.layers.causal_lm import CausalLMPreprocessor
-    from keras_tok.layers.chat import ChatPreprocessor
-    from keras_tok.layers.chunker import Chunker
-    from keras_tok.layers.decode_stream import DecodeStream
-    from keras_tok.layers.detokenizer import Detokenizer
-    from keras_tok.layers.embedding import TokenEmbedding
-    from keras_tok.layers.masked_lm import MaskedLMPreprocessor
-    from keras_tok.layers.preprocessor import Preprocessor
-    from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
-    from keras_tok.layers.span_corruption import SpanCorruptionPreprocessor
-    from keras_tok.layers.spans import AnswerSpans, EntitySpans
-    from keras_tok.layers.tokenizer import Tokenizer
-    from keras_tok.shards.reading import read_shards
-
-__version__ = "0.3.0"
-
-__all__ = [
-    "AddedToken",
-    "AnswerSpans",
-    "Chunker",
-    "EntitySpans",
-    "align_answers",
-    "align_spans",
-    "BytePairTokenizer",
-    "ByteTokenizer",
-    "CausalLMPreprocessor",
-    "ChatPreprocessor",
-    "DecodeStream",
-    "Detokenizer",
-    "MaskedLMPreprocessor",
-    "Preprocessor",
-    "SentencePieceTokenizer",
-    "Seq2SeqPreprocessor",
-    "SpanCorruptionPreprocessor",
-    "TokenEmbedding",
-    "Tokenizer",
-    "UnicodeCodepointTokenizer",
-    "UnsupportedTokenizerError",
-    "WordPieceTokenizer",
-    "WordTokenizer",
-    "align_labels",
-    "export_saved_model",
-    "for_keras_hub",
-    "models",
-    "next_token_targets",
-    "pack_documents",
-    "pack_examples",
-    "read_conversations",
-    "read_shards",
-]
-
-
-def __getattr__(name: str) -> _typing.Any:
-    """Imports a name on first use, so that the command line can answer without TensorFlow."""
-    if name == "models":
-        return _importlib.import_module("keras_tok.models")
-    if name in __all__:
-        return _registry.find(name)
-    raise AttributeError(f"module 'keras_tok' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
-
-
-_registry.announce_to_keras()
+# Importing the layers registers them with Keras, and takes seconds. The command line, whether
+# `keras-tok` or `python -m keras_tok`, puts that off until it has work for them.
+_program = _os.path.basename("".join(_sys.argv[:1]))
+if _program != "keras-tok" and not (_program == "-m" and __name__ in _sys.orig_argv):
+    from keras_tok.api import *  # noqa: F403
+    from keras_tok.api import __all__ as __all__

@@ -4,11 +4,10 @@ import ast
 
 import pytest
 
-from keras_tok import registry
 from tests.data import ROOT
 
 FLOORS = [
-    ["errors", "options", "registry", "unicode", "views"],
+    ["errors", "options", "unicode", "views"],
     ["spec"],
     ["patterns"],
     ["storage"],
@@ -23,24 +22,22 @@ FLOORS = [
     ["layers.core"],
     ["layers.tokenizer"],
     ["layers.rows"],
-    ["datasets"],
     ["layers"],
-    ["models", "export"],
-    ["keras_hub"],
-    ["shards"],
+    ["datasets", "models"],
+    ["keras_hub", "shards"],
+    ["export", "moved_modules"],
+    ["api"],
     ["cli"],
 ]
 FLOOR_OF = {folder: number for number, folders in enumerate(FLOORS) for folder in folders}
 FIRST_WITH_TENSORFLOW = FLOOR_OF["graph.tensors"]
 ONLY_IN = {"tensorflow_text": ("graph.ops", "cli.quiet"), "keras_hub": ("keras_hub",)}
+ONLY_IN |= {
+    "inspect": ("export", "loading", "graph"),
+    "importlib": ("keras_hub", "moved_modules", "graph.ops", "storage", "unicode"),
+}
 SLOW = {"tensorflow", "tensorflow_text", "keras", "huggingface_hub", "sentencepiece", "tokenizers"}
 SLOW |= {"pyarrow", "backports", "fsspec", "gguf", "jinja2"}
-
-# The modules that may reach a higher floor through `registry.find`, and why.
-CLIMBERS = {
-    "layers.tokenizer.loading": "`from_preset` gives the class that the files name",
-    "layers.tokenizer.trainable": "`train` tries its options on the cheapest tokenizer first",
-}
 
 
 def within(module, folders):
@@ -57,24 +54,11 @@ def imports(tree):
             yield from ((prefix + alias.name, id(node) in hidden) for alias in node.names)
 
 
-def found_modules(tree):
-    """The module of each name that `registry.find` is given, or all where it is not spelled."""
-    calls = {id(node.func): node for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute) and ast.unparse(node).endswith("registry.find"):
-            parts = ast.walk(calls[id(node)].args[0]) if id(node) in calls else ()
-            names = [part.value for part in parts if isinstance(part, ast.Constant)]
-            yield from [registry._MODULES[name] for name in names] or registry.TOKENIZERS.values()
-
-
 def faults(module, source):
     folder = within(module, FLOOR_OF)
     if folder is None:
         yield "is on no floor"
         return
-    floors = [FLOOR_OF[within(found, FLOOR_OF)] for found in found_modules(ast.parse(source))]
-    if max(floors, default=0) > FLOOR_OF[folder] and module not in CLIMBERS:
-        yield "finds a name on a higher floor"
     for name, is_hidden in imports(ast.parse(source)):
         package, _, inner = name.partition(".")
         target = within(inner, FLOOR_OF) if package == "keras_tok" else None
@@ -111,8 +95,9 @@ def test_every_module_keeps_the_import_rule():
         ("formats.a", "import tensorflow as tf"),
         ("layers.a", "import tensorflow_text"),
         ("layers.a", "def f():\n    from keras_tok.spec import Spec"),
-        ("layers.rows.a", 'registry.find("Preprocessor")'),
-        ("loading.a", "map(registry.find, names)"),
+        ("layers.a", "from keras_tok.datasets import targets"),
+        ("layers.core.a", "import inspect"),
+        ("layers.a", "import importlib"),
         ("new.a", ""),
     ],
 )

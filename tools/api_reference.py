@@ -7,13 +7,13 @@ python tools/api_reference.py --check   fails if the page is out of date
 import argparse
 import re
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import griffe
 import griffe2md
 
 import keras_tok
-from keras_tok import registry
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "api.md"
@@ -39,7 +39,7 @@ CONFIG = {
 
 def section(package, public_name):
     name = public_name.rpartition(".")[2]
-    module = "spec" if name == "AddedToken" else registry._MODULES.get(name, "errors")
+    module = attrgetter(public_name)(keras_tok).__module__.removeprefix("keras_tok.")
     config = CONFIG | {"inherited_members": name == "Tokenizer"}
     body = griffe2md.render_object_docs(package[f"{module}.{name}"], config, format_md=True)
     body = re.sub(r"\[(<code>.*?</code>|[^][]*)\]\(#[^)]*\)", r"\1", body)  # links to private types
@@ -50,7 +50,7 @@ def page():
     package = griffe.load("keras_tok", search_paths=[ROOT], docstring_parser="google")
     names = [name for name in keras_tok.__all__ if name != "models"]
     names.sort(key=lambda name: (name != "Tokenizer", not name.endswith("Tokenizer"), name))
-    names += [f"models.{name}" for name in registry.FAMILIES]
+    names += [f"models.{name}" for name in keras_tok.models.__all__]
     return "\n".join([HEAD, *(section(package, name) for name in names)])
 
 

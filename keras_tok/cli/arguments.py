@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import keras_tok
-from keras_tok import registry
 from keras_tok.corpus.rows import INPUT_FORMATS
 from keras_tok.shards.manifest import SHARD_FORMATS
 
@@ -15,7 +14,11 @@ TRAINABLE = {
     "wordpiece": "WordPieceTokenizer",
     "bpe": "BytePairTokenizer",
     "sentencepiece": "SentencePieceTokenizer",
-    **{module.replace("_", "-"): name for name, module in registry.FAMILIES.items()},
+    "xlm-roberta": "XLMRobertaTokenizer",
+    **{
+        family.lower(): f"{family}Tokenizer"
+        for family in ("Albert", "Bert", "Falcon", "GPT2", "Roberta", "T5", "XLNet")
+    },
 }
 
 

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from typing import Any
 
-import keras_tok
+from keras_tok.cli.quiet import start_tensorflow
 from keras_tok.corpus.conversation_shapes import parsed
 from keras_tok.corpus.conversations import as_conversation, conversation_batches
 from keras_tok.corpus.paths import STANDARD_INPUT
@@ -30,7 +30,7 @@ def chat_layer(tokenizer: Any, arguments: Namespace, output: str | None = None) 
     if template is None and tokenizer.chat_template is None:
         raise ValueError("This tokenizer has no chat template. Pass --chat-template FILE.")
     has_begun = output is not None and (as_path(output) / MANIFEST).exists()
-    return keras_tok.ChatPreprocessor(
+    return start_tensorflow().ChatPreprocessor(
         tokenizer,
         chat_template=template,
         padding="none",

@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import keras_tok
-from keras_tok import registry
 from keras_tok.cli import chat
 from keras_tok.cli.arguments import CHUNK_KEYS, TRAINABLE
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
@@ -63,7 +61,7 @@ def encode(arguments: Namespace) -> None:
     layer, run, options = tokenizer, None, arguments.chat_options
     if arguments.chat:
         layer = chat.chat_layer(tokenizer, arguments, output)
-        run = ChatRun([options, *layer._chat.description()], layer._made_at)
+        run = ChatRun([options, *layer.compiled.description()], layer.made_at)
     as_record = chat.typed_conversation if arguments.chat else os.fsencode
     encoder: LocalEncoder | ServiceEncoder
     if arguments.service:
@@ -115,7 +113,7 @@ def show(arguments: Namespace) -> None:
     given = (chat.shown_conversation if arguments.chat else os.fsencode)(arguments.text)
     tokenizer = _load(arguments.tokenizer, arguments.pattern)
     if arguments.chat:
-        view = chat.chat_layer(tokenizer, arguments)._chat.view(given, **arguments.chat_options)
+        view = chat.chat_layer(tokenizer, arguments).compiled.view(given, **arguments.chat_options)
     else:
         view = tokenizer.show(given)
     if arguments.html:
@@ -162,7 +160,7 @@ def chunk(arguments: Namespace) -> None:
     tokenizer = _load(arguments.tokenizer, arguments.pattern)
     if arguments.max_tokens is None and tokenizer.max_length is None:
         raise ValueError(f"{arguments.tokenizer} gives no limit of its own. Pass --max-tokens N.")
-    chunker = keras_tok.Chunker(
+    chunker = start_tensorflow().Chunker(
         tokenizer, arguments.max_tokens, overlap=arguments.overlap, offset_unit="char"
     )
 
@@ -187,12 +185,13 @@ def train(arguments: Namespace) -> None:
     folder = output_folder(arguments.output)  # now, not after an hour's work
     if isinstance(folder, Path) and not os.access(folder, os.W_OK):
         raise PermissionError(f"{arguments.output} cannot be written to. Choose another folder.")
-    start_tensorflow()
+    api = start_tensorflow()
     texts = (text for batch in _batches(arguments, paths) for text in batch.texts)
     if arguments.like:
         learn = _load(arguments.like, arguments.pattern).retrain
     else:
-        learn = registry.find(TRAINABLE[arguments.kind]).train
+        name = TRAINABLE[arguments.kind]
+        learn = getattr(api.models if name in api.models.__all__ else api, name).train
     tokenizer = learn(texts, vocabulary_size=arguments.vocabulary_size, **arguments.rules)
     tokenizer.save_to_preset(arguments.output)
     print(
@@ -205,7 +204,9 @@ def export(arguments: Namespace) -> None:
     tokenizer = _load(
         arguments.tokenizer, arguments.pattern, **{"sequence_length": length} if length else {}
     )
-    keras_tok.export_saved_model(tokenizer, arguments.folder, overwrite=arguments.overwrite)
+    start_tensorflow().export_saved_model(
+        tokenizer, arguments.folder, overwrite=arguments.overwrite
+    )
     print(f"{arguments.folder}: a SavedModel with the signatures serving_default and detokenize.")
 
 
@@ -226,10 +227,10 @@ def _load(name: str, pattern: str | None, **options: Any) -> Any:
     is_file = _is_file(name)
     if pattern and not is_file:
         raise ValueError(f"--pattern is for a .tiktoken file, and {name} is not a file.")
-    start_tensorflow()
+    api = start_tensorflow()
     if is_file:
-        return keras_tok.Tokenizer.from_file(name, pattern=pattern, **options)
-    return keras_tok.Tokenizer.from_preset(name, **options)
+        return api.Tokenizer.from_file(name, pattern=pattern, **options)
+    return api.Tokenizer.from_preset(name, **options)
 
 
 def _paths(arguments: Namespace, is_output: Callable[[str], bool]) -> list[str]:

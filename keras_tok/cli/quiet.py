@@ -5,11 +5,19 @@ import logging
 import os
 import sys
 import tempfile
+from typing import Any
 
 
-def start_tensorflow() -> None:
-    if "tensorflow" in sys.modules:
-        return
+def start_tensorflow() -> Any:
+    """Returns the package's public names, which the command has put off importing."""
+    if "tensorflow" not in sys.modules:
+        _import_quietly()
+    from keras_tok import api
+
+    return api
+
+
+def _import_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # text ops run on the CPU; leave the GPUs to others
@@ -20,9 +28,9 @@ def start_tensorflow() -> None:
         os.dup2(noise.fileno(), 2)
         gc.disable()  # searching these modules for garbage is a quarter of a short run
         try:
-            import keras  # noqa: F401
             import tensorflow as tf
-            import tensorflow_text  # noqa: F401
+
+            from keras_tok import api  # noqa: F401
 
             tf.constant(0)  # the first tensor looks for devices
         except BaseException:

@@ -9,7 +9,7 @@ from keras_tok.corpus.batches import BATCH_BYTES
 from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
 from keras_tok.graph.tensors.rows import surrounded
-from keras_tok.layers.core.base import warn_if_bypassed
+from keras_tok.layers.core.base import refuse_overrides
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.tokenizer import Tokenizer
@@ -56,7 +56,7 @@ def pack_documents(
         [[97, 256, 98], [99, 256, 256]]
     """
     engine = engine_of(tokenizer, "pack_documents")
-    warn_if_bypassed(tokenizer, "pack_documents")
+    refuse_overrides(type(tokenizer), "pack_documents")
     template = engine.spec.template if switch("add_special_tokens", add_special_tokens) else ()
     length = whole_number("sequence_length", sequence_length, least=token_count(template) + 1)
     room, leading = length - token_count(template), _leading_ids(tokenizer, add_start_token)

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.tensors.indexing import flags_at, lengths_of, previous, row_ids
 from keras_tok.graph.tensors.rows import checked, first_where
-from keras_tok.layers.core.inputs import Batch, id_batch
+from keras_tok.layers.core.inputs import Batch, as_tensor, id_batch
 from keras_tok.layers.core.tracing import Traces
 from keras_tok.layers.core.types import IdInput, Tensor
 from keras_tok.options import switch, whole_number
@@ -72,14 +71,7 @@ def align_labels(
 
 
 def _label_batch(labels: Any, ignore: int) -> Batch:
-    if isinstance(labels, np.ndarray) and labels.dtype == object:
-        labels = labels.tolist()
-    if isinstance(labels, list | tuple):
-        labels = tf.nest.map_structure(lambda item: np.asarray(item).tolist(), labels)
-        is_empty = not any(np.size(item) for item in tf.nest.flatten(labels))
-        labels = tf.ragged.constant(labels, tf.int32 if is_empty else None)
-    elif not isinstance(labels, tf.RaggedTensor):
-        labels = tf.convert_to_tensor(labels)
+    labels = as_tensor(labels)
     if labels.dtype == tf.string:
         raise TypeError("`labels` holds strings. Number them first, as `StringLookup` does.")
     kind = labels.dtype

@@ -6,8 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-# A released pickle of that function names this module.
-from keras_tok.datasets.targets import next_token_targets as next_token_targets
 from keras_tok.graph.rows.bins import first_fit
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (

@@ -10,10 +10,10 @@ from keras_tok.graph.spans.entities import token_labels
 from keras_tok.graph.spans.tags import OUTSIDE, Tags
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of, positions, row_ids
-from keras_tok.layers.core.inputs import Batch, text_batch
+from keras_tok.layers.core.inputs import Batch, as_tensor, text_batch
 from keras_tok.layers.core.tracing import readable_errors, unconverted
 from keras_tok.layers.core.types import Features, Tensor
-from keras_tok.layers.rows.predictions import Located, tensor_of, windows_of
+from keras_tok.layers.rows.predictions import RowPositions, windows_of
 from keras_tok.options import whole_number
 
 
@@ -38,7 +38,7 @@ def align_answers(features: Features, spans: Any) -> tuple[tf.Tensor, tf.Tensor]
         >>> [each.numpy().tolist() for each in kt.align_answers(features, [[3, 11]])]
         [[4], [5]]
     """
-    rows, spans = Located.of(features, with_words=False), _spans(spans, (1, 2), "[texts, 2]")
+    rows, spans = RowPositions.of(features, with_words=False), _spans(spans, (1, 2), "[texts, 2]")
     spans = _pairs(spans)
     starts, ends = answer_positions(
         windows_of(*rows.columns).of(tf.shape(spans)[0], "spans"), spans
@@ -76,7 +76,7 @@ def align_spans(
         >>> kt.align_spans(features, [[[3, 11]]], [["LOC"]], labels).numpy().tolist()
         [[-100, 0, 1, 2, -100]]
     """
-    tags, rows = Tags(labels), Located.of(features, with_words=True)
+    tags, rows = Tags(labels), RowPositions.of(features, with_words=True)
     if OUTSIDE not in tags.labels:
         raise ValueError(f'`labels` has no "{OUTSIDE}" for the tokens outside all spans. Add it.')
     names = text_batch(span_labels, "span_labels", 'Pass names such as "PER".')
@@ -104,7 +104,7 @@ def align_spans(
 
 
 def _spans(value: Any, ranks: tuple[int, ...], wanted: str) -> Tensor:
-    spans = tensor_of(value)
+    spans = as_tensor(value)
     if isinstance(value, list | tuple) and not tf.nest.flatten(value):  # no span shows the shape
         empty = tf.zeros([0, 2], tf.int32)
         return tf.RaggedTensor.from_row_lengths(empty, [0] * len(value)) if value else empty

@@ -5,17 +5,18 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_tok.export.signatures import DEFAULT, signatures_of
 from keras_tok.export.target import checked_target, staged
-from keras_tok.graph.tensors.rows import padded
+from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
-from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
-from keras_tok.options import OutOfRange, out_of_range_rule, switch
+from keras_tok.layers.tokenizer.holder import TokenizerHolder
+from keras_tok.options import OutOfRange, switch
 from keras_tok.storage.files import PathLike
 
 
 def export_saved_model(
-    layer: Tokenizer | TokenizerWrapper,
+    layer: Tokenizer | TokenizerHolder,
     path: PathLike,
     *,
     skip_special_tokens: bool = True,
@@ -40,26 +41,16 @@ def export_saved_model(
         overwrite: Replace another model that is in the folder. An earlier export of this function
             is always replaced.
     """
-    served = _tokenizer_signatures(layer) if isinstance(layer, Tokenizer) else None
-    if isinstance(layer, TokenizerWrapper):
-        served = layer._signatures()
-    if not served:
-        raise TypeError(
-            f"`export_saved_model` takes a tokenizer or a `Preprocessor`, but got a "
-            f"{type(layer).__name__}. For a model that holds one, use `model.export(path)`."
-        )
+    served = signatures_of(layer)
     tokenizer = layer if isinstance(layer, Tokenizer) else layer.tokenizer
-    decoding: dict[str, Any] = {
-        "skip_special_tokens": switch("skip_special_tokens", skip_special_tokens)
-    }
-    if out_of_range_rule(out_of_range) != "raise":  # a user's `detokenize` may not take it
-        decoding["out_of_range"] = out_of_range
+    Decoding(skip_special_tokens, out_of_range)  # checks them
     folder = checked_target(path, switch("overwrite", overwrite))
     if skip_special_tokens:
         _warn_of_ordinary_padding(engine_of(tokenizer))
 
     def detokenize(token_ids: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"text": tokenizer.detokenize(token_ids, **decoding)}
+        options: Any = {"skip_special_tokens": skip_special_tokens, "out_of_range": out_of_range}
+        return {"text": tokenizer.detokenize(token_ids, **options)}
 
     ids = tf.TensorSpec([None, None], tokenizer.output_dtype, "token_ids")
     signatures = {
@@ -68,38 +59,13 @@ def export_saved_model(
     }
     module = tf.Module()
     module.keras_tok = tf.Module()  # marks the export as ours
-    module.encoder = engine_of(tokenizer).encoder
-    module.target_encoder = engine_of(tokenizer).target_encoder
-    module.parts = [part for part in vars(layer).values() if isinstance(part, tf.Module)]
+    module.layer = layer  # for its tables
     # The same functions by name, as in Keras's own exports: `tf.saved_model.load(path).serve(...)`.
     for name, function in signatures.items():
-        setattr(module, "serve" if name == "serving_default" else name, function)
+        setattr(module, "serve" if name == DEFAULT else name, function)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with staged(folder) as stage:
         tf.saved_model.save(module, str(stage), signatures, options)
-
-
-def _tokenizer_signatures(tokenizer: Tokenizer) -> Signatures:
-    engine, length = engine_of(tokenizer), tokenizer.sequence_length
-
-    def dense_ids(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        if type(tokenizer).call is Tokenizer.call:
-            (ids,), row_splits = engine.encode_rows(text, None)
-        elif isinstance(rows := tokenizer(text), tf.RaggedTensor):
-            ids, row_splits = rows.values, tf.cast(rows.row_splits, tf.int32)
-        else:
-            warnings.warn(
-                f"{type(tokenizer).__name__} overrides `call` and gives no ragged ids, so the "
-                "export serves its result, without a `padding_mask`.",
-                stacklevel=2,
-            )
-            return rows if isinstance(rows, dict) else {"token_ids": rows}
-        return {
-            "token_ids": padded(ids, row_splits, length, engine.padding_id),
-            "padding_mask": padded(tf.ones_like(ids, tf.bool), row_splits, length, False),
-        }
-
-    return {"serving_default": (dense_ids, [tf.TensorSpec([None], tf.string, "text")])}
 
 
 def _warn_of_ordinary_padding(engine: Engine) -> None:

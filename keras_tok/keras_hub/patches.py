@@ -18,7 +18,9 @@ import keras_hub
 import tensorflow as tf
 from keras import ops
 
-from keras_tok.layers.core.base import is_ours
+from keras_tok.keras_hub.adapter import Adapter, for_backend
+from keras_tok.layers.chat import ChatPreprocessor
+from keras_tok.layers.chat.inputs import as_arrays, is_one_conversation
 from keras_tok.layers.core.types import Features
 from keras_tok.storage.paths import PathLike, url_in
 
@@ -29,14 +31,17 @@ def _wraps(class_name: str, name: str, applies: Callable[[Any], Any]) -> Callabl
     applies = tf.autograph.experimental.do_not_convert(applies)
 
     def install(function: Any) -> Any:
-        cls = getattr(keras_hub.models, class_name, None)  # an older keras-hub lacks some
+        cls = getattr(keras_hub.models, class_name, None)
         if (original := getattr(cls, name, None)) is None:
-            return function
+            raise ImportError(
+                f"This keras-hub has no `{class_name}.{name}`, which keras_tok has to adapt. "
+                "Install a tested version with the extra: keras_tok[keras-hub]"
+            )
         ours = tf.autograph.experimental.do_not_convert(function)
 
         @functools.wraps(original)
         def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-            if is_ours(type(applies(self))):
+            if isinstance(applies(self), Adapter):
                 return ours(original, self, *args, **kwargs)
             return original(self, *args, **kwargs)
 
@@ -44,18 +49,6 @@ def _wraps(class_name: str, name: str, applies: Callable[[Any], Any]) -> Callabl
         return function
 
     return install
-
-
-def for_backend(outputs: Any) -> Any:
-    """Outside a graph, keras-hub's layers give the backend's own tensors."""
-    if not tf.executing_eagerly() or keras.backend.backend() == "tensorflow":
-        return outputs
-
-    def convert(value: Any) -> Any:
-        is_numbers = isinstance(value, tf.Tensor) and value.dtype != tf.string
-        return ops.convert_to_tensor(value.numpy()) if is_numbers else value
-
-    return tf.nest.map_structure(convert, outputs)
 
 
 # From the padding mask, the inputs that a backbone may declare and a preprocessor not give.
@@ -82,12 +75,16 @@ def _with_declared_inputs(original: Any, task: Any, *args: Any, **kwargs: Any) -
     return keras.utils.pack_x_y_sample_weight(x, y, weights)
 
 
-@_wraps("Task", "fit", lambda task: task.preprocessor)
-@_wraps("Task", "evaluate", lambda task: task.preprocessor)
-@_wraps("Task", "predict", lambda task: task.preprocessor)
+def _chat_adapter(task: Any) -> Any:
+    is_chat = isinstance(getattr(task.preprocessor, "wrapped", None), ChatPreprocessor)
+    return task.preprocessor if is_chat else None
+
+
+@_wraps("Task", "fit", _chat_adapter)
+@_wraps("Task", "evaluate", _chat_adapter)
+@_wraps("Task", "predict", _chat_adapter)
 def _on_arrays(original: Any, task: Any, x: Any = None, *args: Any, **kwargs: Any) -> Any:
     """A task slices its samples as arrays, which a list of conversations is not."""
-    as_arrays = task.preprocessor._held.layer._task_arrays
     if (held_out := kwargs.get("validation_data")) is not None:
         if isinstance(held_out, tuple):
             kwargs["validation_data"] = (as_arrays(held_out[0]), *held_out[1:])
@@ -118,7 +115,7 @@ def _generate(
     if _ASKED_FOR_AUTO.get() or _is_auto(stop_token_ids):
         theirs = () if _is_auto(stop_token_ids) else stop_token_ids
         stop_token_ids = [id_ for id_ in dict.fromkeys([*ours, *theirs]) if id_ is not None] or None
-    if is_ours(type(task.preprocessor)) and task.preprocessor._held.layer._is_one_sample(inputs):
+    if _chat_adapter(task) is not None and is_one_conversation(inputs):
         return original(task, [inputs], max_length, stop_token_ids, *args, **kwargs)[0]
     return original(task, inputs, max_length, stop_token_ids, *args, **kwargs)
 
@@ -172,7 +169,7 @@ def _export_tokenizer(_: Any, preprocessor: Any, path: PathLike) -> None:
 def _pad_as_trained(original: Any, preprocessor: Any, *args: Any, **kwargs: Any) -> None:
     """These models read their padding, which may be the end token. No sampler sees their rows."""
     original(preprocessor, *args, **kwargs)
-    if (pad_id := preprocessor.tokenizer._held.layer.pad_token_id) is not None:
+    if (pad_id := preprocessor.tokenizer.wrapped.pad_token_id) is not None:
         preprocessor.packer.pad_value = pad_id
 
 

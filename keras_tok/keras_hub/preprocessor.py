@@ -1,39 +1,40 @@
 """Any of our preprocessors as a `keras_hub.models.Preprocessor`."""
 
-from typing import Any, Self
+from typing import Any
 
 import keras
 import keras_hub
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.keras_hub.patches import for_backend
-from keras_tok.keras_hub.tokenizer import Held, HubTokenizer, layer_in
+from keras_tok.datasets.targets import next_token_targets
+from keras_tok.keras_hub.adapter import Adapter, Held, for_backend
+from keras_tok.keras_hub.generation import LANGUAGES, prompts
+from keras_tok.keras_hub.tokenizer import HubTokenizer
+from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.core import hints
+from keras_tok.layers.core.base import PACKAGE
 from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import Features
 from keras_tok.layers.rows.base import RowPreprocessor
-from keras_tok.registry import PACKAGE
+from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
 
 
 def _length(option: str) -> property:
     """An option that keras-hub lets people set. Setting it makes the wrapped layer anew."""
 
     def read(self: "HubPreprocessor") -> int | None:
-        try:
-            return self._held.layer._options[self._option_name(option)]
-        except KeyError:
-            raise AttributeError(option) from None
+        return getattr(self.wrapped, self._option_name(option))
 
     def write(self: "HubPreprocessor", length: int | None) -> None:
         read(self)
-        self._held = Held(self._held.layer._with_options(**{self._option_name(option): length}))
+        self._held = Held(self.wrapped.with_options(**{self._option_name(option): length}))
 
     return property(read, write)
 
 
 @keras.saving.register_keras_serializable(PACKAGE)
-class HubPreprocessor(keras_hub.models.Preprocessor):
+class HubPreprocessor(Adapter, keras_hub.models.Preprocessor):
     sequence_length = _length("sequence_length")
     encoder_sequence_length = _length("encoder_sequence_length")
     decoder_sequence_length = _length("decoder_sequence_length")
@@ -41,22 +42,24 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
     def __init__(self, layer: RowPreprocessor, **kwargs: Any) -> None:
         lengths = {name: kwargs.pop(name) for name in list(kwargs) if name.endswith("_length")}
         super().__init__(**kwargs)
-        self._tokenizer = HubTokenizer(layer.tokenizer)
+        chat = layer if isinstance(layer, ChatPreprocessor) else None
+        self._tokenizer = HubTokenizer(layer.tokenizer, chat=chat)
         self._held = Held(layer)
-        self._tokenizer._preprocessor = Held(layer)
         for name, length in lengths.items():
             setattr(self, name, length)
         self.built = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        layer = self._held.layer if "_held" in vars(self) else None
-        options = {*layer._fixed_names, *hints.SETTINGS} if layer else set()
+        options = (
+            {*self.wrapped.option_defaults(), *hints.SETTINGS} if "_held" in vars(self) else ()
+        )
         if name in options and not hasattr(type(self), name):
-            setattr(layer, name, value)  # which raises, and says how to make a new one
+            setattr(self.wrapped, name, value)  # which raises, and says how to make a new one
         super().__setattr__(name, value)
 
     def _option_name(self, option: str) -> str:
-        return self._held.layer._length_option if option == "sequence_length" else option
+        """For an encoder and a decoder, keras-hub's `sequence_length` is the decoder's."""
+        return option if option in self.wrapped.option_defaults() else f"decoder_{option}"
 
     @property
     def tokenizer(self) -> HubTokenizer:
@@ -80,10 +83,10 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
     def call(
         self, x: Any, y: Any = None, sample_weight: Any = None, sequence_length: int | None = None
     ) -> Any:
-        layer = self._held.layer
+        layer = self.wrapped
         if sequence_length is not None:
-            layer = layer._with_options(**{layer._length_option: sequence_length})
-        outputs = layer._for_task(_texts_in(x, ("prompts", "responses")))
+            layer = layer.with_options(**{self._option_name("sequence_length"): sequence_length})
+        outputs = _example(layer, _texts_in(x, ("prompts", "responses")))
         if isinstance(outputs, tuple):  # a language model's targets come from its text
             return for_backend(outputs)
         return keras.utils.pack_x_y_sample_weight(for_backend(outputs), y, sample_weight)
@@ -94,7 +97,7 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
             raise ValueError(
                 "This preprocessor has no `sequence_length`. Pass `max_length` to generate."
             )
-        rows = self._held.layer._task_prompts(_texts_in(x, ("prompts",)), length)
+        rows = prompts(self.wrapped, _texts_in(x, ("prompts",)), length)
         ids, mask = _written_keys(rows)
         padding = tf.constant(self.tokenizer.pad_token_id, rows[ids].dtype)
         return for_backend(rows | {ids: tf.where(rows[mask], rows[ids], padding)})
@@ -104,20 +107,27 @@ class HubPreprocessor(keras_hub.models.Preprocessor):
         ids = id_batch(ids).tensor
         mask = mask if isinstance(mask, tf.Tensor) else keras.ops.convert_to_numpy(mask)
         ids = tf.where(tf.cast(mask, tf.bool), ids, tf.constant(-1, ids.dtype))
-        tokenizer = self._held.layer.tokenizer
+        tokenizer = self.wrapped.tokenizer
         decode = tokenizer.decode if tf.executing_eagerly() else tokenizer.detokenize
         return decode(ids, skip_special_tokens=True, out_of_range="skip")
 
-    def get_config(self) -> dict[str, Any]:
-        layer = keras.saving.serialize_keras_object(self._held.layer)
-        return {"name": self.name, "config_file": self.config_file, "layer": layer}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**layer_in(config))
-
     def export_to_transformers(self, path: str) -> None:
         self.tokenizer.export_to_transformers(path)
+
+
+def _example(layer: RowPreprocessor, x: Any) -> Any:
+    """The features, or the whole example, for what a task was given as `x`."""
+    if isinstance(layer, ChatPreprocessor):
+        keys = {output.name: output.key for output in layer.row_format.outputs}
+        return next_token_targets({keys.get(name, name): rows for name, rows in layer(x).items()})
+    if isinstance(layer, Seq2SeqPreprocessor) and not isinstance(x, tuple):
+        if not isinstance(x, dict) or "decoder_text" not in x:
+            raise TypeError('Pass {"encoder_text": ..., "decoder_text": ...}, or a tuple of both.')
+        languages = {name: x[name] for name in LANGUAGES if name in x}
+        return layer(x.get("encoder_text"), x["decoder_text"], **languages)
+    if isinstance(x, tuple) and len(x) > 2:
+        raise ValueError(f"A tuple is a pair, but this one has {len(x)} parts. Pass a list.")
+    return layer(*x) if isinstance(x, tuple) else layer(x)
 
 
 def _texts_in(x: Any, keys: tuple[str, ...]) -> Any:

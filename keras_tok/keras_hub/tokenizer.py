@@ -1,19 +1,21 @@
 """A tokenizer as a `keras_hub.tokenizers.Tokenizer`."""
 
-from typing import Any, Self
+from typing import Any
 
 import keras
 import keras_hub
 import tensorflow as tf
 
 from keras_tok.formats.chat_templates import with_chat_template
-from keras_tok.keras_hub.patches import for_backend
+from keras_tok.keras_hub import patches  # noqa: F401 (installs them)
+from keras_tok.keras_hub.adapter import Adapter, Held, for_backend
+from keras_tok.layers.chat import ChatPreprocessor
+from keras_tok.layers.core.base import PACKAGE
 from keras_tok.layers.core.types import IdInput, TextInput
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.loading import export_spec
 from keras_tok.loading.families import FAMILIES
-from keras_tok.registry import PACKAGE
 from keras_tok.spec import SentencePiece
 from keras_tok.storage.files import PathLike
 
@@ -21,48 +23,36 @@ _NAMED = {name for family in FAMILIES for name in family.named}
 _TURN_ENDS = ("<end_of_turn>", "<turn|>")  # Gemma's `generate` asks any tokenizer for these
 
 
-class Held(tf.Module):
-    """Keeps a layer out of Keras's sight, which would go on tracking one that is replaced.
-
-    An export still finds its tables.
-    """
-
-    def __init__(self, layer: Any) -> None:
-        super().__init__()
-        self.layer = layer
-
-
-def layer_in(config: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of an adapter, from its config."""
-    return config | {"layer": keras.saving.deserialize_keras_object(config["layer"])}
-
-
 @keras.saving.register_keras_serializable(PACKAGE)
-class HubTokenizer(keras_hub.tokenizers.Tokenizer):
-    """Its config holds the vocabulary, so it has no assets."""
-
-    def __init__(self, layer: Tokenizer, sequence_length: int | None = None, **kwargs: Any) -> None:
+class HubTokenizer(Adapter, keras_hub.tokenizers.Tokenizer):
+    def __init__(
+        self,
+        layer: Tokenizer,
+        sequence_length: int | None = None,
+        chat: ChatPreprocessor | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs | {"dtype": layer.output_dtype})
         self.file_assets: list[str] = []
         self._held = Held(layer)
-        self._preprocessor = Held(None)  # of ours, where this is its tokenizer
+        self._chat = Held(chat)  # whose tokenizer this is
         if sequence_length is not None:
             self.sequence_length = sequence_length
 
     @property
     def sequence_length(self) -> int | None:
-        return self._held.layer.sequence_length
+        return self.wrapped.sequence_length
 
     @sequence_length.setter
     def sequence_length(self, length: int | None) -> None:
-        layer = self._held.layer
+        layer = self.wrapped
         self._held = Held(layer.from_config(layer.get_config() | {"sequence_length": length}))
 
     @property
     def stop_token_ids(self) -> list[int]:
         """The end token first, and then the likeliest others."""
-        layer, preprocessor = self._held.layer, self._preprocessor.layer
-        ids = [layer.end_token_id, *(preprocessor._task_stop_ids() if preprocessor else ())]
+        layer, chat = self.wrapped, self._chat.layer
+        ids = [layer.end_token_id, *(chat.compiled.reply_end_ids() if chat else ())]
         ids += [layer.token_to_id("<|eot_id|>")] if "<|eot_id|>" in layer.special_tokens else []
         return [id_ for id_ in dict.fromkeys(ids + layer.stop_token_ids) if id_ is not None]
 
@@ -81,28 +71,28 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
     def pad_token_id(self) -> int:
         """Never a stop id: keras-hub's sampler would take the padding for a finished row."""
         stops = self.stop_token_ids
-        ids = (self._held.layer.pad_token_id, *range(len(stops) + 1))
+        ids = (self.wrapped.pad_token_id, *range(len(stops) + 1))
         return next(id_ for id_ in ids if id_ not in (None, *stops))
 
     @property
     def special_tokens(self) -> list[str]:
-        return self._held.layer.special_tokens
+        return self.wrapped.special_tokens
 
     @property
     def special_token_ids(self) -> list[int]:
-        return self._held.layer.special_token_ids
+        return self.wrapped.special_token_ids
 
     def __getattr__(self, name: str) -> Any:
         if name.removesuffix("_id") in _NAMED:
             return self._named(name)
         if name.endswith(("_token", "_token_id", "_token_ids")):
-            return getattr(self._held.layer, name.replace("unk_", "unknown_"))
+            return getattr(self.wrapped, name.replace("unk_", "unknown_"))
         find: Any = getattr(super(), "__getattr__", super().__getattribute__)
         return find(name)
 
     def _named(self, name: str) -> str | int:
         """The marks of images and audio, as the family that fits the vocabulary best has them."""
-        spec, key = engine_of(self._held.layer).spec, name.removesuffix("_id")
+        spec, key = engine_of(self.wrapped).spec, name.removesuffix("_id")
         ids, added = spec.token_ids, {each.token.content for each in spec.added}
 
         def fit(named: dict[str, str]) -> list[float]:
@@ -118,37 +108,37 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
 
     @property
     def padding_side(self) -> str:
-        return engine_of(self._held.layer).spec.padding_side
+        return engine_of(self.wrapped).spec.padding_side
 
     def call(self, inputs: TextInput, training: bool | None = None) -> Any:
         return self.tokenize(inputs)
 
     def tokenize(self, inputs: TextInput) -> Any:
         """Outside a graph, rows of unequal length are lists, as in keras-hub."""
-        ids = self._held.layer(inputs)
+        ids = self.wrapped(inputs)
         if tf.executing_eagerly() and isinstance(ids, tf.RaggedTensor):
             return ids.to_list()
         return for_backend(ids)
 
     def detokenize(self, inputs: IdInput) -> Any:
-        layer = self._held.layer
+        layer = self.wrapped
         decode = layer.decode if tf.executing_eagerly() else layer.detokenize
         return decode(inputs, out_of_range="skip")
 
     def compute_output_spec(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
-        return self._held.layer.compute_output_spec(inputs)
+        return self.wrapped.compute_output_spec(inputs)
 
     def get_vocabulary(self) -> list[str | None]:
-        return self._held.layer.get_vocabulary()
+        return self.wrapped.get_vocabulary()
 
     def vocabulary_size(self) -> int:
-        return self._held.layer.vocabulary_size()
+        return self.wrapped.vocabulary_size()
 
     def id_to_token(self, id: int) -> str:
-        return self._held.layer.id_to_token(id)
+        return self.wrapped.id_to_token(id)
 
     def token_to_id(self, token: str) -> int:
-        layer = self._held.layer
+        layer = self.wrapped
         if isinstance(token, str) and token not in (spec := engine_of(layer).spec).token_ids:
             if token in _TURN_ENDS and self.stop_token_ids:
                 return self.stop_token_ids[0]
@@ -156,23 +146,15 @@ class HubTokenizer(keras_hub.tokenizers.Tokenizer):
                 return layer.unknown_token_id
         return layer.token_to_id(token)
 
-    def get_config(self) -> dict[str, Any]:
-        layer = keras.saving.serialize_keras_object(self._held.layer)
-        return {"name": self.name, "config_file": self.config_file, "layer": layer}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**layer_in(config))
-
     def save_to_preset(self, preset_dir: PathLike) -> None:
         super().save_to_preset(preset_dir)
-        self._held.layer.save_to_preset(preset_dir)  # so that keras_tok reads the folder too
+        self.wrapped.save_to_preset(preset_dir)  # so that keras_tok reads the folder too
 
     def export_to_transformers(self, path: PathLike) -> None:
-        engine, preprocessor = engine_of(self._held.layer), self._preprocessor.layer
-        if preprocessor is None or preprocessor._task_template() is None:
-            return self._held.layer.export_to_transformers(path)
-        spec = with_chat_template(engine.spec, preprocessor._task_template())
+        engine, chat = engine_of(self.wrapped), self._chat.layer
+        if chat is None or chat.chat_template is None:
+            return self.wrapped.export_to_transformers(path)
+        spec = with_chat_template(engine.spec, chat.chat_template)
         export_spec(spec, path, engine.options.special_tokens_in_strings)
 
     def save_assets(self, dir_path: str) -> None:

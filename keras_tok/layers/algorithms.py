@@ -10,6 +10,7 @@ from keras_tok.formats.merges import MergesSource, byte_pair_model
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.formats.tiktoken_ranks import read_pattern
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary, source_name
+from keras_tok.layers.core.base import register
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.loading.families import BERT
 from keras_tok.options import one_of, optional_number, switch
@@ -18,6 +19,7 @@ from keras_tok.spec import recipes
 _WORD_SPLITS = ("whitespace_and_punctuation", "whitespace")
 
 
+@register
 class WordPieceTokenizer(Tokenizer):
     """BERT's cleaning and splitting, then the longest known piece of each word, again and again.
 
@@ -36,7 +38,7 @@ class WordPieceTokenizer(Tokenizer):
         [1, 2, 0]
     """
 
-    _spec_model_class = s.WordPiece
+    _spec_model_class, _files = s.WordPiece, ("vocabulary",)
 
     def __init__(
         self,
@@ -50,7 +52,7 @@ class WordPieceTokenizer(Tokenizer):
         max_chars_per_word: int | None = 100,
         **options: Any,
     ) -> None:
-        spec = self._described(
+        spec = self._describe(
             _describe_word_pieces,
             vocabulary,
             lowercase=lowercase,
@@ -68,6 +70,7 @@ class WordPieceTokenizer(Tokenizer):
         return (training.word_pieces(job, _describe_word_pieces(list(first), **rules)),)
 
 
+@register
 class BytePairTokenizer(Tokenizer):
     """Byte-level BPE: splits text by a pattern, then merges the bytes of each word by rank.
 
@@ -83,7 +86,7 @@ class BytePairTokenizer(Tokenizer):
         [3, 2, 0]
     """
 
-    _spec_model_class = s.BytePair
+    _spec_model_class, _files = s.BytePair, ("vocabulary", "merges")
 
     def __init__(
         self,
@@ -94,7 +97,7 @@ class BytePairTokenizer(Tokenizer):
         pattern: str | None = None,
         **options: Any,
     ) -> None:
-        spec = self._described(
+        spec = self._describe(
             _describe_byte_pairs,
             vocabulary,
             merges,
@@ -112,6 +115,7 @@ class BytePairTokenizer(Tokenizer):
         return training.byte_pairs(job, blank)
 
 
+@register
 class SentencePieceTokenizer(Tokenizer):
     """A SentencePiece model of any type, with the ids that `sentencepiece` gives.
 
@@ -122,6 +126,7 @@ class SentencePieceTokenizer(Tokenizer):
         **options: Those of `Tokenizer`.
     """
 
+    _files = ("proto",)
     _trainer_options = training.SENTENCEPIECE_OPTIONS
 
     def __init__(
@@ -132,10 +137,10 @@ class SentencePieceTokenizer(Tokenizer):
         add_eos: bool = False,
         **options: Any,
     ) -> None:
-        spec = self._described(lambda proto: sentencepiece_spec(read_proto(proto)), proto)
+        spec = self._describe(lambda proto: sentencepiece_spec(read_proto(proto)), proto)
         spec = recipes.take_tokens(spec, options)  # now, since they may name the ends
-        spec = recipes.with_ends(spec, switch("add_bos", add_bos), switch("add_eos", add_eos))
-        super().__init__(spec, **options)
+        ends = switch("add_bos", add_bos) or None, switch("add_eos", add_eos) or None
+        super().__init__(recipes.with_ends(spec, *ends), **options)
 
     @classmethod
     def _runs(cls, spec: s.Spec) -> bool:
@@ -148,6 +153,7 @@ class SentencePieceTokenizer(Tokenizer):
         return (training.sentence_pieces(job, ("<unk>", "<s>", "</s>"), **trainer_options),)
 
 
+@register
 class WordTokenizer(Tokenizer):
     """One token for each word.
 
@@ -165,7 +171,7 @@ class WordTokenizer(Tokenizer):
         [1, 0, 2]
     """
 
-    _spec_model_class = s.WordLevel
+    _spec_model_class, _files = s.WordLevel, ("vocabulary",)
 
     def __init__(
         self,
@@ -177,14 +183,8 @@ class WordTokenizer(Tokenizer):
         end_token: str | None = None,
         **options: Any,
     ) -> None:
-        tokens = read_vocabulary(vocabulary)
-        spec = _word_spec(tokens, (oov_token,), lowercase, split, oov_token, end_token)
-        for token in spec.model.tokens[len(tokens) :]:
-            warnings.warn(
-                f"{source_name(vocabulary)} lacks {token!r}, so it gets the id "
-                f"{spec.token_ids[str(token)]}. An embedding table has to cover it.",
-                stacklevel=3,
-            )
+        rules = {"lowercase": lowercase, "split": split, "oov_token": oov_token}
+        spec = self._describe(_describe_words, vocabulary, end_token=end_token, **rules)
         super().__init__(spec, **options)
 
     @classmethod
@@ -193,6 +193,7 @@ class WordTokenizer(Tokenizer):
         return (training.words(job, _word_spec((), first, **rules)),)
 
 
+@register
 class ByteTokenizer(Tokenizer):
     """Each byte of the UTF-8 text is its own id, from 0 to 255.
 
@@ -204,10 +205,11 @@ class ByteTokenizer(Tokenizer):
     _spec_model_class = s.Bytes
 
     def __init__(self, **options: Any) -> None:
-        decoders = (s.DecodeByteFallback(), s.DecodeFuse())
-        super().__init__(s.Spec(s.Bytes(), decoders=decoders), **options)
+        spec = s.Spec(s.Bytes(), decoders=(s.DecodeByteFallback(), s.DecodeFuse()))
+        super().__init__(options.pop("spec", spec), **options)
 
 
+@register
 class UnicodeCodepointTokenizer(Tokenizer):
     """Each character's code point is its id.
 
@@ -219,7 +221,8 @@ class UnicodeCodepointTokenizer(Tokenizer):
     _spec_model_class = s.Codepoints
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(s.Spec(s.Codepoints(), decoders=(s.DecodeFuse(),)), **options)
+        spec = s.Spec(s.Codepoints(), decoders=(s.DecodeFuse(),))
+        super().__init__(options.pop("spec", spec), **options)
 
 
 def _describe_word_pieces(
@@ -261,6 +264,18 @@ def _describe_byte_pairs(
     split = None if pattern in (None, "gpt2") else s.Split(read_pattern(pattern))
     spec = recipes.byte_level_spec(byte_pair_model(vocabulary, merges), split)
     return recipes.with_prefix_space(spec, switch("add_prefix_space", add_prefix_space))
+
+
+def _describe_words(vocabulary: VocabularySource, **rules: Any) -> s.Spec:
+    tokens = read_vocabulary(vocabulary)
+    spec = _word_spec(tokens, (rules["oov_token"],), **rules)
+    for token in spec.model.tokens[len(tokens) :]:
+        warnings.warn(
+            f"{source_name(vocabulary)} lacks {token!r}, so it gets the id "
+            f"{spec.token_ids[str(token)]}. An embedding table has to cover it.",
+            stacklevel=4,
+        )
+    return spec
 
 
 def _word_spec(

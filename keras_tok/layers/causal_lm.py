@@ -1,22 +1,24 @@
 """Training examples for a causal language model."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 import tensorflow as tf
 
 from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import row_ids
+from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import text_batch
-from keras_tok.layers.core.types import Example, Features, TextInput
+from keras_tok.layers.core.types import Example, TextInput
 from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.layers.rows.pairs import flat_texts
-from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.options import switch, whole_number
+from keras_tok.options import whole_number
 from keras_tok.spec import Slot
 
 _LABEL_ADVICE = "For a dataset with labels, write `dataset.map(lambda text, label: layer(text))`."
 
 
+@register
+@dataclass(eq=False, repr=False)
 class CausalLMPreprocessor(RowPreprocessor):
     """Gives `(x, y, sample_weight)` for texts, as keras-hub's `CausalLM` takes them.
 
@@ -32,8 +34,8 @@ class CausalLMPreprocessor(RowPreprocessor):
         add_start_token: Put the start token before each text. None does, but for a model that has
             an end token and no start token, as Qwen does.
         add_end_token: Put the end token after each text.
-        **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
-            and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
+        padding: This, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs` and
+            `names` are as for `Preprocessor`.
 
     Examples:
         >>> gpt2 = kt.Tokenizer.from_preset("gpt2_base_en")
@@ -42,24 +44,20 @@ class CausalLMPreprocessor(RowPreprocessor):
         ([50256, 15496, 995], [15496, 995, 50256])
     """
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        sequence_length: int,
-        *,
-        add_start_token: bool | None = None,
-        add_end_token: bool = True,
-        **options: Any,
-    ) -> None:
-        super().__init__(tokenizer, sequence_length=sequence_length, **options)
-        if add_start_token is None:
-            add_start_token = tokenizer.start_token_id is not None or tokenizer.end_token_id is None
-        start = self._slots("start", switch("add_start_token", add_start_token))
-        end = self._slots("end", switch("add_end_token", add_end_token))
-        self._template = (*start, Slot("A"), *end)
-        whole_number("sequence_length", sequence_length, least=max(1, token_count(self._template)))
-        self._options |= {"add_start_token": bool(start), "add_end_token": bool(end)}
-        self._row_format = self._new_format()
+    sequence_length: int
+    _: KW_ONLY
+    add_start_token: bool | None = None
+    add_end_token: bool = True
+
+    def _compile(self) -> None:
+        super()._compile()
+        starts = self.add_start_token
+        if starts is None:
+            starts = self.tokenizer.start_token is not None or self.tokenizer.end_token is None
+        start, end = self._slots("start", starts), self._slots("end", self.add_end_token)
+        self.slots = (*start, Slot("A"), *end)
+        whole_number("sequence_length", self.sequence_length, least=token_count(self.slots))
+        self.row_format = self._new_format(self.sequence_length)
 
     def _slots(self, role: str, wanted: bool) -> list[Slot]:
         token_id = getattr(self.tokenizer, f"{role}_token_id")
@@ -75,7 +73,7 @@ class CausalLMPreprocessor(RowPreprocessor):
         if completion is not None:
             batches.append(text_batch(completion, "completion", _LABEL_ADVICE))
         vectors = flat_texts(batches, "completion")
-        example, is_lost = self._traces.run("shift", self._shifted, *vectors)
+        example, is_lost = self.traces.run("shift", self._shifted, *vectors)
         if completion is not None:
             self._warn_of_lost_targets(is_lost)
         return tf.nest.map_structure(batches[0].restore, example)
@@ -85,19 +83,16 @@ class CausalLMPreprocessor(RowPreprocessor):
     ) -> tuple[Example, tf.Tensor]:
         """Also gives the rows whose cut took their whole completion."""
         if completions is None:
-            encoding = self._encoding_of(texts)
+            encoding = self._encode(texts)
         else:
-            encoding = self._encoding_of(texts + completions, offsets="byte")
+            encoding = self._encode(texts + completions, offsets="byte")
             sizes = tf.gather(tf.strings.length(texts), row_ids(encoding.row_splits))
             encoding = encoding.with_columns(counts=(encoding.ends > sizes) | tf.equal(sizes, 0))
-        rows = self._row_format.lay_out([encoding], self._template, spare=1)
+        rows = self.row_format.lay_out([encoding], self.slots, spare=1)
         x = {name: output[:, :-1] for name, output in rows.outputs().items()}
         y, mask = tf.cast(rows["token_ids"], self.tokenizer.output_dtype), rows["padding_mask"]
         weights = mask[:, 1:] & mask[:, :-1]  # padding on the left predicts nothing
         if completions is None:
             return (x, y[:, 1:], weights), tf.zeros_like(texts, tf.bool)
         weights &= rows.column("counts", True)[:, 1:]
-        return (x, y[:, 1:], weights), rows.packed.loses_all("counts")
-
-    def _task_prompts(self, x: Any, length: int) -> Features:
-        return self._begun(x, self._template, length, "")
+        return (x, y[:, 1:], weights), rows.layout.loses_all("counts")

@@ -1,7 +1,7 @@
 """Long documents, cut into pieces that each fit a model."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 import tensorflow as tf
 
@@ -9,16 +9,15 @@ from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.spans.characters import Characters
 from keras_tok.graph.spans.chunks import Rule, chunks
-from keras_tok.layers.core.base import warn_if_bypassed
+from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import flat_text_batch
 from keras_tok.layers.core.types import Features, TextInput
-from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.wrapper import Signatures, TokenizerWrapper
-from keras_tok.options import offset_unit_of, strings, switch, whole_number
+from keras_tok.layers.tokenizer.holder import TokenizerHolder
 
 
-class Chunker(TokenizerWrapper):
+@register
+@dataclass(eq=False, repr=False)
+class Chunker(TokenizerHolder):
     """Cuts texts into chunks that fit `max_tokens` when each is tokenized on its own.
 
     A chunk ends at the best boundary that leaves it at least half full: a paragraph, a line, a
@@ -32,38 +31,25 @@ class Chunker(TokenizerWrapper):
         add_special_tokens: Whether the model's template counts against `max_tokens`.
         separators: Strings to cut after, best first, in place of paragraphs, lines and sentences.
         offset_unit: `"byte"` or `"char"`.
-        **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
     Examples:
         >>> kt.Chunker(kt.ByteTokenizer(), 16)(["It is late. We go home."])["text"].numpy().tolist()
         [b'It is late.', b'We go home.']
     """
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        max_tokens: int | None = None,
-        *,
-        overlap: int = 0,
-        add_special_tokens: bool = True,
-        separators: Sequence[str] | None = None,
-        offset_unit: str = "byte",
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(tokenizer, **kwargs)
-        warn_if_bypassed(tokenizer, type(self).__name__)
-        most = tokenizer.max_length if max_tokens is None else max_tokens
+    max_tokens: int | None = None
+    _: KW_ONLY
+    overlap: int = 0
+    add_special_tokens: bool = True
+    separators: Sequence[str] | None = None
+    offset_unit: str = "byte"
+
+    def _compile(self) -> None:
+        super()._compile()
+        most, overlap = self.max_tokens or self.tokenizer.max_length, self.overlap
         if most is None:
             raise ValueError("This tokenizer's files give no `max_length`, so pass `max_tokens`.")
-        most = whole_number("max_tokens", most, least=1)
-        self._options = {
-            "max_tokens": max_tokens,
-            "overlap": whole_number("overlap", overlap, least=0),
-            "add_special_tokens": switch("add_special_tokens", add_special_tokens),
-            "separators": None if separators is None else strings("separators", separators),
-            "offset_unit": offset_unit_of(offset_unit),
-        }
-        taken = token_count(engine_of(tokenizer).spec.template) if add_special_tokens else 0
+        taken = token_count(self.engine.spec.template) if self.add_special_tokens else 0
         if most <= taken:
             raise ValueError(
                 f"`max_tokens` is {most}, and the template takes {taken} of them. Make it at least "
@@ -74,25 +60,20 @@ class Chunker(TokenizerWrapper):
                 f"`overlap` is {overlap}, but a chunk holds only {most - taken} tokens of text. "
                 f"Make `overlap` less than {most - taken}, or raise `max_tokens`."
             )
-        self._rule = Rule(most - taken, int(overlap), separators and tuple(separators))
+        self._rule = Rule(most - taken, overlap, self.separators and tuple(self.separators))
 
     def call(self, text: TextInput) -> Features:
-        return self._traces.run("chunks", self._chunks, flat_text_batch(text).flat())
+        return self.traces.run("chunks", self._chunks, flat_text_batch(text).flat())
 
     def _chunks(self, texts: tf.Tensor) -> Features:
-        encoder = engine_of(self.tokenizer).encoder
+        encoder = self.engine.encoder
         repaired = checked_texts(
             texts, strict=encoder.strict, max_text_bytes=encoder.max_text_bytes
         )
-        characters = Characters(texts, repaired, self._options["offset_unit"])
+        characters = Characters(texts, repaired, self.offset_unit)
         samples, starts, ends = chunks(characters, encoder.encode, self._rule)
         return {
             "text": characters.between(starts, ends),
             "offsets": characters.offsets(samples, starts, ends),
             "sample_index": samples,
-        }
-
-    def _signatures(self) -> Signatures:
-        return {
-            "serving_default": (lambda text: self(text), [tf.TensorSpec([None], tf.string, "text")])
         }

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.graph.decode.stream import Stopping, Withholding, new_stages
-from keras_tok.layers.core.base import warn_if_bypassed
+from keras_tok.layers.core.base import refuse_overrides
 from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import IdInput
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
+from keras_tok.options import OutOfRange
 
 
 class DecodeStream:
@@ -48,11 +49,12 @@ class DecodeStream:
         prompt: IdInput | None = None,
     ) -> None:
         self._engine = engine_of(tokenizer, "DecodeStream")
-        warn_if_bypassed(tokenizer, "DecodeStream", ("detokenize", "decode"))
-        skip = switch("skip_special_tokens", skip_special_tokens)
+        refuse_overrides(type(tokenizer), "DecodeStream", ("detokenize", "decode"))
+        decoding = Decoding(skip_special_tokens, out_of_range, stop=stop)
+        skip = decoding.skip_special_tokens
         self._is_kept = self._engine.decoder.kept_ids(skip)
-        self._skips_beyond = out_of_range_rule(out_of_range) == "skip"
-        self._stops = stop_strings(stop)
+        self._skips_beyond = out_of_range == "skip"
+        self._stops = decoding.stop or ()
         self._stop_ids = set(self._engine.decoder.skipped_among(self._stops) if skip else ())
         self._edges = (self._engine.decoder.prompt_edges if skip else None) or ()
         self.stopped = False
@@ -122,9 +124,7 @@ class DecodeStream:
 
     def _rest(self) -> str:
         if self._stages is None:
-            text = self._engine.detokenize(
-                self._waiting, skip_special_tokens=False, group_tokens=False
-            )
+            text = self._engine.detokenize(self._waiting, Decoding(group_tokens=False))
             return text.numpy().decode()
         speller, edits = self._stages
         rest = speller.flush()

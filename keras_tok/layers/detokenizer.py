@@ -1,21 +1,22 @@
 """Decoding as a layer."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 import keras
 import tensorflow as tf
 
 from keras_tok.graph.decode.decoders import before_stop, before_stop_id
+from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import check_ids, id_batch
 from keras_tok.layers.core.types import IdInput, Tensor
-from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.wrapper import TokenizerWrapper
-from keras_tok.options import OutOfRange, out_of_range_rule, stop_strings, switch
+from keras_tok.layers.tokenizer.holder import TokenizerHolder
+from keras_tok.options import OutOfRange
 
 
-class Detokenizer(TokenizerWrapper):
+@register
+@dataclass(eq=False, repr=False)
+class Detokenizer(TokenizerHolder):
     """Ids in, text out: `tokenizer.detokenize` as a layer, so that a model can end in text.
 
     Args:
@@ -24,40 +25,33 @@ class Detokenizer(TokenizerWrapper):
         out_of_range: `"skip"` leaves out ids beyond the vocabulary, where `"raise"` raises.
         stop: Strings that end a text. It is cut before the first of them, which may be a
             special token that is skipped.
-        **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
     Examples:
         >>> kt.Detokenizer(kt.ByteTokenizer(), stop=["."])([list(b"Hi. Bye")]).numpy().tolist()
         [b'Hi']
     """
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        *,
-        skip_special_tokens: bool = True,
-        out_of_range: OutOfRange = "raise",
-        stop: Sequence[str] | None = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(tokenizer, input_dtype="int32", **kwargs)
-        self._options = {"skip_special_tokens": switch("skip_special_tokens", skip_special_tokens)}
-        # Only where they are used, since a user's subclass may not know them.
-        if out_of_range_rule(out_of_range) != "raise":
-            self._options["out_of_range"] = out_of_range
-        if stops := stop_strings(stop):
-            self._options["stop"] = list(stops)
-        decoder = engine_of(tokenizer).decoder
-        self._stop_ids = tuple(decoder.skipped_among(stops) if skip_special_tokens else ())
+    _: KW_ONLY
+    skip_special_tokens: bool = True
+    out_of_range: OutOfRange = "raise"
+    stop: Sequence[str] | None = None
+
+    _input_type, _encodes = "int32", False
+
+    def _compile(self) -> None:
+        super()._compile()
+        stops = self.stop if self.skip_special_tokens else None
+        self._stop_ids = tuple(self.engine.decoder.skipped_among(stops or ()))
 
     def call(self, ids: IdInput) -> Tensor:
-        options = dict(self._options)
-        stops = options.pop("stop", ())
         if self._stop_ids:
             batch = id_batch(ids)
             splits = batch.last_axis()[1] if batch.rank else tf.constant([0, 1])
             ids = batch.restore(before_stop_id(batch.flat(), splits, [*self._stop_ids]))
-        return before_stop(self.tokenizer.detokenize(ids, **options), stops)
+        text = self.tokenizer.detokenize(
+            ids, skip_special_tokens=self.skip_special_tokens, out_of_range=self.out_of_range
+        )
+        return before_stop(text, self.stop or ())
 
     def compute_output_spec(self, ids: keras.KerasTensor) -> keras.KerasTensor:
         check_ids(ids)

@@ -6,11 +6,9 @@ from typing import Any
 
 import keras
 
+from keras_tok.layers.core.base import PACKAGE
 from keras_tok.layers.core.types import Features, Tensor
-from keras_tok.registry import PACKAGE
-
-_ID_KEYS = ("token_ids", "input_ids")
-_MASK_KEYS = ("padding_mask", "attention_mask")
+from keras_tok.layers.rows.outputs import find_output
 
 
 @keras.saving.register_keras_serializable(PACKAGE)
@@ -44,9 +42,8 @@ class TokenEmbedding(keras.layers.Embedding):
 
     def compute_mask(self, inputs: Features | Tensor, mask: object = None) -> Tensor | None:
         if isinstance(inputs, Mapping):
-            for key in _MASK_KEYS:
-                if key in inputs:
-                    return keras.ops.cast(inputs[key], "bool")
+            if name := find_output("padding_mask", inputs):
+                return keras.ops.cast(inputs[name], "bool")
             if not self.mask_zero:
                 warnings.warn(
                     "These inputs have no `padding_mask`, so any padding in them is not masked. "
@@ -69,9 +66,8 @@ class TokenEmbedding(keras.layers.Embedding):
 def _ids_in(inputs: Any) -> Any:
     if not isinstance(inputs, Mapping):
         return inputs
-    for key in _ID_KEYS:
-        if key in inputs:
-            return inputs[key]
+    if name := find_output("token_ids", inputs):
+        return inputs[name]
     raise ValueError(
         f"TokenEmbedding takes a dict with `token_ids` and `padding_mask`, but got the keys "
         f"{', '.join(map(str, inputs))}. Pass a dict with those two."

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -11,20 +12,24 @@ import tensorflow as tf
 
 from keras_tok.graph.noise.masking import by_row, changes, groups_from, hide, ngram_starts, select
 from keras_tok.graph.noise.seeds import Seeds
-from keras_tok.graph.noise.word_starts import WordStarts, before
+from keras_tok.graph.noise.word_starts import WordStarts
 from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import constant, lengths_of, looked_up, selected
+from keras_tok.graph.tensors.rows import left_neighbours
+from keras_tok.layers.core.base import register
+from keras_tok.layers.core.inputs import as_tensor
 from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.rows import noise_inputs
 from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.layers.rows.noise_inputs import IdRows, seed_vectors
 from keras_tok.layers.rows.pairs import flat_texts, text_batches
-from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.options import optional_number, optional_seed, share, switch, whole_number
+from keras_tok.options import whole_number
 
 _LAYOUT_OPTIONS = ("padding", "padding_side", "truncation_side", "pad_to_multiple_of")
 
 
+@register
+@dataclass(eq=False, repr=False)
 class MaskedLMPreprocessor(RowPreprocessor):
     """Gives `(x, y, sample_weight)` as keras-hub's `MaskedLM` takes them.
 
@@ -47,8 +52,8 @@ class MaskedLMPreprocessor(RowPreprocessor):
             batches alike only in a sequential `map`, in the process that made them. None follows
             `keras.utils.set_random_seed`.
         max_ngram: Above 1, choose runs of n whole words, with a chance in proportion to 1/n.
-        **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
-            and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
+        padding: This, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs` and
+            `names` are as for `Preprocessor`.
 
     Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
@@ -56,6 +61,14 @@ class MaskedLMPreprocessor(RowPreprocessor):
         >>> x["mask_positions"].numpy().tolist(), y.numpy().tolist()
         ([1], [7592])
     """
+
+    sequence_length: int
+    _: KW_ONLY
+    mask_selection_rate: float = 0.15
+    mask_selection_length: int | None = None
+    whole_word: bool = False
+    seed: int | None = None
+    max_ngram: int = 1
 
     _output_keys = (
         "token_ids",
@@ -65,49 +78,24 @@ class MaskedLMPreprocessor(RowPreprocessor):
         "special_tokens_mask",
     )
     _other_keys = ("mask_positions",)
-    _capacity: int
-    _is_ordinary: tf.Tensor
-    _substitutes: tf.Tensor
-    _seeds: Seeds
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        sequence_length: int,
-        *,
-        mask_selection_rate: float = 0.15,
-        mask_selection_length: int | None = None,
-        whole_word: bool = False,
-        seed: int | None = None,
-        max_ngram: int = 1,
-        **options: Any,
-    ) -> None:
-        super().__init__(tokenizer, sequence_length=sequence_length, **options)
+    def _compile(self) -> None:
+        super()._compile()
+        tokenizer, spec = self.tokenizer, self.engine.spec
         if tokenizer.mask_token_id is None:
             raise ValueError(
                 f"This {type(tokenizer).__name__} has no mask token, so it cannot mask. Make it "
                 "with `mask_token=`, which names one or adds it."
             )
-        rate = share("mask_selection_rate", mask_selection_rate)
-        spec = self._compiled.spec
-        length = whole_number("sequence_length", sequence_length, least=len(spec.template))
-        capacity = optional_number("mask_selection_length", mask_selection_length, least=1)
-        self._options |= {
-            "mask_selection_rate": rate,
-            "mask_selection_length": capacity,
-            "whole_word": switch("whole_word", whole_word),
-            "seed": optional_seed(seed),
-        }
-        if whole_number("max_ngram", max_ngram, least=1, most=2**16) > 1:
-            self._options["max_ngram"] = int(max_ngram)  # a subclass may not take it
-        self._capacity = capacity or max(1, math.ceil(round(rate * length, 6)))
-
-        self._row_format = self._new_format(segments=spec.takes_segments)
+        length = whole_number("sequence_length", self.sequence_length, least=len(spec.template))
+        usual_capacity = max(1, math.ceil(round(self.mask_selection_rate * length, 6)))
+        self._capacity = self.mask_selection_length or usual_capacity
+        self.row_format = self._new_format(length, more=["segment_ids"] * spec.takes_segments)
         ordinary = np.array([token is not None for token in spec.vocabulary])
         ordinary[[*tokenizer.special_token_ids, tokenizer.mask_token_id]] = False
         self._is_ordinary = constant(ordinary, tf.bool)
         self._substitutes = constant(np.flatnonzero(ordinary))
-        self._seeds = Seeds(self._options["seed"])
+        self._seeds = Seeds(self.seed)
 
     def call(
         self, text: TextInput | Features, text_pair: TextInput | None = None, seed: Any = None
@@ -124,20 +112,18 @@ class MaskedLMPreprocessor(RowPreprocessor):
 
     @property
     def _masks_words(self) -> bool:
-        return self._options["whole_word"] or "max_ngram" in self._options
+        return self.whole_word or self.max_ngram > 1
 
     def _vocabulary_words(self, ids: tf.Tensor, *, by_spaces: bool) -> tf.Tensor:
-        make = partial(WordStarts, self._compiled.spec, by_spaces=by_spaces)
-        return self._traces.kept(("word starts", by_spaces), make)(ids)
+        make = partial(WordStarts, self.engine.spec, by_spaces=by_spaces)
+        return self.traces.kept(("word starts", by_spaces), make)(ids)
 
     def _masked_texts(self, count: int, *vectors: tf.Tensor) -> Example:
-        spec = self._compiled.spec
+        spec = self.engine.spec
         template = spec.template if count == 1 else spec.pair_template
-        whole_number("sequence_length", self._row_format.length, least=token_count(template) + 1)
-        encodings = [
-            self._encoding_of(text, word_ids=self._masks_words) for text in vectors[:count]
-        ]
-        rows = self._row_format.lay_out(encodings, template)
+        whole_number("sequence_length", self.row_format.length, least=token_count(template) + 1)
+        encodings = [self._encode(text, word_ids=self._masks_words) for text in vectors[:count]]
+        rows = self.row_format.lay_out(encodings, template)
 
         ids, edges, words = rows.dense("token_ids"), None, None
         if self._masks_words:
@@ -146,34 +132,34 @@ class MaskedLMPreprocessor(RowPreprocessor):
         in_text = ~rows.dense("special_tokens_mask")
         hidden, positions, y, weights = self._noised(ids, in_text, edges, words, *vectors[count:])
         x = rows.outputs(token_ids=rows.undense(hidden))
-        return x | {self._row_format.name_of("mask_positions"): positions}, y, weights
+        return x | {self.row_format.name_of("mask_positions"): positions}, y, weights
 
     def _masked_features(self, features: Mapping[str, Any], seeds: list[tf.Tensor]) -> Example:
-        if unused := [name for name in _LAYOUT_OPTIONS if self._options.get(name) is not None]:
+        if unused := [name for name in _LAYOUT_OPTIONS if getattr(self, name) is not None]:
             warnings.warn(
                 f"Rows of ids keep their layout, so `{unused[0]}` does nothing to them. Give it to "
                 "the step that makes the rows.",
                 stacklevel=4,
             )
-        rows = IdRows.of(features, self._row_format)
+        rows = IdRows.of(features, self.row_format)
         build = partial(self._masked_ids, list(rows.names), rows.ids.ragged)
         key = (*rows.names, rows.ids.ragged)
-        hidden, *rest = self._traces.run(key, build, *rows.vectors, *seeds)
+        hidden, *rest = self.traces.run(key, build, *rows.vectors, *seeds)
         positions, y, weights = map(rows.samples.restore, rest)
-        x = {name: noise_inputs.as_tensor(value) for name, value in features.items()}
+        x = {name: as_tensor(value) for name, value in features.items()}
         original = x[rows.names["token_ids"]]
         hidden = rows.ids.restore(tf.cast(hidden, original.dtype))
         x = self._as_asked(x | {rows.names["token_ids"]: hidden}, hidden)
-        return x | {self._row_format.name_of("mask_positions"): positions}, y, weights
+        return x | {self.row_format.name_of("mask_positions"): positions}, y, weights
 
     def _as_asked(self, x: Features, ids: Any) -> Features:
         """With this layer's `names`, and with the segments that `outputs` asks for."""
-        renames = self._options.get("names", "keras_hub") != "keras_hub"
-        for key, name, dtype in self._row_format.named.values():
-            found = noise_inputs.find_name(key, x, self._row_format)
+        renames = self.names != "keras_hub"
+        for key, name, dtype in self.row_format.named.values():
+            found = self.row_format.find(key, x)
             if found and found != name and renames:
                 x[name] = tf.cast(x.pop(found), dtype)
-            elif not found and self._options.get("outputs") and self._row_format.wants(key):
+            elif not found and self.outputs and self.row_format.wants(key):
                 if key != "segment_ids":
                     raise ValueError(f"`outputs` names `{key}`, which these rows do not have.")
                 x[name] = tf.zeros_like(ids, dtype)
@@ -182,11 +168,11 @@ class MaskedLMPreprocessor(RowPreprocessor):
     def _masked_ids(
         self, keys: list[str], ragged: bool, splits: tf.Tensor, *vectors: tf.Tensor
     ) -> list[tf.Tensor]:
-        spec, flat, seeds = self._compiled.spec, vectors[: len(keys)], vectors[len(keys) :]
+        spec, flat, seeds = self.engine.spec, vectors[: len(keys)], vectors[len(keys) :]
         columns = noise_inputs.columns_of(keys, len(spec.vocabulary), *flat)
         matrices = {key: noise_inputs.as_matrix(v, splits, ragged) for key, v in columns.items()}
         ids, in_text = matrices["token_ids"], matrices["padding_mask"]
-        length = self._options["sequence_length"]
+        length = self.sequence_length
         advice = f"`sequence_length` is {length}, which sets how many are masked. Raise it."
         ids = noise_inputs.within(ids, tf.reduce_sum(tf.cast(in_text, tf.int32), 1), length, advice)
         if "special_tokens_mask" in matrices:
@@ -195,7 +181,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         if self._masks_words:
             edges = changes(tf.cast(matrices.get("document_ids", tf.zeros_like(ids)), tf.int32))
             words = self._vocabulary_words(ids, by_spaces=True)
-            words |= ~before(in_text & tf.gather(self._is_ordinary, ids), False)
+            words |= ~left_neighbours(in_text & tf.gather(self._is_ordinary, ids), False)
         hidden, *rest = self._noised(ids, in_text, edges, words, *seeds)
         if ragged:
             hidden = selected(hidden, tf.sequence_mask(lengths_of(splits), tf.shape(ids)[1]))
@@ -213,14 +199,14 @@ class MaskedLMPreprocessor(RowPreprocessor):
         """The hidden ids, `mask_positions`, `y` and the weights. No run crosses one of `edges`."""
         is_ordinary = tf.reshape(looked_up(self._is_ordinary, ids), tf.shape(ids))
         eligible, groups = is_ordinary & in_text, None
-        longest = self._options.get("max_ngram", 1)
+        longest = self.max_ngram
         select_seed, hide_seed, *others = self._seeds.next(2 + (longest > 1), seed)
         if words is not None:
             if longest > 1:
                 words = ngram_starts((words | edges) & eligible, longest, others[0])
                 words |= changes(tf.cast(eligible, tf.int32))
             groups = groups_from(words | edges)
-        rate = self._options["mask_selection_rate"]
+        rate = self.mask_selection_rate
         places = select(eligible, groups, rate, self._capacity, select_seed, apart=longest > 1)
         hidden = hide(ids, places, self.tokenizer.mask_token_id, self._substitutes, hide_seed)
         positions, y, in_use = by_row(ids, places, self._capacity)

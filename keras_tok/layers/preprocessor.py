@@ -1,7 +1,7 @@
 """From text to the dense inputs of a model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,23 +9,22 @@ import keras
 import tensorflow as tf
 
 from keras_tok.graph.rows.layout import rows_of_words, token_count
-from keras_tok.graph.rows.truncation import Truncation
+from keras_tok.graph.rows.truncation import Strategy, Truncation
+from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import Batch
 from keras_tok.layers.core.tracing import traced_output_spec
 from keras_tok.layers.core.types import Features, TextInput
 from keras_tok.layers.rows.base import RowPreprocessor
-from keras_tok.layers.rows.format import PaddingMode, Side
 from keras_tok.layers.rows.outputs import TEXT_OUTPUTS
 from keras_tok.layers.rows.pairs import one_for_each, paired, text_batches
-from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.wrapper import Signatures
-from keras_tok.options import offset_unit_of, one_of, optional_number, switch
 from keras_tok.spec import Slot
 from keras_tok.spec.templates import check_template, parse_template
 
-_STRATEGIES = ("longest_first", "only_first", "only_second")
+_TEMPLATES = ("template", "pair_template")
 
 
+@register
+@dataclass(eq=False, repr=False)
 class Preprocessor(RowPreprocessor):
     """Tokenizes texts or pairs, puts them in the model's template, and cuts and pads the rows.
 
@@ -50,7 +49,6 @@ class Preprocessor(RowPreprocessor):
             give. None gives those that the family's backbone takes.
         names: `"keras_hub"`, `"transformers"`, or a dict from the names above to others.
         offset_unit: `"byte"` or `"char"`.
-        **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
     Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
@@ -58,78 +56,41 @@ class Preprocessor(RowPreprocessor):
         [101, 7592, 2088, 102, 0, 0]
     """
 
+    sequence_length: int | None = None
+    _: KW_ONLY
+    add_special_tokens: bool = True
+    truncation: Strategy = "longest_first"
+    template: str | Sequence[str] | None = None
+    pair_template: str | Sequence[str] | None = None
+    stride: int | None = None
+    is_split_into_words: bool = False
+    offset_unit: str = "byte"
+
     _output_keys = TEXT_OUTPUTS
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        sequence_length: int | None = None,
-        *,
-        padding: PaddingMode | None = None,
-        add_special_tokens: bool = True,
-        truncation: str = "longest_first",
-        padding_side: Side | None = None,
-        truncation_side: Side | None = None,
-        pad_to_multiple_of: int | None = None,
-        template: str | Sequence[str] | None = None,
-        pair_template: str | Sequence[str] | None = None,
-        stride: int | None = None,
-        is_split_into_words: bool = False,
-        outputs: Sequence[str] | None = None,
-        names: str | Mapping[str, str] = "keras_hub",
-        offset_unit: str = "byte",
-        **kwargs: Any,
-    ) -> None:
-        if padding is not None:  # a user's subclass may have an argument of that name
-            kwargs["padding"] = padding
-        super().__init__(
-            tokenizer,
-            sequence_length=sequence_length,
-            padding_side=padding_side,
-            truncation_side=truncation_side,
-            pad_to_multiple_of=pad_to_multiple_of,
-            outputs=outputs,
-            names=names,
-            **kwargs,
-        )
-        self._options |= {
-            "add_special_tokens": switch("add_special_tokens", add_special_tokens),
-            "truncation": _strategy(truncation),
-            "template": template,
-            "pair_template": pair_template,
-            "stride": optional_number("stride", stride, least=0),
-            "is_split_into_words": switch("is_split_into_words", is_split_into_words),
-            "offset_unit": offset_unit_of(offset_unit),
-        }
-        given = [
-            self._slots(pair)
-            for pair in (False, True)
-            if (template, pair_template)[pair] is not None
-        ]
+    def _compile(self) -> None:
+        super()._compile()
+        given = [self._slots(name) for name in _TEMPLATES if getattr(self, name) is not None]
         numbered = any(slot.segment for slots in given for slot in slots)
-        self._row_format = self._new_format(segments=numbered or self._compiled.spec.takes_segments)
-        self._layout(pair=False)
+        more = ["segment_ids"] if numbered or self.engine.spec.takes_segments else []
+        self.row_format = self._new_format(self.sequence_length, more=more)
+        self.layout(pair=False)
 
-    @property
-    def sequence_length(self) -> int | None:
-        return self._row_format.length
+    def _slots(self, name: str) -> tuple[Slot, ...]:
+        if (template := getattr(self, name)) is None:
+            return getattr(self.engine.spec, name)
+        return parse_template(name, template, self.engine.spec.token_ids)
 
-    def _slots(self, pair: bool) -> tuple[Slot, ...]:
-        name = "pair_template" if pair else "template"
-        if self._options[name] is None:
-            return getattr(self._compiled.spec, name)
-        return parse_template(name, self._options[name], self._compiled.spec.token_ids)
-
-    def _layout(self, pair: bool) -> tuple[tuple[Slot, ...], Truncation]:
-        """The template and the rule for cutting. Raises if the options do not work together."""
-        name = "pair_template" if pair else "template"
-        slots = self._slots(pair)
+    def layout(self, pair: bool) -> tuple[tuple[Slot, ...], Truncation]:
+        # The template and the rule for cutting. It raises if the options do not work together.
+        name = _TEMPLATES[pair]
+        slots = self._slots(name)
         check_template(name, slots)
-        if not self._options["add_special_tokens"]:
+        if not self.add_special_tokens:
             slots = tuple(slot for slot in slots if isinstance(slot.content, str))
-        stride, strategy = self._options["stride"], self._options["truncation"]
-        rule = replace(self._row_format.truncation(slots), strategy=strategy, stride=stride)
-        length, taken, room = self._row_format.length, token_count(slots), rule.room
+        stride, strategy = self.stride, self.truncation
+        rule = replace(self.row_format.truncation(slots), strategy=strategy, stride=stride)
+        length, taken, room = self.row_format.length, token_count(slots), rule.room
         if room is not None and room < 1:
             raise ValueError(
                 f"`sequence_length` is {length}, too short for the {name.replace('_', ' ')}, which "
@@ -153,30 +114,30 @@ class Preprocessor(RowPreprocessor):
         return slots, rule
 
     def call(self, text: TextInput, text_pair: TextInput | None = None) -> Features:
-        batches = text_batches(text, text_pair, self._options["is_split_into_words"])
-        if text_pair is not None and not self._options["is_split_into_words"]:
+        batches = text_batches(text, text_pair, self.is_split_into_words)
+        if text_pair is not None and not self.is_split_into_words:
             batches = [one_for_each(*batches), one_for_each(*batches[::-1])]
         samples = batches
         vectors = [batch.flat() for batch in batches]
-        if self._options["is_split_into_words"]:
+        if self.is_split_into_words:
             samples, word_splits = map(list, zip(*map(_words_by_sample, batches), strict=True))
             vectors += word_splits
         vectors, pair = paired(vectors, samples, "text_pair"), text_pair is not None
-        if self._options["stride"] is None:
-            return self._run_on_rows(pair, partial(self._pack, pair), samples[0], *vectors)
+        if self.stride is None:
+            return self._run_on_rows(pair, partial(self._rows, pair), samples[0], *vectors)
         if samples[0].rank > 1:
             raise ValueError(
                 f"With `stride`, the texts come in a flat batch, but this has {samples[0].rank} "
                 "axes. Flatten it; `sample_index` then tells which text each window came from."
             )
-        return self._traces.run(pair, partial(self._pack, pair), *vectors)
+        return self.traces.run(pair, partial(self._rows, pair), *vectors)
 
-    def _pack(self, pair: bool, *vectors: tf.Tensor) -> Features:
+    def _rows(self, pair: bool, *vectors: tf.Tensor) -> Features:
         """`vectors` are the one or two flat texts, and then their row splits if they are words."""
-        layout, word_ids = self._layout(pair), self._row_format.wants("word_ids")
-        unit = self._options["offset_unit"] if self._row_format.wants("offsets") else None
+        layout, word_ids = self.layout(pair), self.row_format.wants("word_ids")
+        unit = self.offset_unit if self.row_format.wants("offsets") else None
         texts, word_splits = vectors[: 1 + pair], vectors[1 + pair :]
-        encode = partial(self._encoding_of, offsets=unit)
+        encode = partial(self._encode, offsets=unit)
         if word_splits:
             encodings = [
                 rows_of_words(encode(words, presplit=True), splits, word_ids=word_ids)
@@ -184,31 +145,12 @@ class Preprocessor(RowPreprocessor):
             ]
         else:
             encodings = [encode(text, word_ids=word_ids) for text in texts]
-        return self._row_format.lay_out(encodings, *layout).outputs()
-
-    def _signatures(self) -> Signatures:
-        rank = 2 if self._options["is_split_into_words"] else 1
-        signatures = {"serving_default": self._served(self, ["text"], rank)}
-        try:
-            self._layout(pair=True)
-        except ValueError:  # such as a length that only the single template fits
-            return signatures
-        if self._input_count > 1:  # a subclass's `call` may take one text
-            signatures["pair"] = self._served(self, ["text", "text_pair"], rank)
-        return signatures
+        return self.row_format.lay_out(encodings, *layout).outputs()
 
     def compute_output_shape(self, text_shape: Sequence[int | None]) -> dict[str, Any]:
         text = keras.KerasTensor(text_shape, "string")
-        outputs = traced_output_spec(partial(Preprocessor.call, self), text)
+        outputs = traced_output_spec(self.call, text)
         return {name: output.shape for name, output in outputs.items()}
-
-
-def _strategy(truncation: object) -> str:
-    if truncation is True:
-        raise ValueError(
-            "`truncation` is True. Leave it out: with a `sequence_length`, rows are cut."
-        )
-    return one_of("truncation", truncation, _STRATEGIES)
 
 
 def _words_by_sample(words: Batch) -> tuple[Batch, tf.Tensor]:

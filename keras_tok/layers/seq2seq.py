@@ -2,19 +2,18 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
 from keras_tok.graph.rows.languages import LANGUAGE, Languages, has_language, own_template
+from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import Batch, text_batch
-from keras_tok.layers.core.types import Example, Features, TextInput
+from keras_tok.layers.core.types import Example, TextInput
 from keras_tok.layers.rows.pairs import flat_texts, one_for_each
-from keras_tok.layers.rows.two_sided import TwoSidedPreprocessor, stated_start_id, usual_start_id
-from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.wrapper import Signatures
-from keras_tok.spec import Slot
+from keras_tok.layers.rows.two_sided import TwoSidedPreprocessor
 from keras_tok.spec.templates import parse_template
 
 # The names of each side's arguments.
@@ -22,6 +21,8 @@ _TEMPLATES, _LANGUAGES = ("template", "target_template"), ("language", "target_l
 _SOURCE, _TARGET = 0, 1
 
 
+@register
+@dataclass(eq=False, repr=False)
 class Seq2SeqPreprocessor(TwoSidedPreprocessor):
     """Gives `(x, y, sample_weight)` for texts and their targets, as T5 and BART take them.
 
@@ -34,8 +35,8 @@ class Seq2SeqPreprocessor(TwoSidedPreprocessor):
 
     Args:
         tokenizer: The model's tokenizer.
-        encoder_sequence_length: The length of the encoder's rows. None is for a model that hears or
-            sees: call the layer with `text=None`, and `x` has the decoder's keys alone.
+        encoder_sequence_length: The length of the encoder's rows. Pass None if the encoder takes
+            audio or images: then call with `text=None`, and `x` has the decoder's keys alone.
         decoder_sequence_length: The length of the decoder's rows, and of `y`.
         decoder_start_token: What the decoder is given first. None takes the one that the
             checkpoint was trained with: that of its `config.json`, else T5's `<pad>` or BART's
@@ -43,10 +44,9 @@ class Seq2SeqPreprocessor(TwoSidedPreprocessor):
         template: Replaces the tokenizer's template for the text, as in `"$LANG $A </s>"`.
         target_template: The same for the target. If it opens with the decoder's start token, that
             is the first input, and no label.
-        **options: `padding`, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs`
-            and `names`, as for `Preprocessor`, and those of `keras.layers.Layer`.
-            `padding_side` is the encoder's: a decoder writes from the left, so its rows are
-            padded on the right.
+        padding: This, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs` and
+            `names` are as for `Preprocessor`. `padding_side` is the encoder's: a decoder writes
+            from the left, so its rows are padded on the right.
 
     Examples:
         >>> t5 = kt.Tokenizer.from_preset("t5_small_multi")
@@ -55,38 +55,26 @@ class Seq2SeqPreprocessor(TwoSidedPreprocessor):
         (['<pad>', '▁Hall', 'o'], ['▁Hall', 'o', '</s>'])
     """
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        encoder_sequence_length: int | None,
-        decoder_sequence_length: int,
-        *,
-        decoder_start_token: str | None = None,
-        template: str | Sequence[str] | None = None,
-        target_template: str | Sequence[str] | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(tokenizer, **options)
-        spec = self._compiled.spec
+    _: KW_ONLY
+    template: str | Sequence[str] | None = None
+    target_template: str | Sequence[str] | None = None
+
+    def _compile(self) -> None:
+        super()._compile()
+        spec, has_source = self.engine.spec, self.encoder_sequence_length is not None
         own, language = own_template(spec)
-        given = dict(zip(_TEMPLATES, (template, target_template), strict=True))
         ids = ChainMap({"$LANG": LANGUAGE}, spec.token_ids)
         source, target = (
-            own if text is None else parse_template(name, text, ids) for name, text in given.items()
+            own if getattr(self, name) is None else parse_template(name, getattr(self, name), ids)
+            for name in _TEMPLATES
         )
-        if template is not None and encoder_sequence_length is None:
+        if self.template is not None and not has_source:
             raise ValueError("`template` is the encoder's, and needs an `encoder_sequence_length`.")
-        start_id = stated_start_id(tokenizer, decoder_start_token)
+        start_id = self._stated_start_id()
         if start_id is None and has_language(own) and isinstance(target[-1].content, int):
             start_id = target[-1].content  # mBART's decoder starts from the row's last token
-        start_id = usual_start_id(tokenizer) if start_id is None else start_id
-        self._set_sides(
-            (encoder_sequence_length, decoder_sequence_length), (source, target), start_id
-        )
-        self._options["decoder_start_token"] = decoder_start_token
-        self._options |= {name: text for name, text in given.items() if text is not None}
+        self._set_sides(source, target, self._usual_start_id() if start_id is None else start_id)
 
-        has_source = encoder_sequence_length is not None
         self._takes_language = (has_source and has_language(source), has_language(target))
         self._folder_languages = (language, spec.target_language)
         if any(self._takes_language):
@@ -136,53 +124,24 @@ class Seq2SeqPreprocessor(TwoSidedPreprocessor):
             return lambda ids: ids
         return partial(self._language_ids.filled, languages=languages[0], name=_LANGUAGES[side])
 
-    def _encoder_inputs(self, texts: tf.Tensor, *languages: tf.Tensor) -> Features:
-        return self._encoder_rows(self._encoding_of(texts), self._filling(_SOURCE, languages))
-
     def _example(self, targets: tf.Tensor, *vectors: tf.Tensor) -> Example:
         count = int(self._takes_language[_TARGET])
         fill = self._filling(_TARGET, vectors[:count])
-        x, y, weights = self._decoder_rows(self._encoding_of(targets, is_target=True), fill)
-        sources = self._encoder_inputs(*vectors[count:]) if vectors[count:] else {}
-        return sources | x, y, weights
+        x, y, weights = self._decoder_rows(self._encode(targets, is_target=True), fill)
+        if sources := vectors[count:]:
+            x = (
+                self._encoder_rows(self._encode(sources[0]), self._filling(_SOURCE, sources[1:]))
+                | x
+            )
+        return x, y, weights
 
-    def _signatures(self) -> Signatures:
-        """A language is an input, unless the folder's own stands in the folder's template."""
-        texts = ["target"] if self._sources.length is None else ["text", "target"]
+    @property
+    def input_names(self) -> list[str]:
+        # What a call needs. A language is an input, unless the folder's template has its own.
         languages = [
             name
             for side, name in enumerate(_LANGUAGES)
             if self._takes_language[side]
-            and (_TEMPLATES[side] in self._options or not self._folder_languages[side])
+            and (getattr(self, _TEMPLATES[side]) is not None or not self._folder_languages[side])
         ]
-
-        def call(*inputs: tf.Tensor) -> Any:
-            named = dict(zip([*texts, *languages], inputs, strict=True))
-            return self(named.pop("text", None), named.pop("target"), **named)
-
-        return {"serving_default": self._served(call, [*texts, *languages])}
-
-    def _for_task(self, x: Any) -> Any:
-        if isinstance(x, dict) and "decoder_text" in x:
-            languages = {name: x[name] for name in _LANGUAGES if name in x}
-            return self(x.get("encoder_text"), x["decoder_text"], **languages)
-        if not isinstance(x, tuple):
-            raise TypeError(
-                'Pass {"encoder_text": ..., "decoder_text": ...}, or the two as a tuple.'
-            )
-        return super()._for_task(x)
-
-    def _task_prompts(self, x: Any, length: int) -> Features:
-        x = x if isinstance(x, dict) else {"encoder_text": x}
-        batch = text_batch(x["encoder_text"])
-        source, target = (
-            self._language_vectors(side, x.get(name), batch) for side, name in enumerate(_LANGUAGES)
-        )
-        begun = x["decoder_text"] if "decoder_text" in x else tf.zeros_like(batch.tensor)
-        template = (Slot(self._start_id), *self._side_templates[_TARGET])
-        prompts = self._begun(begun, template, length, "decoder_")
-        if target:
-            rows = tf.reshape(prompts["decoder_token_ids"], [-1, length])
-            prompts["decoder_token_ids"] = batch.restore(self._filling(_TARGET, target)(rows))
-        vectors = [*flat_texts([batch]), *source]
-        return self._run_on_rows("sources", self._encoder_inputs, batch, *vectors) | prompts
+        return ["text"] * (self.encoder_sequence_length is not None) + ["target", *languages]

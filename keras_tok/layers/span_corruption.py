@@ -3,6 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -12,21 +13,23 @@ import tensorflow as tf
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.noise import corruption
 from keras_tok.graph.noise.seeds import Seeds
-from keras_tok.graph.rows.layout import Packed, token_count, without_template
+from keras_tok.graph.rows.layout import Layout, token_count, without_template
 from keras_tok.graph.rows.truncation import Truncation
 from keras_tok.graph.tensors.indexing import constant, count_below, lengths_of, positions
+from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import text_batch
 from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.rows import noise_inputs
 from keras_tok.layers.rows.noise_inputs import IdRows, seed_vectors
 from keras_tok.layers.rows.outputs import TEXT_OUTPUTS
 from keras_tok.layers.rows.pairs import flat_texts
-from keras_tok.layers.rows.two_sided import TwoSidedPreprocessor, stated_start_id, usual_start_id
-from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.options import optional_seed, positive_number, share, whole_number
+from keras_tok.layers.rows.two_sided import TwoSidedPreprocessor
+from keras_tok.options import whole_number
 from keras_tok.spec import Slot
 
 
+@register
+@dataclass(eq=False, repr=False)
 class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
     """Hides spans of a text, and gives `(x, y, sample_weight)` with `Seq2SeqPreprocessor`'s keys.
 
@@ -47,7 +50,8 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
         seed: For calls without one, as in `MaskedLMPreprocessor`.
         decoder_start_token: As for `Seq2SeqPreprocessor`. Where nothing names one, it is the pad
             token for T5's objective and the end token for BART's.
-        **options: Those of `Seq2SeqPreprocessor`'s rows.
+        padding: This, `padding_side`, `truncation_side`, `pad_to_multiple_of`, `outputs` and
+            `names` are as for `Seq2SeqPreprocessor`.
 
     Examples:
         >>> t5 = kt.Tokenizer.from_preset("t5_small_multi")
@@ -59,20 +63,15 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
         (['▁Thank', '▁you', '▁for', '<extra_id_0>', '</s>'], ['<extra_id_0>', '▁coming', '</s>'])
     """
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        encoder_sequence_length: int,
-        decoder_sequence_length: int,
-        *,
-        noise_density: float = 0.15,
-        mean_span_length: float = 3.0,
-        seed: int | None = None,
-        decoder_start_token: str | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(tokenizer, **options)
-        spec = self._compiled.spec
+    encoder_sequence_length: int
+    _: KW_ONLY
+    noise_density: float = 0.15
+    mean_span_length: float = 3.0
+    seed: int | None = None
+
+    def _compile(self) -> None:
+        super()._compile()
+        tokenizer, spec = self.tokenizer, self.engine.spec
         names = (f"<extra_id_{number}>" for number in itertools.count())
         sentinels = [
             spec.token_ids[n] for n in itertools.takewhile(spec.token_ids.__contains__, names)
@@ -82,26 +81,15 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
                 f"This {type(tokenizer).__name__} has neither <extra_id_0> nor a mask token to put "
                 "in a span's place. Make it with `mask_token=`, or with such `special_tokens`."
             )
-        density = positive_number("noise_density", share("noise_density", noise_density))
-        mean_length = positive_number("mean_span_length", mean_span_length)
-        start_id = stated_start_id(tokenizer, decoder_start_token)
-        if start_id is None:
-            start_id = usual_start_id(tokenizer, "pad" if sentinels else "end")
-        encoder = whole_number("encoder_sequence_length", encoder_sequence_length, least=1)
-        self._set_sides((encoder, decoder_sequence_length), (spec.template,) * 2, start_id)
-        self._options |= {
-            "noise_density": density,
-            "mean_span_length": mean_length,
-            "seed": optional_seed(seed),
-            "decoder_start_token": decoder_start_token,
-        }
+        if (start_id := self._stated_start_id()) is None:
+            start_id = self._usual_start_id("pad" if sentinels else "end")
+        encoder = whole_number("encoder_sequence_length", self.encoder_sequence_length, least=1)
+        self._set_sides(spec.template, spec.template, start_id)
 
-        self._encoder_room = encoder - token_count(self._side_templates[0])
-        decoder_room = self._options["decoder_sequence_length"] - token_count(
-            self._side_templates[1]
-        )
+        self._encoder_room = encoder - token_count(self.templates[0])
+        decoder_room = self.decoder_sequence_length - token_count(self.templates[1])
         noise, spans = corruption.noise_counts(
-            self._encoder_room + decoder_room, density, mean_length
+            self._encoder_room + decoder_room, self.noise_density, self.mean_span_length
         )
         lengths = np.arange(len(noise))
         sizes = (lengths - noise + spans, noise + spans) if sentinels else (lengths, lengths)
@@ -116,7 +104,7 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
         self._has_sentinels = bool(sentinels)
         self._marks = constant(sentinels or [tokenizer.mask_token_id])
         self._counts = constant(np.stack([noise, spans], 1))
-        self._seeds = Seeds(self._options["seed"])
+        self._seeds = Seeds(self.seed)
 
     @property
     def input_length(self) -> int:
@@ -129,7 +117,7 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
             batch = text_batch(text)
             return self._run_on_rows("text", self._from_texts, batch, *flat_texts([batch]), *seeds)
         rows = IdRows.of(text, self._sources)
-        known = {noise_inputs.find_name(key, text, self._sources) for key in TEXT_OUTPUTS}
+        known = {self._sources.find(key, text) for key in TEXT_OUTPUTS}
         if lost := sorted(set(text) - known - set(rows.names.values())):
             warnings.warn(
                 f"The corrupted rows do not have `{lost[0]}`. Take it out of the features first.",
@@ -140,11 +128,11 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
 
     def _from_texts(self, texts: tf.Tensor, *seed: tf.Tensor) -> Example:
         rule = Truncation(self._longest, side=self._sources.truncation_side)
-        cut = Packed([self._encoding_of(texts)], [Slot("A")], rule)
+        cut = Layout([self._encode(texts)], [Slot("A")], rule)
         return self._corrupted(Encoding(cut.token_ids(), cut.row_splits, {}), *seed)
 
     def _from_ids(self, keys: list[str], splits: tf.Tensor, *vectors: tf.Tensor) -> Example:
-        spec = self._compiled.spec
+        spec = self.engine.spec
         columns = noise_inputs.columns_of(keys, len(spec.vocabulary), *vectors[: len(keys)])
         real = positions(columns["padding_mask"])
         rows = Encoding(tf.gather(columns["token_ids"], real), count_below(real, splits), {})
@@ -164,7 +152,7 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
             noise = corruption.counted_spans(lengths, count, spans, seed)
             target = corruption.only_spans(rows, noise, self._marks)
         else:
-            mean_length = self._options["mean_span_length"]
+            mean_length = self.mean_span_length
             noise = corruption.poisson_spans(lengths, count, mean_length, self._encoder_room, seed)
             target = rows
         x, y, weights = self._decoder_rows(target)

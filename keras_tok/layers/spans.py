@@ -1,7 +1,8 @@
 """Layers that turn a model's scores for tokens into pieces of the text."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import tensorflow as tf
 
@@ -11,33 +12,17 @@ from keras_tok.graph.spans.entities import entities
 from keras_tok.graph.spans.tags import Tags
 from keras_tok.graph.tensors.indexing import count_below
 from keras_tok.graph.tensors.utf8 import repair_utf8
-from keras_tok.layers.core.base import TextLayer
+from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import flat_text_batch
+from keras_tok.layers.core.record import RecordLayer
 from keras_tok.layers.core.types import Features, TextInput
-from keras_tok.layers.rows.predictions import Located, for_tokens, windows_of
-from keras_tok.options import offset_unit_of, switch, whole_number
+from keras_tok.layers.rows.outputs import find_output
+from keras_tok.layers.rows.predictions import RowPositions, for_tokens, windows_of
 
 
-class SpanLayer(TextLayer):
-    """A subclass lists its arguments in `_options`, which get saved."""
-
-    _options: dict[str, Any]
-
-    def _characters(self, texts: tf.Tensor) -> Characters:
-        return Characters(texts, repair_utf8(texts), self._options["offset_unit"])
-
-    def get_config(self) -> dict[str, Any]:
-        lists = {
-            key: list(value) for key, value in self._options.items() if isinstance(value, list)
-        }
-        return {**super().get_config(), **self._options, **lists}
-
-    @classmethod
-    def _from_checked_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config)
-
-
-class EntitySpans(SpanLayer):
+@register
+@dataclass(eq=False, repr=False)
+class EntitySpans(RecordLayer):
     """Finds the entities in texts, from a tagging model's logits for a `Preprocessor`'s rows.
 
     A word takes the label of its first token, from the window where that has the most context. The
@@ -47,7 +32,6 @@ class EntitySpans(SpanLayer):
     Args:
         labels: The model's, in order, such as `["O", "B-PER", "I-PER"]`: IOB1, IOB2, BIOES or bare.
         offset_unit: That of the preprocessor, `"byte"` or `"char"`.
-        **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
     Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
@@ -58,27 +42,32 @@ class EntitySpans(SpanLayer):
         [[b'Oslo']]
     """
 
-    def __init__(
-        self, labels: Sequence[str] | Mapping[int, str], *, offset_unit: str = "byte", **kwargs: Any
-    ) -> None:
-        super().__init__(**kwargs)
-        self._tags = Tags(labels)
-        self._options = {"labels": [*self._tags.labels], "offset_unit": offset_unit_of(offset_unit)}
+    labels: Sequence[str] | Mapping[int, str]
+    _: KW_ONLY
+    offset_unit: str = "byte"
+
+    def _compile(self) -> None:
+        self._tags = Tags(self.labels)
+        self.__dict__["labels"] = tuple(self._tags.labels)
 
     def call(self, texts: TextInput, features: Features, logits: Any) -> Features:
-        batch, rows = flat_text_batch(texts, "texts"), Located.of(features, with_words=True)
+        batch, rows = flat_text_batch(texts, "texts"), RowPositions.of(features, with_words=True)
         logits = rows.scores("logits", logits, len(self._tags.labels))
-        splits, columns = self._traces.run("spans", self._find, batch.flat(), logits, *rows.columns)
+        splits, columns = self.traces.run("spans", self._find, batch.flat(), logits, *rows.columns)
         return {key: batch.restore_ragged(values, splits) for key, values in columns.items()}
 
     def _find(self, texts: tf.Tensor, logits: tf.Tensor, *columns: tf.Tensor) -> Any:
         windows = windows_of(*columns).of(tf.size(texts), "texts")
         logits = for_tokens("logits", logits, windows)
-        samples, found = entities(self._characters(texts), windows, logits, self._tags)
+        samples, found = entities(
+            Characters(texts, repair_utf8(texts), self.offset_unit), windows, logits, self._tags
+        )
         return tf.cast(count_below(samples, tf.range(tf.size(texts) + 1)), tf.int64), found
 
 
-class AnswerSpans(SpanLayer):
+@register
+@dataclass(eq=False, repr=False)
+class AnswerSpans(RecordLayer):
     """Finds the best answers in contexts, from a model's logits for a `Preprocessor`'s pairs.
 
     The context is the pair's second text. The result has `text`, `score` and `offsets`, with
@@ -91,7 +80,6 @@ class AnswerSpans(SpanLayer):
         allow_empty: `""` is an answer too. Its score is the lowest that any window gives its first
             token.
         offset_unit: That of the preprocessor, `"byte"` or `"char"`.
-        **kwargs: Those of `keras.layers.Layer`, such as `name`.
 
     Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
@@ -102,43 +90,35 @@ class AnswerSpans(SpanLayer):
         [[b'Oslo']]
     """
 
-    def __init__(
-        self,
-        *,
-        top_k: int = 1,
-        max_answer_tokens: int = 30,
-        allow_empty: bool = False,
-        offset_unit: str = "byte",
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self._options = {
-            "top_k": whole_number("top_k", top_k, least=1),
-            "max_answer_tokens": whole_number("max_answer_tokens", max_answer_tokens, least=1),
-            "allow_empty": switch("allow_empty", allow_empty),
-            "offset_unit": offset_unit_of(offset_unit),
-        }
+    _: KW_ONLY
+    top_k: int = 1
+    max_answer_tokens: int = 30
+    allow_empty: bool = False
+    offset_unit: str = "byte"
 
     def call(
         self, contexts: TextInput, features: Features, start_logits: Any, end_logits: Any
     ) -> Features:
-        batch, rows = flat_text_batch(contexts, "contexts"), Located.of(features, with_words=False)
+        batch, rows = (
+            flat_text_batch(contexts, "contexts"),
+            RowPositions.of(features, with_words=False),
+        )
         logits = rows.scores("start_logits", start_logits), rows.scores("end_logits", end_logits)
-        masks = [features[key] for key in ("padding_mask", "attention_mask") if key in features]
-        is_real = rows.scores("padding_mask", masks[0]) if masks else tf.ones_like(logits[0])
-        found = self._traces.run("spans", self._find, batch.flat(), is_real, *logits, *rows.columns)
+        mask = find_output("padding_mask", features)
+        is_real = rows.scores(mask, features[mask]) if mask else tf.ones_like(logits[0])
+        found = self.traces.run("spans", self._find, batch.flat(), is_real, *logits, *rows.columns)
         return {key: batch.restore(values) for key, values in found.items()}
 
     def _find(self, texts: tf.Tensor, is_real: tf.Tensor, *tensors: tf.Tensor) -> Features:
-        windows, options = windows_of(*tensors[2:]).of(tf.size(texts), "contexts"), self._options
+        windows = windows_of(*tensors[2:]).of(tf.size(texts), "contexts")
         start = for_tokens("start_logits", tensors[0], windows)
         end = for_tokens("end_logits", tensors[1], windows)
         firsts = tf.argmax(tf.pad(is_real, [[0, 0], [0, 1]]), 1)
         return answers(
-            self._characters(texts),
+            Characters(texts, repair_utf8(texts), self.offset_unit),
             windows,
             (start, end),
-            firsts if options["allow_empty"] else None,
-            count=options["top_k"],
-            most_tokens=options["max_answer_tokens"],
+            firsts if self.allow_empty else None,
+            count=self.top_k,
+            most_tokens=self.max_answer_tokens,
         )

@@ -16,12 +16,10 @@ class Request:
     family: Family | None = None  # of the class that loads, for files that name none
     wants_proto: bool = False  # that class is one for SentencePiece models
     pattern: str | None = None  # for a file that does not say how text is split
-    unless_stated: dict[str, Any] = field(default_factory=dict)  # the rules of a user's subclass
 
     def options_for(self, family: Family, stated: dict[str, Any]) -> dict[str, Any]:
         """The caller's win over those that the files have `stated`."""
-        weakest = family.take_options(dict(self.unless_stated))
-        return weakest | stated | family.take_options(self.options)
+        return stated | family.take_options(self.options)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,21 @@
 """The model families: each has its original rules, special tokens and templates."""
 
-import typing as _typing
+from keras_tok.models.albert import AlbertTokenizer
+from keras_tok.models.bert import BertTokenizer
+from keras_tok.models.falcon import FalconTokenizer
+from keras_tok.models.gpt2 import GPT2Tokenizer
+from keras_tok.models.roberta import RobertaTokenizer
+from keras_tok.models.t5 import T5Tokenizer
+from keras_tok.models.xlm_roberta import XLMRobertaTokenizer
+from keras_tok.models.xlnet import XLNetTokenizer
 
-from keras_tok import registry as _registry
-
-__all__ = list(_registry.FAMILIES)
-
-
-def __getattr__(name: str) -> _typing.Any:
-    if name in __all__:
-        return _registry.find(name)
-    raise AttributeError(f"module 'keras_tok.models' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "AlbertTokenizer",
+    "BertTokenizer",
+    "FalconTokenizer",
+    "GPT2Tokenizer",
+    "RobertaTokenizer",
+    "T5Tokenizer",
+    "XLMRobertaTokenizer",
+    "XLNetTokenizer",
+]

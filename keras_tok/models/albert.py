@@ -5,10 +5,12 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
+from keras_tok.layers.core.base import register
 from keras_tok.loading import families
 from keras_tok.options import switch
 
 
+@register
 class AlbertTokenizer(SentencePieceTokenizer):
     """ALBERT as it was pre-trained: cleaned text, SentencePiece, and commas split from numbers.
 
@@ -26,7 +28,7 @@ class AlbertTokenizer(SentencePieceTokenizer):
     _family = families.ALBERT
 
     def __init__(self, proto: ProtoSource, *, lowercase: bool = True, **options: Any) -> None:
-        super().__init__(self._family.spec(proto, lowercase=lowercase), **options)
+        super().__init__(self._describe(self._family.spec, proto, lowercase=lowercase), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, lowercase: bool = True, **options: Any) -> tuple[Any, ...]:

@@ -5,9 +5,11 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.algorithms import WordPieceTokenizer
+from keras_tok.layers.core.base import register
 from keras_tok.loading import families
 
 
+@register
 class BertTokenizer(WordPieceTokenizer):
     """BERT's WordPiece, with `[CLS]`, `[SEP]`, `[PAD]`, `[MASK]` and `[UNK]`.
 
@@ -33,7 +35,9 @@ class BertTokenizer(WordPieceTokenizer):
         strip_accents: bool | None = None,
         **options: Any,
     ) -> None:
-        spec = self._family.spec(vocabulary, lowercase=lowercase, strip_accents=strip_accents)
+        spec = self._describe(
+            self._family.spec, vocabulary, lowercase=lowercase, strip_accents=strip_accents
+        )
         super().__init__(spec, **options)
 
     @classmethod

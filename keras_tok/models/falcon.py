@@ -5,9 +5,11 @@ from typing import Any
 from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.algorithms import BytePairTokenizer
+from keras_tok.layers.core.base import register
 from keras_tok.loading import families
 
 
+@register
 class FalconTokenizer(BytePairTokenizer):
     """Falcon's byte-level BPE, which also splits at punctuation and after every third digit.
 
@@ -20,4 +22,4 @@ class FalconTokenizer(BytePairTokenizer):
     _family = families.FALCON
 
     def __init__(self, vocabulary: VocabularySource, merges: MergesSource, **options: Any) -> None:
-        super().__init__(self._family.spec(vocabulary, merges), merges, **options)
+        super().__init__(self._describe(self._family.spec, vocabulary, merges), merges, **options)

@@ -5,9 +5,11 @@ from typing import Any
 from keras_tok.formats.merges import MergesSource
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.algorithms import BytePairTokenizer
+from keras_tok.layers.core.base import register
 from keras_tok.loading import families
 
 
+@register
 class GPT2Tokenizer(BytePairTokenizer):
     """GPT-2's byte-level BPE. Its one special token, `<|endoftext|>`, starts and ends documents.
 
@@ -33,5 +35,7 @@ class GPT2Tokenizer(BytePairTokenizer):
         add_prefix_space: bool = False,
         **options: Any,
     ) -> None:
-        spec = self._family.spec(vocabulary, merges, add_prefix_space=add_prefix_space)
+        spec = self._describe(
+            self._family.spec, vocabulary, merges, add_prefix_space=add_prefix_space
+        )
         super().__init__(spec, merges, **options)

@@ -5,9 +5,11 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
+from keras_tok.layers.core.base import register
 from keras_tok.loading import families
 
 
+@register
 class T5Tokenizer(SentencePieceTokenizer):
     """T5's SentencePiece, with `</s>` after each text and sentinels for masked spans.
 
@@ -25,7 +27,7 @@ class T5Tokenizer(SentencePieceTokenizer):
     _family = families.T5
 
     def __init__(self, proto: ProtoSource, *, extra_ids: int = 100, **options: Any) -> None:
-        super().__init__(self._family.spec(proto, extra_ids=extra_ids), **options)
+        super().__init__(self._describe(self._family.spec, proto, extra_ids=extra_ids), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, extra_ids: int = 100, **options: Any) -> tuple[Any, ...]:

@@ -5,9 +5,11 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
+from keras_tok.layers.core.base import register
 from keras_tok.loading import families
 
 
+@register
 class XLMRobertaTokenizer(SentencePieceTokenizer):
     """XLM-R: its SentencePiece model as published, with the ids that the checkpoint expects.
 
@@ -24,7 +26,7 @@ class XLMRobertaTokenizer(SentencePieceTokenizer):
     _family = families.XLM_ROBERTA
 
     def __init__(self, proto: ProtoSource, **options: Any) -> None:
-        super().__init__(self._family.spec(proto), **options)
+        super().__init__(self._describe(self._family.spec, proto), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:

@@ -5,9 +5,11 @@ from typing import Any
 from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
+from keras_tok.layers.core.base import register
 from keras_tok.loading import families
 
 
+@register
 class XLNetTokenizer(SentencePieceTokenizer):
     """XLNet: as ALBERT, but with case, plain quotes, `<cls>` last and padding on the left.
 
@@ -19,7 +21,7 @@ class XLNetTokenizer(SentencePieceTokenizer):
     _family = families.XLNET
 
     def __init__(self, proto: ProtoSource, **options: Any) -> None:
-        super().__init__(self._family.spec(proto), **options)
+        super().__init__(self._describe(self._family.spec, proto), **options)
 
     @classmethod
     def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:

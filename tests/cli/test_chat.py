@@ -58,7 +58,7 @@ def test_stored_shards_open_resume_and_pack(kind, tmp_path):
 
 def test_a_run_resumes_with_its_own_date_and_only_with_its_own_options(tmp_path):
     folder = shutil.copytree(FILES / "npy", tmp_path / "npy")
-    assert layer_for(str(FILES / "npy"))._made_at == manifest_of(folder)["rendered_at"]
+    assert layer_for(str(FILES / "npy")).made_at == manifest_of(folder)["rendered_at"]
     plain_run = keras_tok("encode", OPTIONS[0], "--output", folder, "--format", "npy", "1")
     assert "was written with --chat" in plain_run.err
 

@@ -105,8 +105,8 @@ FOLDERS = {
 @pytest.mark.wide
 def test_a_damaged_tokenizer_loads_or_is_refused_with_a_cause(kind, tmp_path, monkeypatch):
     rng, files = random.Random(kind), FOLDERS[kind]()
-    compile_layer = kt.Tokenizer._from_spec
-    monkeypatch.setattr(kt.Tokenizer, "_from_spec", lambda spec, _, **options: (spec, options))
+    compile_layer = kt.Tokenizer._construct
+    monkeypatch.setattr(kt.Tokenizer, "_construct", lambda **options: options)
     read, refusals = [], []
     for _ in range(ROUNDS):
         name = rng.choice(list(files))
@@ -126,9 +126,9 @@ def test_a_damaged_tokenizer_loads_or_is_refused_with_a_cause(kind, tmp_path, mo
     assert [message for message in refusals if str(tmp_path) not in message] == []
 
     compiled = 0
-    for spec, options in read:
+    for options in read:
         try:
-            tokenizer = compile_layer(spec, **options | {"sequence_length": None})
+            tokenizer = compile_layer(**options | {"sequence_length": None})
         except kt.UnsupportedTokenizerError:
             continue
         ids = tokenizer(samples.TEXTS)

@@ -14,6 +14,14 @@ import keras_tok as kt
 from tests.layers import small
 from tests.layers.small import plain
 
+OTHER_TARGETS = {
+    "CausalLMPreprocessor": "export_to_transformers",
+    "CLIPPreprocessor": "build",
+    "SigLIPPreprocessor": "build",
+    "SAM3PromptableConceptImageSegmenterPreprocessor": "build",
+    "RWKV7CausalLM": "generate_step",
+}
+
 
 @pytest.fixture(scope="module")
 def models():
@@ -30,6 +38,8 @@ def models():
         def fit(self, x, validation_data=None):
             return x, validation_data
 
+        evaluate = predict = fit
+
     class CausalLM(Task):
         def generate(self, inputs, max_length=None, stop_token_ids="auto"):
             return [(row, stop_token_ids) for row in inputs]
@@ -39,7 +49,8 @@ def models():
 
     module = ModuleType("keras_hub")
     module.__spec__ = ModuleSpec("keras_hub", None)
-    module.models = SimpleNamespace(Preprocessor=Base, Task=Task, CausalLM=CausalLM)
+    others = {name: type(name, (), {method: print}) for name, method in OTHER_TARGETS.items()}
+    module.models = SimpleNamespace(Preprocessor=Base, Task=Task, CausalLM=CausalLM, **others)
     module.tokenizers = SimpleNamespace(Tokenizer=Base)
     with pytest.MonkeyPatch.context() as patch:
         for name in ("keras_tok>HubPreprocessor", "keras_tok>HubTokenizer"):  # to be put back
@@ -47,8 +58,13 @@ def models():
             patch.setitem(registered, name, registered[name])
         patch.setitem(sys.modules, "keras_hub", module)
         yield module.models
-        for name in [n for n in sys.modules if n.startswith("keras_tok.keras_hub.")]:
-            del sys.modules[name]
+        for name in ("patches", "preprocessor", "tokenizer"):
+            del sys.modules[f"keras_tok.keras_hub.{name}"], vars(kt.keras_hub)[name]
+
+
+def test_a_method_that_keras_hub_lacks_is_named(models, causal):
+    with pytest.raises(ImportError, match=r"no `Task.train`.*keras_tok\[keras-hub\]"):
+        kt.keras_hub.patches._wraps("Task", "train", print)(print)
 
 
 @pytest.fixture(scope="module")

@@ -31,13 +31,20 @@ def test_spaces_survive_skipped_tokens():
     assert [stream.step(index) for index in ids] == ["", "cat", "s", "", "", " sat", "."]
 
 
+def state_size(stream):
+    return len(pickle.dumps({key: v for key, v in vars(stream).items() if key != "_engine"}))
+
+
 @pytest.mark.parametrize(
     ("kind", "token"), [("wordpiece", "cat"), ("unigram", "▁"), ("sentencepiece_bpe", "<0xFF>")]
 )
 def test_nothing_piles_up_in_a_long_text(kind, token):
     tokenizer = small.of_kind(kind)
     stream, index = kt.DecodeStream(tokenizer), tokenizer.token_to_id(token)
-    pieces = [stream.step(index) for _ in range(300)]
+    pieces = [stream.step(index) for _ in range(10)]
+    early = state_size(stream)
+    pieces += [stream.step(index) for _ in range(290)]
+    assert state_size(stream) == early
     assert stream.flush() == ""
     assert "".join(pieces) == plain(tokenizer.detokenize([index] * 300))
 

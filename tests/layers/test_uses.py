@@ -103,8 +103,8 @@ def test_copies_give_the_same_results_in_the_shapes_that_keras_expects(index):
 
 
 def test_a_config_from_a_later_release_is_refused():
-    with pytest.raises(ValueError, match="config version 2.*Upgrade"):
-        type(bert()).from_config(bert().get_config() | {"config_version": 2})
+    with pytest.raises(ValueError, match="config version 99.*Upgrade"):
+        type(bert()).from_config(bert().get_config() | {"config_version": 99})
 
 
 def test_an_input_that_is_not_a_string_shows_the_right_one():

@@ -7,7 +7,6 @@ import tokenizers
 import transformers
 
 import keras_tok as kt
-from keras_tok import registry
 from keras_tok.loading.families import FAMILIES
 from tests.formats import samples
 from tests.formats.samples import write
@@ -206,10 +205,8 @@ def test_a_qwen2_folder_of_original_files_has_transformers_ids(tmp_path):
 
 
 def test_the_table_of_families_has_each_class_and_each_name_once():
-    assert {family.class_name for family in FAMILIES} - {*registry.KINDS, None} == {
-        *registry.FAMILIES
-    }
-    assert all(registry.find(name)._family.class_name == name for name in registry.FAMILIES)
+    assert {family.class_name for family in FAMILIES} - {*kt.__all__, None} == {*kt.models.__all__}
+    assert all(getattr(kt.models, name)._family.class_name == name for name in kt.models.__all__)
     for library in ("in_transformers", "in_keras_hub"):
         names = [name for family in FAMILIES for name in getattr(family, library)]
         assert len(names) == len(set(names))

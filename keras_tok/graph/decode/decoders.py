@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -26,11 +27,24 @@ from keras_tok.graph.tensors.indexing import (
 from keras_tok.graph.tensors.light_ops import all_of, but_first, but_last, concat, gather
 from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
 from keras_tok.graph.tensors.utf8 import encoded, is_valid, repair_utf8
-from keras_tok.options import OutOfRange
+from keras_tok.options import OutOfRange, check_fields
 from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.tables import CODE_POINTS
 
 _UNUSED, _SPECIAL, _ORDINARY = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """The options of every way to decode. `detokenize` and `Detokenizer` explain them."""
+
+    skip_special_tokens: bool = False
+    out_of_range: OutOfRange = "raise"
+    group_tokens: bool | None = None
+    stop: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
 
 class Decoder:
@@ -49,19 +63,11 @@ class Decoder:
         self._later = [step for decoder in later_steps(spec) for step in steps.steps_of(decoder)]
         self._needs_tokens = self._later[:1] not in ([], [steps.fuse])
 
-    def decode(
-        self,
-        ids: tf.Tensor,
-        row_splits: tf.Tensor,
-        *,
-        skip_special_tokens: bool,
-        out_of_range: OutOfRange = "raise",
-        group_tokens: bool | None = None,
-    ) -> tf.Tensor:
+    def decode(self, ids: tf.Tensor, row_splits: tf.Tensor, decoding: Decoding) -> tf.Tensor:
         """The text of each row of the `ids`."""
-        size = len(self._spec.vocabulary)
+        size, skip_special_tokens = len(self._spec.vocabulary), decoding.skip_special_tokens
         beyond = ids >= size
-        if out_of_range == "skip":
+        if decoding.out_of_range == "skip":
             ids = tf.where(beyond, tf.constant(-1, ids.dtype), ids)
         else:
             ids = checked(
@@ -74,7 +80,7 @@ class Decoder:
             )
         ids = tf.cast(tf.maximum(ids, -1), tf.int32)
         is_kept = looked_up(self._kinds, ids + 1) >= _least_kind(skip_special_tokens)
-        if self.groups_tokens if group_tokens is None else group_tokens:
+        if self.groups_tokens if decoding.group_tokens is None else decoding.group_tokens:
             is_kept &= tf.not_equal(ids, previous(ids, -1)) | row_edges(row_splits)[0]
         if skip_special_tokens and self.prompt_edges:
             is_kept &= ~whisper.in_prompt(ids, row_splits, self.prompt_edges)

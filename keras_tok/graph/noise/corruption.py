@@ -7,8 +7,8 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.noise.word_starts import before
 from keras_tok.graph.tensors.indexing import run_indices
+from keras_tok.graph.tensors.rows import left_neighbours
 
 
 class Noise(NamedTuple):
@@ -75,20 +75,20 @@ def _distinct_below(
 ) -> tf.Tensor:
     """For each row, `count` different numbers below `limit` in order, and then `limit`."""
     width = tf.maximum(tf.reduce_max(limits), slots)
-    lots = tf.random.stateless_uniform([tf.size(limits), width], seed)
-    drawn = tf.math.top_k(tf.where(tf.range(width) < limits[:, None], lots, -1), slots).indices
+    draws = tf.random.stateless_uniform([tf.size(limits), width], seed)
+    drawn = tf.math.top_k(tf.where(tf.range(width) < limits[:, None], draws, -1), slots).indices
     return tf.sort(tf.where(tf.range(slots) < counts[:, None], drawn, limits[:, None]))
 
 
 def _noise(text_ends: tf.Tensor, noise_ends: tf.Tensor, in_use: tf.Tensor) -> Noise:
     """From how much text lies before each span, and how much noise up to its end."""
-    return Noise(text_ends + before(noise_ends, 0), text_ends + noise_ends, in_use)
+    return Noise(text_ends + left_neighbours(noise_ends, 0), text_ends + noise_ends, in_use)
 
 
 def without_spans(rows: Encoding, noise: Noise, marks: tf.Tensor) -> Encoding:
     """`a b c d`, the span 1 to 3 and the marks `X Y` give `a X d`. The last mark repeats."""
     return _in_turns(
-        rows, marks, noise.in_use, before(noise.ends, 0), noise.starts, mark_first=False
+        rows, marks, noise.in_use, left_neighbours(noise.ends, 0), noise.starts, mark_first=False
     )
 
 

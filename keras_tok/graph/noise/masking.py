@@ -3,7 +3,6 @@
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.noise.word_starts import before
 from keras_tok.graph.tensors.indexing import (
     count_below,
     flags_at,
@@ -13,7 +12,7 @@ from keras_tok.graph.tensors.indexing import (
     selected,
     updated,
 )
-from keras_tok.graph.tensors.rows import padded
+from keras_tok.graph.tensors.rows import left_neighbours, padded
 
 
 def select(
@@ -37,10 +36,12 @@ def select(
     sizes = tf.where(sizes <= capacity, sizes, 0)
     wanted = rate * tf.cast(tf.reduce_sum(counts, 1, keepdims=True), tf.float32)
 
-    lots = tf.random.stateless_uniform(shape, seed)
+    draws = tf.random.stateless_uniform(shape, seed)
     if apart:
-        lots += tf.cast(lots > tf.minimum(tf.roll(lots, 1, 1), tf.roll(lots, -1, 1)), tf.float32)
-    order = tf.math.top_k(tf.where(sizes > 0, -lots, -2), tf.minimum(capacity, shape[1])).indices
+        draws += tf.cast(
+            draws > tf.minimum(tf.roll(draws, 1, 1), tf.roll(draws, -1, 1)), tf.float32
+        )
+    order = tf.math.top_k(tf.where(sizes > 0, -draws, -2), tf.minimum(capacity, shape[1])).indices
     order += tf.range(shape[0])[:, None] * shape[1]
     shuffled = tf.gather(_flat(sizes), order)
     earlier = tf.cumsum(shuffled, axis=1, exclusive=True)
@@ -62,14 +63,14 @@ def groups_from(starts: tf.Tensor) -> tf.Tensor:
 
 def changes(rows: tf.Tensor) -> tf.Tensor:
     """`[[4, 4, 7]]` gives `T F T`."""
-    return tf.not_equal(rows, before(rows, -2))
+    return tf.not_equal(rows, left_neighbours(rows, -2))
 
 
 def ngram_starts(word_starts: tf.Tensor, longest: int, seed: tf.Tensor) -> tf.Tensor:
     """Keeps the starts that cut a row into runs of n words, with a chance in proportion to 1/n."""
     chances = np.cumsum(1 / np.arange(1, longest + 1))
-    lots = tf.random.stateless_uniform([tf.size(word_starts)], seed, maxval=chances[-1])
-    lengths = 1 + count_below(tf.constant(chances[:-1], tf.float32), lots)
+    draws = tf.random.stateless_uniform([tf.size(word_starts)], seed, maxval=chances[-1])
+    lengths = 1 + count_below(tf.constant(chances[:-1], tf.float32), draws)
     # A row's first word is number 1, and begins a run.
     rows, width = tf.unstack(tf.shape(word_starts))
     firsts = tf.cumsum(tf.reshape(lengths, [rows, width]), axis=1, exclusive=True) + 1

@@ -12,8 +12,8 @@ class Seeds(tf.Module):
     """A series of seeds that repeats for equal `start`s, in the process that made it.
 
     The tf.data service sends each worker a copy of the generator for each epoch, and every copy
-    would give the same series. So a copy draws on entropy. It knows itself for one by a named
-    variable, which lives with this process's device and is no part of any graph.
+    would give the same series. So a worker uses random seeds. It is detected by a named variable
+    that only the creating process initialises.
     """
 
     def __init__(self, start: int | None) -> None:

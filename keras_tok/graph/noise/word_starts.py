@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from keras_tok import spec as s
 from keras_tok.graph.tensors.indexing import constant
+from keras_tok.graph.tensors.rows import left_neighbours
 from keras_tok.unicode.byte_level import unspell_all
 
 # The first bytes of the scripts that have no spaces, in which each token counts as a word.
@@ -32,13 +33,8 @@ class WordStarts:
 
     def __call__(self, ids: tf.Tensor) -> tf.Tensor:
         """Which tokens begin a word: `▁a b ▁ c 天 气` gives `T F T F T T`."""
-        starts = tf.gather(self._begins, ids) | before(tf.gather(self._ends, ids), True)
+        starts = tf.gather(self._begins, ids) | left_neighbours(tf.gather(self._ends, ids), True)
         return starts & ~tf.gather(self._is_inside, ids)  # of a character
-
-
-def before(rows: tf.Tensor, first: int | bool) -> tf.Tensor:
-    """What is left of each value: `[[5, 6, 1]]` and 0 give `[[0, 5, 6]]`."""
-    return tf.pad(rows, [[0, 0], [1, 0]], constant_values=first)[:, :-1]
 
 
 def _texts(spec: s.Spec) -> list[bytes]:

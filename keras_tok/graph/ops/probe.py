@@ -9,6 +9,7 @@ import tensorflow as tf
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.character_table import mapping_model
 from keras_tok.graph.ops.generated import unsupported_release
+from keras_tok.graph.ops.internals import flat_caller
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.ops.serialized import from_bytes
@@ -72,10 +73,17 @@ def _merges() -> bool:
     return _lists(*op.tokenize(["aaaab"])) == [[2, 0, 3], [0, 3]]
 
 
+def _calls_flat() -> bool:
+    ones = tf.ones([2], tf.int32)
+    function = tf.function(lambda x: (x + ones, x), autograph=False)
+    return _lists(*flat_caller(function.get_concrete_function(ones))(ones)) == [[2, 2], [1, 1]]
+
+
 _PROBES: dict[str, Callable[[], bool]] = {
     "the layout of a serialised tensor": _serializes,
     "the model of the FastBertNormalize op": _maps_characters,
     "the FastWordpieceTokenize op": _finds_longest_pieces,
     "the fast SentencePiece op": _finds_best_paths,
     "the SentencePiece op": _merges,
+    "the flat call of a function": _calls_flat,
 }

@@ -45,7 +45,7 @@ def token_count(template: Sequence[Slot]) -> int:
     return sum(slot.content not in _TEXTS for slot in template)
 
 
-class Packed:
+class Layout:
     """A batch in a template, cut to fit. It gives flat values, one for each token of each row."""
 
     def __init__(

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from keras_tok.graph.spans.characters import Characters
 from keras_tok.graph.spans.tags import OUTSIDE, Tags
-from keras_tok.graph.spans.windows import Windows, after, before
+from keras_tok.graph.spans.windows import Windows
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     UPPER_HALF,
@@ -15,7 +15,7 @@ from keras_tok.graph.tensors.indexing import (
     splits_of,
 )
 from keras_tok.graph.tensors.light_ops import concat, gather
-from keras_tok.graph.tensors.rows import first_where
+from keras_tok.graph.tensors.rows import first_where, left_neighbours, right_neighbours
 
 
 def entities(
@@ -55,7 +55,7 @@ def _words(text: Characters, windows: Windows) -> tuple[tf.Tensor, ...]:
         for backwards in (False, True)
     )
     context = 2 * tf.minimum(left, right) + tf.sign(left)  # a window may begin within a word
-    opens = tf.not_equal(windows.words, before(windows.words, -1))
+    opens = tf.not_equal(windows.words, left_neighbours(windows.words, -1))
     places = positions(tf.reshape(is_text, [-1]))
     samples, starts, ends, words, context, opens = (
         gather(tf.reshape(matrix, [-1]), places)
@@ -110,8 +110,12 @@ def token_labels(
     )
     is_text = tf.equal(windows.sequences, 0)
     span = tf.where(is_text & (starts < lasts), span, -1)
-    begins = tf.not_equal(span, before(span, -1)) & (before(is_text, False) | (firsts <= starts))
-    closes = tf.not_equal(span, after(span, -1)) & (after(is_text, False) | (lasts >= ends))
+    begins = tf.not_equal(span, left_neighbours(span, -1)) & (
+        left_neighbours(is_text, False) | (firsts <= starts)
+    )
+    closes = tf.not_equal(span, right_neighbours(span, -1)) & (
+        right_neighbours(is_text, False) | (lasts >= ends)
+    )
     kinds = gather(concat([len(known)], tf.argmax(is_name, 1, tf.int32)), span + 1)
     table = [place for name in (*known, OUTSIDE) for place in tags.places(name)]
     labels = gather(table, 4 * kinds + 2 * tf.cast(begins, tf.int32) + tf.cast(closes, tf.int32))
@@ -124,9 +128,11 @@ def _reaching_past_spaces(windows: Windows) -> tf.Tensor:
     It has no width, or else, where offsets count spaces, it takes one place between two words.
     """
     starts, ends, words = windows.starts, windows.ends, windows.words
-    follows_word = tf.equal(words, before(words, -1) + 1) & tf.greater(words, 0)
-    is_between = follows_word & tf.equal(starts, before(ends, 0)) & tf.equal(ends, starts + 1)
-    is_space = (tf.equal(starts, ends) | is_between) & tf.equal(words, after(words, -1))
+    follows_word = tf.equal(words, left_neighbours(words, -1) + 1) & tf.greater(words, 0)
+    is_between = (
+        follows_word & tf.equal(starts, left_neighbours(ends, 0)) & tf.equal(ends, starts + 1)
+    )
+    is_space = (tf.equal(starts, ends) | is_between) & tf.equal(words, right_neighbours(words, -1))
     return ends + tf.cast(is_space, tf.int32)
 
 

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import flags_at, positions
+from keras_tok.graph.tensors.rows import left_neighbours
 
 
 class Windows(NamedTuple):
@@ -27,8 +28,10 @@ class Windows(NamedTuple):
             *(f"`{name}` has", texts, "entries, but `sample_index` does not name each of them and"),
             "no more. Call the preprocessor on the same whole batch: in `tf.data`, after `batch`.",
         )
-        restarts = (self.ends < before(self.ends, 0)) & tf.equal(self.starts, 0) & (self.ends > 0)
-        restarts &= tf.equal(self.sequences, before(self.sequences, -1))
+        restarts = (
+            (self.ends < left_neighbours(self.ends, 0)) & tf.equal(self.starts, 0) & (self.ends > 0)
+        )
+        restarts &= tf.equal(self.sequences, left_neighbours(self.sequences, -1))
         samples = checked(
             samples,
             ~tf.reduce_any(restarts),
@@ -40,15 +43,6 @@ class Windows(NamedTuple):
 
     def sample_of_tokens(self) -> tf.Tensor:
         return self.samples[:, None] + tf.zeros_like(self.starts)
-
-
-def before(matrix: tf.Tensor, first: int | bool) -> tf.Tensor:
-    """Each token's left neighbour."""
-    return tf.pad(matrix, [[0, 0], [1, 0]], constant_values=first)[:, :-1]
-
-
-def after(matrix: tf.Tensor, last: int | bool) -> tf.Tensor:
-    return tf.pad(matrix, [[0, 0], [0, 1]], constant_values=last)[:, 1:]
 
 
 def with_second_text(value: tf.Tensor, windows: Windows, is_needed: tf.Tensor) -> tf.Tensor:

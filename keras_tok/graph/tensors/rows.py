@@ -89,6 +89,16 @@ def joined_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     return tf.strings.unsorted_segment_join(strings, row_ids(row_splits), tf.size(row_splits) - 1)
 
 
+def left_neighbours(matrix: tf.Tensor, first: int | bool) -> tf.Tensor:
+    """`[[5, 6, 1]]` and 0 give `[[0, 5, 6]]`."""
+    return tf.pad(matrix, [[0, 0], [1, 0]], constant_values=first)[:, :-1]
+
+
+def right_neighbours(matrix: tf.Tensor, last: int | bool) -> tf.Tensor:
+    """`[[5, 6, 1]]` and 0 give `[[6, 1, 0]]`."""
+    return tf.pad(matrix, [[0, 0], [0, 1]], constant_values=last)[:, 1:]
+
+
 def any_in_rows(flags: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """`[F, T, F]` split `[0, 2, 3]` gives `[T, F]`."""
     return lengths_of(count_below(positions(flags), row_splits)) > 0

@@ -8,7 +8,9 @@ import tensorflow as tf
 
 from keras_tok.graph.chat.jinja.template import Conversations
 from keras_tok.graph.chat.pipeline import Chat, Encoded, Rules, by_template, in_row_order
+from keras_tok.graph.chat.requests import USUAL_REPLY
 from keras_tok.graph.chat.tokenizing import added_for_chat, reply_end_id
+from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.layers.chat.inputs import turns_of
 from keras_tok.layers.chat.options import choose_templates, encoder_for, token_variables
 from keras_tok.layers.core.sampling import is_sampling
@@ -87,6 +89,10 @@ class CompiledChat:
         rows = zip(*(column.numpy().tolist() for column in columns), strict=True)
         tokens = [Token(id_, self._spec.vocabulary[id_] or "", *rest) for id_, *rest in rows]
         return View(rendered.texts.numpy()[0].decode(), tokens)
+
+    def prompt_ids(self, form: str, room: int | None, *vectors: tf.Tensor) -> Encoding:
+        """Drops old exchanges to come within `room`, as far as it can, and never cuts a row."""
+        return self.encode(form, USUAL_REPLY, room, *vectors)[0]
 
     def encode(self, form: str, reply: str, room: int | None, *vectors: tf.Tensor) -> Encoded:
         parts = self._parts(form, reply, *vectors)

@@ -25,6 +25,8 @@ MEMBERS = {
 # People assign these to any tokenizer or preprocessor, where they would change nothing.
 SETTINGS = frozenset({"padding_side", "truncation_side", "sequence_length"})
 
+LABELS = "For a dataset with labels, write `dataset.map(lambda x, label: (layer(x), label))`."
+
 _LENGTH = (
     "The length is `sequence_length`, set when the layer is made: "
     "`keras_tok.Preprocessor(tokenizer, sequence_length=128)`."

@@ -110,12 +110,12 @@ def _encoded(text: str) -> bytes:
 
 
 def text_batch(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> Batch:
-    def as_bytes(item: Any, place: Callable[[], str]) -> bytes:
+    def as_bytes(item: Any, path: Callable[[], str]) -> bytes:
         if isinstance(item, str):
             return _encoded(item)
         if isinstance(item, bytes | bytearray):
             return bytes(item)
-        raise TypeError(f"`{name}{place()}` is {_describe(item)}, not a string. {advice}")
+        raise TypeError(f"`{name}{path()}` is {_describe(item)}, not a string. {advice}")
 
     check_not_forked()
     if not _is_tensor(text):
@@ -147,11 +147,11 @@ def check_text(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> None
 
 
 def id_batch(ids: Any) -> Batch:
-    def as_int(item: Any, place: Callable[[], str]) -> int:
+    def as_int(item: Any, path: Callable[[], str]) -> int:
         if isinstance(item, bool) or not isinstance(item, numbers.Integral):
-            raise TypeError(f"`ids{place()}` is {_describe(item)}, not an integer. {_ID_KINDS}")
+            raise TypeError(f"`ids{path()}` is {_describe(item)}, not an integer. {_ID_KINDS}")
         if int(item) >= 2**63:
-            raise ValueError(f"`ids{place()}` is {item}, which is out of range for any vocabulary.")
+            raise ValueError(f"`ids{path()}` is {item}, which is out of range for any vocabulary.")
         return max(int(item), -1)
 
     check_not_forked()
@@ -214,6 +214,21 @@ def as_numpy(value: Any) -> Any:
     return np.asarray(value) if hasattr(value, "__array__") else value
 
 
+def as_tensor(value: Any) -> Any:
+    """Lists, or an array of any backend, as a tensor of their own type. Uneven lists are ragged."""
+    if _is_tensor(value):
+        return value
+    value = _unwrapped(value) if getattr(value, "dtype", None) == np.dtype(object) else value
+    if not isinstance(value, list | tuple) or _holds_graph_tensor(value):
+        return tf.convert_to_tensor(as_numpy(value))
+    rows = tf.nest.map_structure(_unwrapped, value)
+    try:
+        np.shape(rows)
+    except ValueError:  # the lists make no rectangle
+        return tf.ragged.constant(rows)
+    return tf.constant(rows, None if tf.nest.flatten(rows) else tf.int32)
+
+
 def _unwrapped(value: Any) -> Any:
     """An array or eager tensor as nested lists."""
     if isinstance(value, tf.RaggedTensor):
@@ -240,10 +255,10 @@ def _from_python(value: Any, name: str, dtype: tf.DType, convert: Callable[..., 
             break
         if not all(nested):
             odd = nested.index(False)
-            convert(items[odd], lambda odd=odd: _place(odd, levels))
+            convert(items[odd], lambda odd=odd: _path(odd, levels))
             raise ValueError(
-                f"`{name}{_place(nested.index(True), levels)}` is a list, but "
-                f"`{name}{_place(odd, levels)}` is not. Nest every item equally deep."
+                f"`{name}{_path(nested.index(True), levels)}` is a list, but "
+                f"`{name}{_path(odd, levels)}` is not. Nest every item equally deep."
             )
         if len(levels) == 32:
             raise ValueError(f"`{name}` is nested more than 32 lists deep. Does it contain itself?")
@@ -251,9 +266,9 @@ def _from_python(value: Any, name: str, dtype: tf.DType, convert: Callable[..., 
         items = [child for item in items for child in item]
 
     leaves: list[Any] = []
-    place = lambda: _place(len(leaves), levels)  # noqa: E731
+    path = lambda: _path(len(leaves), levels)  # noqa: E731
     for item in items:
-        leaves.append(convert(item, place))
+        leaves.append(convert(item, path))
     if all(len(set(lengths)) == 1 for lengths in levels):
         return tf.constant(leaves, dtype, [lengths[0] for lengths in levels])
     flat = tf.constant(leaves, dtype)
@@ -266,13 +281,13 @@ def _holds_graph_tensor(value: Any) -> bool:
     return any(tf.is_symbolic_tensor(item) for item in tf.nest.flatten(value))
 
 
-def _place(index: int, levels: list[list[int]]) -> str:
+def _path(index: int, levels: list[list[int]]) -> str:
     """Item 3 of lists with the lengths `[[2], [1, 3]]` is at `[1][2]`."""
-    place = ""
+    path = ""
     for lengths in reversed(levels):
         parent = 0
         while index >= lengths[parent]:
             index -= lengths[parent]
             parent += 1
-        place, index = f"[{index}]{place}", parent
-    return place
+        path, index = f"[{index}]{path}", parent
+    return path

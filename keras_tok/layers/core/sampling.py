@@ -6,6 +6,7 @@ It is a context variable, and no argument of `call`, so that it passes through a
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import keras
@@ -26,15 +27,18 @@ def sampling(is_on: bool) -> Iterator[None]:
         _SAMPLING.reset(token)
 
 
+class _TrainingProbe(keras.layers.Layer):
+    """Keras passes `training` down only to a layer that goes through its `__call__`."""
+
+    def call(self, nothing: None, training: Any = None) -> bool:
+        return bool(is_sampling() if training is None else training)
+
+
+@cache
+def _probe() -> _TrainingProbe:
+    return _TrainingProbe(name="training_probe")
+
+
 def is_training(given: Any) -> bool:
     """`training` as it was given, or else as the layers around this call have it."""
-    if given is not None:
-        return bool(given)
-    found: list[Any] = []
-
-    class Probe(keras.layers.Layer):  # Keras tells only a layer that goes through its `__call__`
-        def call(self, nothing: None, training: Any = None) -> None:
-            found.append(training)
-
-    Probe(name="probe")(None)
-    return bool(is_sampling() if found[-1] is None else found[-1])
+    return _probe()(None) if given is None else bool(given)

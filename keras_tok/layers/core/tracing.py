@@ -11,6 +11,7 @@ import keras
 import tensorflow as tf
 
 from keras_tok.graph.ops.forks import check_not_forked, threads_are_lost
+from keras_tok.graph.ops.internals import flat_caller
 from keras_tok.layers.core.sampling import is_sampling
 
 _FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*?)\]\s*\[(?:\[|Op:)", re.DOTALL)
@@ -111,14 +112,10 @@ def _trace(build: Callable[..., Any], kinds: list[tuple[tf.DType, int]]) -> Any:
 
     signature = [tf.TensorSpec([None] * rank, dtype) for dtype, rank in kinds]
     traced = tf.function(on_cpu, autograph=False).get_concrete_function(*signature)
-    captured, structure = traced.captured_inputs, traced.structured_outputs
+    structure = traced.structured_outputs
     if not all(isinstance(each, tf.Tensor) for each in tf.nest.flatten(structure)):
         return traced
-    is_list = type(structure) is list and not any(map(tf.nest.is_nested, structure))
-
-    def call(*vectors: tf.Tensor) -> Any:
-        # `traced(*vectors)` would match a signature first, which takes as long as a short text.
-        results = traced.inference_fn.call_flat(*vectors, *captured)
-        return list(results) if is_list else tf.nest.pack_sequence_as(structure, results)
-
-    return call
+    call = flat_caller(traced)
+    if type(structure) is list and not any(map(tf.nest.is_nested, structure)):
+        return lambda *vectors: list(call(*vectors))
+    return lambda *vectors: tf.nest.pack_sequence_as(structure, call(*vectors))

@@ -7,13 +7,12 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.rows.layout import Packed, Padding, token_count
+from keras_tok.graph.rows.layout import Layout, Padding, token_count
 from keras_tok.graph.rows.truncation import Truncation
 from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.layers.core.types import Features, Tensor
-from keras_tok.layers.rows.outputs import OUTPUTS, Names, choose_outputs, name_outputs
+from keras_tok.layers.rows.outputs import OUTPUTS, Names, choose_outputs, find_output, name_outputs
 from keras_tok.layers.tokenizer.engine import Engine
-from keras_tok.options import one_of, optional_number
 from keras_tok.spec import Slot
 
 PaddingMode = Literal["max_length", "longest", "none"]
@@ -29,11 +28,11 @@ class RowFormat:
     def __init__(
         self,
         engine: Engine,
+        sequence_length: int | None,
         keys: Sequence[str] = ("token_ids", "padding_mask"),
         usual: Sequence[str] = ("token_ids", "padding_mask"),
         side: str = "",
         *,
-        sequence_length: int | None = None,
         padding: PaddingMode | None = None,
         padding_side: Side | None = None,
         truncation_side: Side | None = None,
@@ -41,18 +40,16 @@ class RowFormat:
         outputs: Sequence[str] | None = None,
         names: Names = "keras_hub",
     ) -> None:
-        self.length = optional_number("sequence_length", sequence_length, least=1)
-        multiple = optional_number("pad_to_multiple_of", pad_to_multiple_of, least=1)
-        _check_padding(padding, self.length, multiple)
+        self.length = sequence_length
+        _check_padding(padding, sequence_length, pad_to_multiple_of)
         self.padding = Padding(
             engine.padding_id,
             self.length if padding in (None, "max_length") else None,
-            _side("padding_side", padding_side or engine.spec.padding_side),
-            multiple,
+            padding_side or engine.spec.padding_side,
+            pad_to_multiple_of,
             ragged=padding == "none",
         )
-        cut_side = engine.spec.truncation_side if truncation_side is None else truncation_side
-        self.truncation_side = _side("truncation_side", cut_side)
+        self.truncation_side = truncation_side or engine.spec.truncation_side
         self._names = names
         self.named = name_outputs(keys, names, engine.options.output_dtype, side)
         if outputs is None:
@@ -71,6 +68,11 @@ class RowFormat:
             raise ValueError(f"`names` calls two outputs {name!r}. Give each its own name.")
         return name
 
+    def find(self, key: str, features: Mapping[str, Any]) -> str | None:
+        """What `features` calls an output: by this format's name, or else by a usual one."""
+        own = self.named[key].name if key in self.named else key
+        return own if own in features else find_output(key, features)
+
     def wants(self, key: str) -> bool:
         return any(output.key == key for output in self.outputs)
 
@@ -85,51 +87,36 @@ class RowFormat:
         truncation: Truncation | None = None,
         *,
         spare: int = 0,
-    ) -> "Rows":
+    ) -> "RowBatch":
         """`spare` places are added to each row, for a token that is only a target."""
-        packed = Packed(encodings, template, truncation or self.truncation(template, spare))
-        return Rows(packed, self, replace(self.padding, spare=spare))
+        layout = Layout(encodings, template, truncation or self.truncation(template, spare))
+        return RowBatch(layout, self, replace(self.padding, spare=spare))
 
     def fill(self, key: str | None) -> Any:
         """The value of an output on padding."""
         fill = OUTPUTS[key].on_padding if key in OUTPUTS else 0
         return self.padding.id if fill is None else fill
 
-    def padded(self, rows: tf.RaggedTensor, key: str | None) -> tf.Tensor:
-        splits = tf.cast(rows.row_splits, tf.int32)
-        fill = "" if rows.dtype == tf.string else tf.cast(self.fill(key), rows.dtype)
-        return replace(self.padding, ragged=False).rows(rows.values, splits, fill)
 
-    def dense(self, features: Features) -> Features:
-        """Pads the outputs of this format that are ragged, and then adds their mask."""
-        dense, mask = dict(features), self.named["padding_mask"]
-        for output in self.outputs:
-            if isinstance(rows := features.get(output.name), tf.RaggedTensor):
-                dense[output.name] = self.padded(rows, output.key)
-                ones = rows.with_values(tf.ones(tf.shape(rows.values)[:1], mask.dtype))
-                dense.setdefault(mask.name, self.padded(ones, mask.key))
-        return dense
-
-
-class Rows:
+class RowBatch:
     """A batch, laid out. Each output builds its ops only when it is asked for."""
 
-    def __init__(self, packed: Packed, row_format: RowFormat, padding: Padding) -> None:
-        self.packed, self._format, self._padding = packed, row_format, padding
+    def __init__(self, layout: Layout, row_format: RowFormat, padding: Padding) -> None:
+        self.layout, self._format, self._padding = layout, row_format, padding
         self._made: Features = {}
 
     def __getitem__(self, key: str) -> Tensor:
         if key not in self._made:
-            values = OUTPUTS[key].values(self.packed)
+            values = OUTPUTS[key].values(self.layout)
             if not OUTPUTS[key].per_row:
-                values = self._padding.rows(values, self.packed.row_splits, self._format.fill(key))
+                values = self._padding.rows(values, self.layout.row_splits, self._format.fill(key))
             self._made[key] = values
         return self._made[key]
 
     def column(self, name: str, on_template: bool) -> Tensor:
         """A column of flags that is no output."""
-        flags = self.packed.column(name, on_template)
-        return self._padding.rows(flags, self.packed.row_splits, False)
+        flags = self.layout.column(name, on_template)
+        return self._padding.rows(flags, self.layout.row_splits, False)
 
     def dense(self, key: str) -> tf.Tensor:
         """For a step that needs a matrix. Ragged rows are padded on the right."""
@@ -141,7 +128,7 @@ class Rows:
         if not self._padding.ragged:
             return matrix
         return tf.RaggedTensor.from_tensor(
-            matrix, tf.cast(lengths_of(self.packed.row_splits), tf.int64)
+            matrix, tf.cast(lengths_of(self.layout.row_splits), tf.int64)
         )
 
     def outputs(self, **replacements: Tensor) -> Features:
@@ -152,16 +139,7 @@ class Rows:
         }
 
 
-def _side(name: str, side: object) -> Side:
-    return one_of(name, side, ("left", "right"))
-
-
 def _check_padding(padding: object, length: int | None, multiple: int | None) -> None:
-    if isinstance(padding, bool):
-        ours = "longest" if padding else "none"
-        raise ValueError(f'`padding` is {padding}. Here that is spelled padding="{ours}".')
-    if padding is not None:
-        one_of("padding", padding, ("max_length", "longest", "none"))
     if padding == "max_length" and length is None:
         raise ValueError(
             'padding="max_length" needs a `sequence_length`. Pass one, or padding="longest".'

@@ -10,10 +10,9 @@ import tensorflow as tf
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.graph.tensors.rows import first_where, padded
-from keras_tok.layers.core.inputs import Batch, id_batch
+from keras_tok.layers.core.inputs import Batch, as_tensor, id_batch
 from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.rows.format import RowFormat
-from keras_tok.layers.rows.outputs import OUTPUTS
 
 _SEED_ADVICE = "Pass two integers, as in `seed=[1234, step]`."
 _COLUMNS = ("token_ids", "padding_mask", "special_tokens_mask", "document_ids")
@@ -52,7 +51,7 @@ class IdRows(NamedTuple):
 
     @classmethod
     def of(cls, features: Mapping[str, Any], row_format: RowFormat) -> "IdRows":
-        names = {key: name for key in _COLUMNS if (name := find_name(key, features, row_format))}
+        names = {key: name for key in _COLUMNS if (name := row_format.find(key, features))}
         if "token_ids" not in names:
             raise ValueError(
                 f"The features have the keys {list(features)}, and no `token_ids`. If that was "
@@ -72,21 +71,6 @@ class IdRows(NamedTuple):
                 )
             vectors.append(column.flat())
         return cls(ids, samples, names, vectors)
-
-
-def as_tensor(value: Any) -> Any:
-    if isinstance(value, list | tuple) and tf.executing_eagerly():
-        rows = tf.ragged.constant(value)
-        is_even = isinstance(rows, tf.RaggedTensor) and len(set(rows.row_lengths().numpy())) == 1
-        return rows.to_tensor() if is_even else rows
-    return value if isinstance(value, tf.RaggedTensor) else tf.convert_to_tensor(value)
-
-
-def find_name(key: str, features: Mapping[str, Any], row_format: RowFormat) -> str | None:
-    """The layer's own name for an output, keras-hub's, or transformers'."""
-    own = row_format.named[key].name if key in row_format.named else key
-    other = OUTPUTS[key].in_transformers if key in OUTPUTS else None
-    return next((name for name in (own, key, other) if name in features), None)
 
 
 def columns_of(keys: list[str], size: int, *flat: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -1,44 +1,46 @@
 """Every output that a preprocessor can give, and the choice among them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.rows.layout import Packed
+from keras_tok.graph.rows.layout import Layout
 from keras_tok.options import one_of
 from keras_tok.spec import Slot
 
 Names = str | Mapping[str, str]
 
 
-class Kind(NamedTuple):
-    values: Callable[[Packed], tf.Tensor]  # flat: one for each token of each row
+class OutputKind(NamedTuple):
+    values: Callable[[Layout], tf.Tensor]  # flat: one for each token of each row
     on_padding: int | None = 0  # None is the pad id. An output of booleans has one here.
     in_transformers: str | None = None  # its name there, if that differs
     per_row: bool = False  # it has one value for each row, and no padding
 
 
-def _column(name: str, on_template: int) -> Callable[[Packed], tf.Tensor]:
-    return lambda packed: packed.column(name, on_template)
+def _column(name: str, on_template: int) -> Callable[[Layout], tf.Tensor]:
+    return lambda layout: layout.column(name, on_template)
 
 
-def _of_slot(value: Callable[[Slot], int]) -> Callable[[Packed], tf.Tensor]:
-    return lambda packed: packed.of_slots(value)
+def _of_slot(value: Callable[[Slot], int]) -> Callable[[Layout], tf.Tensor]:
+    return lambda layout: layout.of_slots(value)
 
 
 OUTPUTS = {
-    "token_ids": Kind(Packed.token_ids, None, "input_ids"),
-    "padding_mask": Kind(_of_slot(lambda slot: True), False, "attention_mask"),
-    "segment_ids": Kind(_of_slot(lambda slot: slot.segment), 0, "token_type_ids"),
-    "position_ids": Kind(Packed.positions),
-    "special_tokens_mask": Kind(_of_slot(lambda slot: slot.content not in ("A", "B")), True),
-    "offsets": Kind(lambda packed: tf.stack([packed.column(e, 0) for e in ("starts", "ends")], 1)),
-    "word_ids": Kind(_column("word_ids", -1), -1),
-    "sequence_ids": Kind(_of_slot(lambda slot: "AB".find(str(slot.content))), -1),
-    "sample_index": Kind(Packed.samples, per_row=True),
-    "assistant_mask": Kind(_column("assistant_mask", False), False, "assistant_masks"),
-    "truncated": Kind(Packed.was_cut, False, per_row=True),
+    "token_ids": OutputKind(Layout.token_ids, None, "input_ids"),
+    "padding_mask": OutputKind(_of_slot(lambda slot: True), False, "attention_mask"),
+    "segment_ids": OutputKind(_of_slot(lambda slot: slot.segment), 0, "token_type_ids"),
+    "position_ids": OutputKind(Layout.positions),
+    "special_tokens_mask": OutputKind(_of_slot(lambda slot: slot.content not in ("A", "B")), True),
+    "offsets": OutputKind(
+        lambda layout: tf.stack([layout.column(e, 0) for e in ("starts", "ends")], 1)
+    ),
+    "word_ids": OutputKind(_column("word_ids", -1), -1),
+    "sequence_ids": OutputKind(_of_slot(lambda slot: "AB".find(str(slot.content))), -1),
+    "sample_index": OutputKind(Layout.samples, per_row=True),
+    "assistant_mask": OutputKind(_column("assistant_mask", False), False, "assistant_masks"),
+    "truncated": OutputKind(Layout.was_cut, False, per_row=True),
 }
 # Those that any text has. `names` may rename them in every layer, so one dict serves several.
 TEXT_OUTPUTS = tuple(OUTPUTS)[: list(OUTPUTS).index("sample_index") + 1]
@@ -69,6 +71,11 @@ def name_outputs(keys: Sequence[str], names: Names, id_dtype: str, side: str) ->
         return Output(key, name, "int32" if counts else "bool")
 
     return {key: output(key) for key in keys}
+
+
+def find_output(key: str, names: Collection[str]) -> str | None:
+    """Which of `names` is that output's, by keras-hub's naming or by transformers'."""
+    return next((name for name in (key, IN_TRANSFORMERS.get(key)) if name in names), None)
 
 
 def check_names(names: Names, keys: Sequence[str]) -> None:

@@ -7,19 +7,19 @@ import tensorflow as tf
 
 from keras_tok.graph.spans.windows import Windows
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.layers.core.inputs import as_numpy
+from keras_tok.layers.core.inputs import as_tensor
 from keras_tok.layers.rows.outputs import IN_TRANSFORMERS, OUTPUTS
 
 _KEYS = ("offsets", "sequence_ids", "sample_index", "word_ids")  # the order of `windows_of`
 
 
-class Located(NamedTuple):
+class RowPositions(NamedTuple):
     columns: list[tf.Tensor]  # dense, and with an axis of rows
     single: bool  # the row of one text, which has no such axis
     ragged: tf.RaggedTensor | None
 
     @classmethod
-    def of(cls, features: Any, *, with_words: bool) -> "Located":
+    def of(cls, features: Any, *, with_words: bool) -> "RowPositions":
         keys = _KEYS if with_words else _KEYS[:-1]
         has = list(features) if isinstance(features, Mapping) else []
         if missing := [key for key in keys if key not in has]:
@@ -30,7 +30,7 @@ class Located(NamedTuple):
                 f"`features` lacks {', '.join(missing)}. Pass the dict of a `Preprocessor` made "
                 f"with `outputs={outputs}`, whose `names` leaves those as they are."
             )
-        columns = [tensor_of(features[key]) for key in keys]
+        columns = [as_tensor(features[key]) for key in keys]
         rank = columns[1].shape.rank
         if rank not in (1, 2):
             raise ValueError(f"`sequence_ids` has {rank} axes. Pass one row or a flat batch.")
@@ -43,7 +43,7 @@ class Located(NamedTuple):
 
     def scores(self, name: str, values: Any, labels: int | None = None) -> tf.Tensor:
         """A model's output for these rows, as float32."""
-        values = tensor_of(values)
+        values = as_tensor(values)
         rank = 2 if labels is None else 3
         values = tf.cast(_matrix(values, 0, self.single and values.shape.rank < rank), tf.float32)
         if labels is None and values.shape.rank == 3 and values.shape[2] == 1:
@@ -62,7 +62,7 @@ class Located(NamedTuple):
 def windows_of(
     offsets: tf.Tensor, sequences: tf.Tensor, samples: tf.Tensor, words: tf.Tensor | None = None
 ) -> Windows:
-    """From `Located.columns`."""
+    """From `RowPositions.columns`."""
     offsets = tf.reshape(offsets, [*tf.unstack(tf.shape(sequences), 2), 2])
     return Windows(offsets[:, :, 0], offsets[:, :, 1], sequences, samples, words)
 
@@ -76,15 +76,6 @@ def for_tokens(name: str, values: tf.Tensor, windows: Windows) -> tf.Tensor:
         *(f"`{name}` is for", shape, "tokens, but `features` has", wanted),
         "tokens. Pass the model's output for these features.",
     )
-
-
-def tensor_of(value: Any) -> Any:
-    """Lists become ragged, and an array of any backend dense."""
-    if isinstance(value, tf.Tensor | tf.RaggedTensor):
-        return value
-    if isinstance(value, list | tuple) and not any(map(tf.is_tensor, tf.nest.flatten(value))):
-        return tf.ragged.constant(value)
-    return tf.convert_to_tensor(as_numpy(value))
 
 
 def _matrix(values: Any, fill: Any, single: bool) -> tf.Tensor:

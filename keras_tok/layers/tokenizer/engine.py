@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from keras_tok.graph.decode.decoders import Decoder
+from keras_tok.graph.decode.decoders import Decoder, Decoding
 from keras_tok.graph.encode.pipeline import Encoder
 from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.ops.probe import check_private_formats
@@ -15,6 +15,7 @@ from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.layers.core.inputs import id_batch, one_text, text_batch
 from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.tracing import Traces
+from keras_tok.options import check_fields
 from keras_tok.spec import Spec
 
 Unit = Literal["byte", "char"]
@@ -24,11 +25,14 @@ Unit = Literal["byte", "char"]
 class Options:
     """The options of `Tokenizer` that are not part of its Spec."""
 
-    sequence_length: int | None
-    special_tokens_in_strings: bool
-    output_dtype: str
-    errors: str
-    max_text_bytes: int
+    sequence_length: int | None = None
+    special_tokens_in_strings: bool = True
+    output_dtype: Any = "int32"
+    errors: str = "replace"
+    max_text_bytes: int = 32 << 20
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
 
 class Engine(tf.Module):
@@ -96,19 +100,14 @@ class Engine(tf.Module):
                 )
         return [tf.cast(columns[0], self.options.output_dtype), *columns[1:]], splits
 
-    def detokenize(self, ids: Any, **options: Any) -> Any:
-        """The text of each row of `ids`. The options are those of `Decoder.decode`."""
+    def detokenize(self, ids: Any, decoding: Decoding) -> Any:
+        """The text of each row of `ids`."""
         batch = id_batch(ids)
         if batch.rank == 0:
             batch = id_batch(batch.flat())
         rows, splits = batch.last_axis()
-        return rows.restore(self.decode_rows(batch.flat(), splits, **options))
-
-    def decode_rows(self, ids: tf.Tensor, row_splits: tf.Tensor, **options: Any) -> tf.Tensor:
-        def build(ids: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
-            return self.decoder.decode(ids, row_splits, **options)
-
-        return self._traces.run(("decode", *options.items()), build, ids, row_splits)
+        decode = partial(self.decoder.decode, decoding=decoding)
+        return rows.restore(self._traces.run(decoding, decode, batch.flat(), splits))
 
 
 def engine_of(tokenizer: object, user: str = "This") -> Engine:

@@ -6,17 +6,15 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
-from keras_tok import registry
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.saved import write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
-from keras_tok.layers.core.base import is_ours, warn_if_bypassed
+from keras_tok.layers.core.base import LAYER_CLASSES, refuse_overrides
 from keras_tok.layers.tokenizer.engine import Engine
-from keras_tok.layers.tokenizer.subclasses import WithRules, common_options, rebuilt
 from keras_tok.loading.family import Family
 from keras_tok.loading.file_types import load_file
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, other_names
-from keras_tok.loading.request import Loaded, Request, rules_in
+from keras_tok.loading.request import Loaded, Request
 from keras_tok.loading.sources import load_folder
 from keras_tok.options import switch
 from keras_tok.spec import Spec, recipes
@@ -47,14 +45,10 @@ class Loading:
     _engine: Engine
     _spec_model_class: type = object  # of the models that the class's name is true of
     _family: Family | None = None
-    _our_classes: tuple[str, ...] = ()  # among its ancestors, nearest first
+    _files: tuple[str, ...] = ("spec",)  # the constructor's arguments that a Spec stands in for
+    public_class: Any
 
     presets = _Presets()
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if is_ours(cls):
-            cls._our_classes = (cls.__name__, *cls._our_classes)
 
     @classmethod
     def from_preset(
@@ -107,61 +101,44 @@ class Loading:
         source: PathLike,
         pattern: str | None = None,
     ) -> Any:
-        def read(rules: dict[str, Any]) -> Loaded:
-            wants_proto = "SentencePieceTokenizer" in cls._our_classes
-            request = Request(dict(given), cls._family, wants_proto, pattern, rules)
-            return _with_options(load(request), request)
-
-        def with_rules_of_subclass(rules: dict[str, Any]) -> Spec:
-            spec = read(rules).spec if _unmet(rules, loaded.spec, given) else loaded.spec
-            if unmet := _unmet(rules, spec, given):
-                warnings.warn(
-                    f"{cls.__name__} passes {unmet} to its parent, but {source} has other rules, "
-                    "which are followed. For the class's own, pass the vocabulary to it directly.",
-                    stacklevel=2,
-                )
-            return spec
-
-        loaded = read({})
+        request = Request(dict(given), cls._family, cls._files == ("proto",), pattern)
+        loaded = _with_options(load(request), request)
+        chosen = cls._class_for(loaded)
         try:
-            chosen = cls._class_for(loaded, source)
-            return chosen._from_spec(loaded.spec, with_rules_of_subclass, **loaded.options)
+            return chosen._construct(**dict.fromkeys(chosen._files, loaded.spec), **loaded.options)
         except UnsupportedTokenizerError as error:
             raise UnsupportedTokenizerError(f"{source}: {error}") from None
 
     @classmethod
-    def _from_spec(cls, spec: Spec, with_rules: WithRules | None = None, /, **options: Any) -> Self:
-        common = common_options()
-        own = {name: options.pop(name) for name in list(options) if name not in common}
-        return rebuilt(cls, spec, options, own, strict=bool(own), with_rules=with_rules)
+    def _construct(cls, **arguments: Any) -> Any:
+        spec, tokenizer = arguments[cls._files[0]], cls(**arguments)
+        made = tokenizer._engine.spec
+        if made.model != spec.model or len(made.added) < len(spec.added):
+            raise TypeError(f"{cls.__name__} must pass `{cls._files[0]}` on to its parent class.")
+        return tokenizer
 
     @classmethod
     def _runs(cls, spec: Spec) -> bool:
         return isinstance(spec.model, cls._spec_model_class)
 
     @classmethod
-    def _class_for(cls, loaded: Loaded, source: PathLike) -> Any:
+    def _class_for(cls, loaded: Loaded) -> Any:
         """The class that the files name, else the caller's, as long as it fits the algorithm."""
-        named = registry.find(loaded.class_name)
-        if issubclass(named, cls) and named._runs(loaded.spec):
-            return named
-        if cls._runs(loaded.spec):
-            return cls
-        kinds = [named] * (loaded.class_name != "Tokenizer") + [*map(registry.find, registry.KINDS)]
-        fitting = next(kind for kind in kinds if kind._runs(loaded.spec))
-        if is_ours(cls):
-            return fitting
-        warnings.warn(
-            f"{source} is a {fitting.__name__}, and {cls.__name__} is a class for another "
-            "algorithm. It keeps its class, and gives the ids of those files.",
-            stacklevel=4,
-        )
-        return cls
+        named = LAYER_CLASSES[loaded.class_name]
+        for choice in (named, cls):
+            if issubclass(choice, cls) and choice._runs(loaded.spec):
+                return choice
+        refuse_overrides(cls, "a tokenizer of another algorithm")
+        algorithms = [
+            c for c in LAYER_CLASSES.values() if LAYER_CLASSES["Tokenizer"] in c.__bases__
+        ]
+        others = [named] * (loaded.class_name != "Tokenizer") + algorithms
+        return next(other for other in others if other._runs(loaded.spec))
 
     def save_to_preset(self, folder: PathLike) -> None:
         """Writes `keras_tok.json`, from which `from_preset(folder)` makes this tokenizer again."""
         # A user's subclass is saved as its nearest ancestor here, so loading imports nothing else.
-        name = self._our_classes[0]
+        name = self.public_class.__name__
         write_saved(folder, self._engine.spec, name, asdict(self._engine.options))
 
     def export_to_transformers(self, folder: PathLike) -> None:
@@ -170,7 +147,7 @@ class Loading:
         The other keys of a config that is already there are kept. It warns of each rule that those
         files cannot express, and of the texts that it affects.
         """
-        warn_if_bypassed(self, "`export_to_transformers`")
+        refuse_overrides(type(self), "`export_to_transformers`")
         export_spec(self._engine.spec, folder, self._engine.options.special_tokens_in_strings)
 
 
@@ -181,14 +158,13 @@ def export_spec(spec: Spec, folder: PathLike, special_tokens_in_strings: bool) -
 
 def _suits(cls: Any, family: Family) -> bool:
     """Whether the class is the family's, or above or below that one."""
-    is_above = cls.__name__ in ("Tokenizer", family.algorithm_class)
-    return is_above or family.class_name in cls._our_classes
+    own = LAYER_CLASSES[family.class_name or family.algorithm_class]
+    return issubclass(own, cls) or issubclass(cls, own)
 
 
 def _with_options(loaded: Loaded, request: Request) -> Loaded:
     """Builds into the Spec those options that any source can take. The layer takes the rest."""
-    ends = {name: True for name in ("add_bos", "add_eos") if request.unless_stated.get(name)}
-    options = ends | loaded.options | request.options
+    options = loaded.options | request.options
     if unusable := [name for name in _FAMILY_OPTIONS if name in options]:
         raise TypeError(
             f"`{unusable[0]}` cannot be set here: this tokenizer's own files decide its rules. "
@@ -199,13 +175,6 @@ def _with_options(loaded: Loaded, request: Request) -> Loaded:
         spec = recipes.with_prefix_space(spec, space)
     spec = recipes.with_ends(spec, _pop_switch(options, "add_bos"), _pop_switch(options, "add_eos"))
     return Loaded(spec, loaded.class_name, options)
-
-
-def _unmet(rules: dict[str, Any], spec: Spec, given: dict[str, Any]) -> str:
-    """The rules that the Spec does not have, but for those that the caller has overruled."""
-    found = rules_in(spec)
-    unmet = [name for name in found if rules.get(name) not in (None, found[name])]
-    return ", ".join(f"{name}={rules[name]!r}" for name in unmet if name not in given)
 
 
 def _pop_switch(options: dict[str, Any], name: str) -> bool | None:

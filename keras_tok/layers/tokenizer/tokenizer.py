@@ -3,7 +3,8 @@
 import difflib
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
+from functools import cache
 from typing import Any, Literal, Self
 
 import keras
@@ -13,23 +14,17 @@ from numpy.typing import DTypeLike
 from keras_tok.errors import UnknownTokenError
 from keras_tok.formats.chat_templates import DEFAULT, with_chat_template
 from keras_tok.formats.saved import pack_spec, unpack_spec
+from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.layers.core import hints
-from keras_tok.layers.core.base import TextLayer, is_ours
+from keras_tok.layers.core.base import TextLayer, register
 from keras_tok.layers.core.inputs import check_text
 from keras_tok.layers.core.sampling import sampling
 from keras_tok.layers.core.types import IdInput, Nested, Tensor, TextInput
 from keras_tok.layers.tokenizer.engine import Engine, Options, Unit
 from keras_tok.layers.tokenizer.loading import Loading
-from keras_tok.layers.tokenizer.subclasses import SETTLED, rebuilt, takes_finished_spec
 from keras_tok.layers.tokenizer.trainable import Trainable
-from keras_tok.options import (
-    OutOfRange,
-    one_of,
-    optional_number,
-    out_of_range_rule,
-    switch,
-    whole_number,
-)
+from keras_tok.loading.request import rules_in
+from keras_tok.options import OutOfRange, one_of, switch
 from keras_tok.spec import AddedToken, Spec
 from keras_tok.spec.recipes import take_tokens
 from keras_tok.spec.roles import ROLE_OPTIONS, with_fairseq_roles
@@ -56,16 +51,7 @@ def _role(role: str) -> tuple[Any, Any]:
     )
 
 
-class _Overridable:
-    """A property that a user's subclass may replace with an attribute of its own."""
-
-    def __init__(self, read: Callable[["Tokenizer"], Any]) -> None:
-        self._read, self.__doc__ = read, read.__doc__
-
-    def __get__(self, tokenizer: "Tokenizer | None", _: type) -> Any:
-        return self if tokenizer is None else self._read(tokenizer)
-
-
+@register
 class Tokenizer(Loading, Trainable, TextLayer):
     """Turns text into token ids and back, with the same ops eagerly, in `tf.data` and in serving.
 
@@ -96,12 +82,6 @@ class Tokenizer(Loading, Trainable, TextLayer):
         [[7592, 2088], [7632]]
     """
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if is_ours(cls):
-            cls.__init__ = takes_finished_spec(cls.__init__)  # type: ignore[method-assign]
-
-    @takes_finished_spec
     def __init__(
         self,
         spec: Spec | None = None,
@@ -127,11 +107,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         super().__init__(**kwargs)
         dtype_name = getattr(output_dtype, "name", getattr(output_dtype, "__name__", output_dtype))
         options = Options(
-            optional_number("sequence_length", sequence_length, least=1),
-            switch("special_tokens_in_strings", special_tokens_in_strings),
-            one_of("output_dtype", dtype_name, ("int32", "int64")),
-            one_of("errors", errors, ("replace", "strict")),
-            whole_number("max_text_bytes", max_text_bytes, least=1),
+            sequence_length, special_tokens_in_strings, dtype_name, errors, max_text_bytes
         )
         roles = zip(ROLE_OPTIONS, (start_token, end_token, pad_token, mask_token), strict=True)
         spec = take_tokens(spec, {"special_tokens": special_tokens, **dict(roles)})
@@ -139,17 +115,18 @@ class Tokenizer(Loading, Trainable, TextLayer):
         self._engine = Engine(with_fairseq_roles(spec), options)
         self._packed_spec: str | None = None
 
-    def _described(self, describe: Callable[..., Spec], *files: Any, **rules: Any) -> Spec:
-        """For a constructor. A family gives its parent a Spec in place of the first file."""
-        if not isinstance(files[0], Spec):
+    def _describe(self, describe: Callable[..., Spec], *files: Any, **rules: Any) -> Spec:
+        """The Spec for these arguments. A loader or a family passes one as the first file."""
+        if not isinstance(spec := files[0], Spec):
             return describe(*files, **rules)
-        for name, default in (describe.__kwdefaults__ or {}).items():
-            if rules[name] != default:
+        for name, value in rules.items():
+            if value != self.option_defaults()[name] and value != rules_in(spec).get(name, value):
                 raise TypeError(
-                    f"{type(self).__name__} takes no `{name}`, since its family decides that. "
-                    "Leave it out, or use the class of its algorithm."
+                    f"{type(self).__name__} got {name}={value!r}, but its family or its files have "
+                    "another rule. Leave it out, or pass the vocabulary to the constructor of its "
+                    "algorithm."
                 )
-        return files[0]
+        return spec
 
     # Text to ids
 
@@ -168,7 +145,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The ids, and the start and end of each token in `text`, in `"byte"`s or `"char"`s."""
         _refuse_symbolic(text, "tokenize_with_offsets", '`Preprocessor(..., outputs=["offsets"])`')
-        with sampling(bool(training) and self._samples_subwords()):
+        with sampling(bool(training) and self.samples_subwords):
             ids, starts, ends = self._engine.tokenize(text, one_of("unit", unit, ("byte", "char")))
         return ids, starts, ends
 
@@ -205,10 +182,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         """
         _refuse_symbolic(ids, "detokenize", "`Detokenizer(tokenizer)`")
         return self._engine.detokenize(
-            ids,
-            skip_special_tokens=switch("skip_special_tokens", skip_special_tokens),
-            out_of_range=out_of_range_rule(out_of_range),
-            group_tokens=None if group_tokens is None else switch("group_tokens", group_tokens),
+            ids, Decoding(skip_special_tokens, out_of_range, group_tokens)
         )
 
     def decode(self, ids: IdInput, **options: Any) -> Nested[str]:
@@ -227,7 +201,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         if not isinstance(text, str | bytes):
             raise TypeError(f"`show` takes one text, not a {type(text).__name__}.")
         raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
-        columns = self._traces.run(
+        columns = self.traces.run(
             "show", lambda texts: self._engine.encode_rows(texts, "char")[0], tf.constant([raw])
         )
         rows = zip(*(column.numpy().tolist() for column in columns), strict=True)
@@ -305,18 +279,18 @@ class Tokenizer(Loading, Trainable, TextLayer):
     cls_token, cls_token_id = _role("cls")
     sep_token, sep_token_id = _role("sep")
 
-    @_Overridable
+    @property
     def max_length(self) -> int | None:
         """The model's longest input where its files or preset state one, else None."""
         return self._engine.spec.max_length
 
-    @_Overridable
+    @property
     def stop_token_ids(self) -> list[int]:
         """Where generation stops: the end token, and those of a `generation_config.json`."""
         ids = dict.fromkeys([self.end_token_id, *self._engine.spec.stop_ids])
         return [id_ for id_ in ids if id_ is not None]
 
-    @_Overridable
+    @property
     def chat_template(self) -> str | dict[str, str] | None:
         """The Jinja source of the model's chat template, a dict if it names several, or None."""
         templates = dict(self._engine.spec.chat_templates)
@@ -357,14 +331,12 @@ class Tokenizer(Loading, Trainable, TextLayer):
         """
         return self._with_spec(with_sampling(self._engine.spec, dropout, alpha))
 
-    def _samples_subwords(self) -> bool:
+    @property
+    def samples_subwords(self) -> bool:
         return self._engine.spec.sampling is not None
 
     def _with_spec(self, spec: Spec) -> Self:
-        if is_ours(type(self)):
-            return self._from_spec(spec, **asdict(self._engine.options))
-        config = self.get_config() | {"spec": pack_spec(spec), "name": None}
-        return self.from_config(config)
+        return self.from_config(self.get_config() | {"spec": spec, "name": None})
 
     # Options and saving
 
@@ -385,11 +357,20 @@ class Tokenizer(Loading, Trainable, TextLayer):
         return {**super().get_config(), **asdict(self._engine.options), "spec": self._packed_spec}
 
     @classmethod
-    def _from_checked_config(cls, config: dict[str, Any]) -> Self:
-        spec = unpack_spec(config.pop("spec"))
-        saved = ("name", "trainable", *(option.name for option in fields(Options)))
-        options = {name: config.pop(name) for name in saved if name in config}
-        return rebuilt(cls, spec, options | SETTLED, config, strict=False)
+    def _arguments_from(cls, config: dict[str, Any], version: int) -> dict[str, Any]:
+        spec = config.pop("spec")
+        return config | dict.fromkeys(cls._files, unpack_spec(spec) if type(spec) is str else spec)
+
+    @classmethod
+    @cache
+    def option_defaults(cls) -> Mapping[str, Any]:
+        ours = [each for each in cls.public_class.__mro__[::-1] if issubclass(each, Tokenizer)]
+        defaults = (each.__init__.__kwdefaults__ or {} for each in ours)
+        return dict.fromkeys(cls._files) | {key: d[key] for d in defaults for key in d}
+
+    def _has_option(self, name: str, value: Any) -> bool:
+        stated = rules_in(self._engine.spec) | asdict(self._engine.options)
+        return name not in self._files and stated.get(name, getattr(self, name, None)) == value
 
     def __getattr__(self, name: str) -> Any:
         if advice := hints.MEMBERS.get(name):
@@ -400,7 +381,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
 
     def _remake_example(self, option: str) -> str:
         is_loaded = type(self) is Tokenizer or self._family is not None
-        if is_loaded and option in self._fixed_names - {"spec", "vocabulary", "merges", "proto"}:
+        if is_loaded and option in self.option_defaults().keys() - {*self._files}:
             return f"{type(self).__name__}.from_preset(..., {option}=...)"
         return super()._remake_example(option)
 

@@ -1,17 +1,14 @@
 """`Tokenizer.train`: checks the options, has the class learn its files, and constructs it."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import astuple
-from functools import wraps
 from typing import Any, Self
 
 import tensorflow as tf
 
-from keras_tok import registry, training
-from keras_tok.layers.core.base import our_class
+from keras_tok import training
+from keras_tok.layers.core.base import LAYER_CLASSES
 from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.layers.tokenizer.subclasses import common_options, keywords
 from keras_tok.loading.family import Family
 from keras_tok.options import whole_number
 from keras_tok.spec import AddedToken
@@ -21,21 +18,16 @@ from keras_tok.storage.files import PathLike
 
 
 class _ForClasses(classmethod):  # type: ignore[type-arg]
-    """`train` on a tokenizer reads as if it kept that tokenizer's rules, so that warns."""
+    """`train` on a tokenizer reads as if it kept that tokenizer's rules, so that raises."""
 
     def __get__(self, tokenizer: Any, cls: type | None = None) -> Any:
-        train = super().__get__(tokenizer, cls)
-
-        @wraps(train)
-        def warning(*args: Any, **kwargs: Any) -> Any:
-            warnings.warn(
-                f"`train` makes a new {type(tokenizer).__name__} from the options given, and "
-                "keeps none of this tokenizer's rules or special tokens. `retrain` keeps them.",
-                stacklevel=2,
+        def refuse(*_: Any, **__: Any) -> None:
+            raise TypeError(
+                "`train` would keep none of this tokenizer's rules or special tokens. Call "
+                f"`retrain` to keep them, or `{type(tokenizer).__name__}.train` to start anew."
             )
-            return train(*args, **kwargs)
 
-        return train if tokenizer is None else warning
+        return super().__get__(tokenizer, cls) if tokenizer is None else refuse
 
 
 class Trainable:
@@ -43,6 +35,7 @@ class Trainable:
 
     _family: Family | None
     _with_spec: Any
+    public_class: Any
     _trainer_options: tuple[str, ...] = ()  # those that only `_learn` takes
 
     @_ForClasses
@@ -112,15 +105,19 @@ class Trainable:
 
         Every one is checked now, so that a slip does not cost a whole training run.
         """
-        common, trainers = common_options(), set(cls._trainer_options)
-        ours = keywords(our_class(cls))
-        known = common | ours | trainers | keywords(cls)
+        plain = LAYER_CLASSES["ByteTokenizer"]
+        common = plain.option_defaults().keys() - {"spec"} | {"name", "trainable", "dtype"}
+        trainers, ours = (
+            set(cls._trainer_options),
+            set(cls.public_class.__init__.__kwdefaults__ or ()),
+        )
+        known = common | ours | trainers | set(cls.__init__.__kwdefaults__ or ())
         if unknown := sorted(set(options) - known):
             raise TypeError(
                 f"{cls.__name__}.train has no option `{unknown[0]}`. "
                 f"It takes {', '.join(sorted(known - {'dtype', 'trainable'}))}."
             )
-        registry.find("ByteTokenizer")(**{key: options[key] for key in common & set(options)})
+        plain(**{key: options[key] for key in common & set(options)})
         rules = (ours - {"add_bos", "add_eos"}) | trainers
         return (
             {key: value for key, value in options.items() if key in rules},

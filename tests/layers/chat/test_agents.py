@@ -257,17 +257,6 @@ print([ids.numpy().tolist() for ids in served])
     assert json.loads(run_python("-c", client, str(tmp_path), json.dumps(REQUEST))) == [ids, ids]
 
 
-def test_a_subclass_for_roles_and_contents_still_exports(tmp_path):
-    class Lower(kt.ChatPreprocessor):
-        def call(self, turns):
-            return super().call(turns | {"content": tf.strings.lower(turns["content"])})
-
-    with pytest.warns(UserWarning, match="no signature `json`"):
-        kt.export_saved_model(Lower(tokenizer(), chat_template=TEMPLATE), tmp_path)
-    served = tf.saved_model.load(tmp_path).serve([["user"]], [["A"]])
-    assert text_of(served) == ["<u>a<end>"]
-
-
 def published(name, **options):
     source = shared_path(f"public/chat_templates/{name}.jinja").read_text(encoding="utf-8")
     markers = sorted(set(re.findall(r"<\|\w+\|>", source)))

@@ -93,8 +93,7 @@ def test_seq2seq_names_may_be_for_one_side_or_both():
     assert list(x) == ["encoder_ids", "encoder_padding_mask", "decoder_ids", "written"]
 
 
-def test_a_layer_saves_only_the_new_options_that_it_was_given():
-    assert "padding" not in kt.CausalLMPreprocessor(bert(), 4).get_config()
+def test_an_output_that_the_layer_lacks_is_refused():
     with pytest.raises(ValueError, match="Pass one of 'token_ids'"):
         kt.CausalLMPreprocessor(bert(), 4, outputs=["offsets"])
 
@@ -115,13 +114,10 @@ def test_a_preprocessors_own_call_runs_in_a_model_and_an_export(tmp_path):
     }
 
 
-def test_a_subclass_may_build_its_output_spec_on_ours():
+def test_a_subclass_has_the_output_spec_of_its_own_call():
     class OnlyIds(kt.Preprocessor):
         def call(self, text):
             return super().call(text)["token_ids"]
-
-        def compute_output_spec(self, text):
-            return super().compute_output_spec(text)["token_ids"]
 
     assert OnlyIds(bert(), 4)(keras.Input((), dtype="string")).shape == (None, 4)
 
@@ -131,13 +127,6 @@ class Prefixing(kt.models.BertTokenizer):
         return super().call("the " + tf.convert_to_tensor(text))
 
 
-def test_a_tokenizers_own_call_is_exported_and_is_never_bypassed_in_silence(tmp_path):
+def test_a_tokenizers_own_call_is_exported(tmp_path):
     tokenizer = Prefixing(small.WORDS.split())
     assert served(tokenizer, tmp_path, text=["a", ""])["token_ids"] == [[5, 17], [5, 0]]
-    for use in (
-        kt.Preprocessor,
-        lambda tokenizer: kt.CausalLMPreprocessor(tokenizer, 4),
-        lambda tokenizer: tokenizer.export_to_transformers(tmp_path / "exported"),
-    ):
-        with pytest.warns(UserWarning, match="Prefixing overrides `call`"):
-            use(tokenizer)

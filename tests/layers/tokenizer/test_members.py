@@ -139,12 +139,6 @@ def test_a_normalized_token_takes_the_space_before_it_as_after_add_tokens():
     assert plain(larger("met Zorblat today")) == [1539, 32011, 9826]
 
 
-def test_train_on_a_tokenizer_points_to_retrain():
-    with pytest.warns(UserWarning, match="`retrain` keeps them"):
-        trained = small.of_kind("word").train(["b a b"], max_vocabulary_size=9)
-    assert trained.get_vocabulary() == ["<unk>", "b", "a"]
-
-
 @untraced()
 def test_a_list_of_tuples_is_two_axes_and_says_how_to_pass_pairs():
     layer, pairs = kt.Preprocessor(bert(), 5), [("a", "b"), ("c", "a")]

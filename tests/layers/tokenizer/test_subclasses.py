@@ -1,12 +1,15 @@
-"""A user's subclass keeps what its own `__init__` sets."""
+"""A user's subclass passes its arguments on, and returns its own from `get_config`."""
 
 import copy
 import pickle
+import pydoc
 
 import keras
 import pytest
+import tensorflow as tf
 
 import keras_tok as kt
+from tests.fixtures.subclasses import HidesDigits
 from tests.layers import small
 from tests.layers.small import plain, untraced
 
@@ -37,7 +40,7 @@ class WithOtherNames(Tagged, kt.WordPieceTokenizer):
 class WithStars(Tagged, kt.models.BertTokenizer):
     def __init__(self, *args, tag="default", **options):
         super().__init__(*args, **{"lowercase": True, "sequence_length": 3} | options)
-        self.tag = tag
+        self.tag, self.shout, self.lowercase = tag, tag.upper(), True
 
 
 @register
@@ -45,7 +48,6 @@ class WithItsOwnVocabulary(Tagged, kt.models.BertTokenizer):
     def __init__(self, tag):
         super().__init__(WORDS, lowercase=True, sequence_length=3)
         self.tag = tag
-        self.max_length, self.chat_template, self.vocab_size = 1, 2, 3
 
 
 MAKERS = {
@@ -61,31 +63,60 @@ MAKERS = {
 def test_a_subclass_survives_copying_and_saving(cls, tmp_path):
     larger = MAKERS[cls]().with_tokens(["<x>"])
     keras.Sequential([keras.Input((), dtype="string"), larger]).save(tmp_path / "model.keras")
-    larger.save_to_preset(tmp_path)
     copies = [
         larger,
         copy.deepcopy(larger),
         pickle.loads(pickle.dumps(larger)),
         copy.deepcopy(kt.Preprocessor(larger)).tokenizer,
         keras.models.load_model(tmp_path / "model.keras").layers[0],
-        cls.from_preset(tmp_path, tag="mine"),
     ]
     with untraced():
         found = [(type(each), each.tag, plain(each("Cat<x>"))) for each in copies]
     assert found == [(cls, "mine", [6, 20, 0])] * len(copies)
 
 
-@pytest.mark.parametrize("cls", [WithVocabulary, WithOtherNames, WithItsOwnVocabulary])
-def test_where_its_init_cannot_run_it_loads_with_a_warning(cls, tmp_path):
-    small.bert().save_to_preset(tmp_path)
-    for load in (
-        lambda: cls.from_preset(tmp_path),
-        lambda: cls.from_config(small.bert().get_config()),
+def test_loading_runs_the_constructor_of_a_subclass_that_passes_its_arguments_on(tmp_path):
+    larger = WithStars(WORDS, tag="mine").with_tokens(["<x>"])
+    larger.save_to_preset(tmp_path)
+    for each in (larger, copy.deepcopy(larger), WithStars.from_preset(tmp_path, tag="mine")):
+        assert (each.shout, each.token_to_id("<x>")) == ("MINE", 20)
+
+
+def test_a_subclass_that_would_drop_or_contradict_a_folder_is_refused(tmp_path):
+    class Deaf(kt.models.BertTokenizer):
+        def __init__(self, **_):
+            super().__init__(WORDS[:-1])
+
+    kt.models.BertTokenizer(WORDS).save_to_preset(tmp_path)
+    with pytest.raises(TypeError, match="must pass `vocabulary` on"):
+        Deaf.from_preset(tmp_path)
+    with pytest.raises(TypeError, match="lowercase=True, but .* another rule"):
+        WithStars.from_preset(tmp_path)
+
+
+def test_a_step_that_cannot_run_a_subclasses_call_refuses_it(tmp_path):
+    hiding = HidesDigits(*small.byte_pair_files(), "#")
+    texts = tf.data.Dataset.from_tensors("1")
+    for step in (
+        kt.Preprocessor,
+        lambda tokenizer: kt.Chunker(tokenizer, 8),
+        lambda tokenizer: kt.pack_documents(texts, tokenizer, 4),
+        lambda tokenizer: tokenizer.export_to_transformers(tmp_path),
     ):
-        with pytest.warns(UserWarning, match="without running its __init__.*tag"):
-            tokenizer = load()
-        assert type(tokenizer) is cls and not hasattr(tokenizer, "tag")
-        assert tokenizer.token_to_id("cat") == 6
+        with pytest.raises(TypeError, match="HidesDigits overrides `call`"):
+            step(hiding)
+    assert plain(kt.Detokenizer(hiding)(hiding("a1"))) == "a#"
+
+
+def test_train_on_an_instance_names_retrain():
+    with pytest.raises(TypeError, match="`retrain`"):
+        small.bert().train(["a b"], max_vocabulary_size=50)
+
+
+@pytest.mark.parametrize("name", [name for name in kt.__all__ if name.endswith("Preprocessor")])
+def test_help_shows_the_options_of_the_rows(name):
+    shown = pydoc.render_doc(getattr(kt, name).__init__)
+    assert all(f"{option}:" in shown for option in ("padding_side", "outputs", "names"))
 
 
 def test_a_slip_in_an_argument_of_a_subclass_is_an_error(tmp_path):
@@ -106,19 +137,21 @@ def test_a_family_is_constructed_through_its_parent(monkeypatch):
         pass
 
     assert Both(WORDS).token_to_id("cat") == 6 and seen == [Both]
-    with pytest.raises(TypeError, match="takes no `oov_token`"):
+    with pytest.raises(TypeError, match="got oov_token='cat'"):
         kt.models.BertTokenizer(WORDS, oov_token="cat")
 
 
-def test_an_option_cannot_be_set_afterwards_but_a_subclass_keeps_its_attributes():
+def test_an_option_cannot_be_set_afterwards_to_another_value():
     class Mine(kt.CausalLMPreprocessor):
         def __init__(self, tokenizer):
             super().__init__(tokenizer, 4)
-            self.sequence_length = self.padding = 4
+            self.sequence_length = 4
 
     for layer, name in [
         (kt.Preprocessor(small.bert()), "padding_side"),
         (kt.Preprocessor(small.bert()), "tokenizer"),
+        (OwnPreprocessor(small.bert()), "padding_side"),
+        (WithStars(WORDS), "sequence_length"),
         (kt.CausalLMPreprocessor(small.bert(), 4), "sequence_length"),
         (small.bert(), "pad_token"),
         (small.bert(), "lowercase"),
@@ -129,7 +162,6 @@ def test_an_option_cannot_be_set_afterwards_but_a_subclass_keeps_its_attributes(
         with pytest.raises(AttributeError, match=f"Make a new layer.*{name}="):
             setattr(layer, name, "left")
     assert Mine(small.bert()).sequence_length == 4
-    assert WithItsOwnVocabulary("mine").max_length == 1
 
 
 def test_the_advice_names_a_call_that_takes_the_option():

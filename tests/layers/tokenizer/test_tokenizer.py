@@ -100,7 +100,7 @@ def test_what_is_not_text_is_refused_by_place(text, message):
 
 
 def test_a_dataset_with_labels_shows_the_right_map():
-    with pytest.raises(TypeError, match="got 2 inputs, and takes 1.*lambda x, label"):
+    with pytest.raises(TypeError, match="3 were given.*lambda x, label"):
         tf.data.Dataset.from_tensors(("a", 1)).map(bert())
 
 
