@@ -34,7 +34,7 @@ FIRST_WITH_TENSORFLOW = FLOOR_OF["graph.tensors"]
 ONLY_IN = {"tensorflow_text": ("graph.ops", "cli.quiet"), "keras_hub": ("keras_hub",)}
 ONLY_IN |= {
     "inspect": ("export", "loading", "graph"),
-    "importlib": ("keras_hub", "moved_modules", "graph.ops", "storage", "unicode"),
+    "importlib": ("keras_hub", "moved_modules", "graph.ops", "corpus", "storage", "unicode"),
 }
 SLOW = {"tensorflow", "tensorflow_text", "keras", "huggingface_hub", "sentencepiece", "tokenizers"}
 SLOW |= {"pyarrow", "backports", "fsspec", "gguf", "jinja2"}

@@ -1,5 +1,6 @@
 import io
 import json
+import random
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -13,7 +14,7 @@ from keras_tok.cli.arguments import TRAINABLE
 from keras_tok.corpus.progress import progress_bar
 from tests.cli.harness import COMMAND, keras_tok, numbers_tokenizer
 from tests.formats import samples
-from tests.layers.small import run_python
+from tests.layers.small import run_python, untraced
 
 
 @pytest.fixture
@@ -31,6 +32,7 @@ def test_encode_prints_ids_and_nothing_else():
 def test_help_and_presets_answer_without_tensorflow():
     script = """
 import contextlib, sys
+sys.argv[0] = "keras-tok"
 from keras_tok.cli.main import run
 for command in ([], ["encode"], ["decode"], ["show"], ["train"], ["export"]):
     with contextlib.suppress(SystemExit):
@@ -148,13 +150,26 @@ def test_what_could_reorder_or_command_is_escaped_where_the_output_is_for_readin
 
 
 def test_an_unknown_preset_is_reported_before_tensorflow_loads():
-    code = "import sys; from keras_tok.cli.main import run\n"
+    code = "import sys; sys.argv[0] = 'keras-tok'; from keras_tok.cli.main import run\n"
     code += "print(run(['encode', 'gtp2', 'a']), 'tensorflow' in sys.modules)"
     assert run_python("-c", code) == "1 False\n"
 
 
-def test_every_family_can_be_trained():
-    assert set(TRAINABLE.values()) >= set(kt.models.__all__) and TRAINABLE["xlnet"]
+@pytest.mark.parametrize("family", kt.models.__all__)
+def test_every_family_can_be_trained(family, tmp_path):
+    kind = next(kind for kind, name in TRAINABLE.items() if name == family)
+    size = {"Bert": 200, "T5": 290}.get(family.removesuffix("Tokenizer"), 190)
+    size = 300 if issubclass(getattr(kt.models, family), kt.BytePairTokenizer) else size
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abcdefgh", k=rng.randint(2, 6))) for _ in range(300)]
+    lines = [" ".join(rng.choices(words, k=8)) for _ in range(200)]
+    corpus = samples.file_with(tmp_path, "a.txt", "\n".join(lines))
+    options = "--input", corpus, "--vocabulary-size", size, "--output", tmp_path / "new"
+    assert keras_tok("train", kind, *options).status == 0
+    trained = kt.Tokenizer.from_preset(tmp_path / "new")
+    assert (type(trained).__name__, trained.vocabulary_size()) == (family, size)
+    with untraced():
+        assert trained.decode(trained(lines[0])) == lines[0]
 
 
 def test_chunk_numbers_the_texts_of_all_batches_and_keeps_columns(tmp_path):
