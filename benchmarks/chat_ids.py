@@ -12,8 +12,8 @@ import transformers
 
 import keras_tok as kt
 from benchmarks.models import prepare
-from tests.data import SHARED
-from tests.graph.chat.reference import WITH_BLOCK, differing_ids
+from references.conversations import WITH_BLOCK, differing_ids
+from references.data import SHARED
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -7,7 +7,7 @@ import argparse
 import time
 from itertools import count
 
-from tests.graph.json.seeded import disagreements, seeded_texts
+from references.json_texts import disagreements, seeded_texts
 
 BATCH = 2000
 

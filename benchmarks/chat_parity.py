@@ -8,9 +8,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from tests.data import ROOT, SHARED
-from tests.graph.chat.agents import compare_requests, seeded_requests
-from tests.graph.chat.reference import SETTINGS, TOOLS, compare, seeded_conversations
+from references.agents import compare_requests, seeded_requests
+from references.conversations import SETTINGS, TOOLS, compare, seeded_conversations
+from references.data import ROOT, SHARED
 
 PAGE = ROOT / "docs" / "chat-templates.md"
 HEAD = "| Roles and contents | Calls, with fixed tools | Calls, with each row's tools"

@@ -15,8 +15,8 @@ import transformers
 
 import keras_tok as kt
 from benchmarks.timing import seconds
-from tests.data import SHARED, read_json_lines
-from tests.graph.chat.reference import TOOLS
+from references.conversations import TOOLS
+from references.data import SHARED, read_json_lines
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BATCH, TARGET, JSON_TARGET, FIRST_CALL_SECONDS = 256, 2.5, 1.5, 10

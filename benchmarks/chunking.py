@@ -12,9 +12,9 @@ import tokenizers
 from semantic_text_splitter import TextSplitter
 
 import keras_tok as kt
-from benchmarks.corpora import batches, read_corpus
-from benchmarks.pins import pinned_address, pinned_file
 from benchmarks.timing import seconds
+from references.corpora import batches, read_corpus
+from references.pins import pinned_address, pinned_file
 
 MODELS = {"BERT": "google-bert/bert-base-uncased", "GPT-2": "openai-community/gpt2"}
 MAX_TOKENS, TEXTS_IN_DOCUMENT = 256, 200

@@ -9,9 +9,9 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from benchmarks import parity_references as references
-from benchmarks.preset_references import REPOSITORIES, preset_reference
 from keras_tok.spec.known_patterns import NAMED_PATTERNS, TIKTOKEN_GPT2
 from keras_tok.unicode.byte_level import unspell
+from references.presets import REPOSITORIES, preset_reference
 
 HEADLINE = ("BERT", "GPT-2", "XLM-R", "ALBERT")
 FROM_HUB = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "T5": "google-t5/t5-small"}

@@ -13,9 +13,9 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 import keras_tok as kt
-from benchmarks.corpora import read_corpus
 from benchmarks.scaling import PRESETS
 from benchmarks.sides import as_dataset
+from references.corpora import read_corpus
 
 SENTENCE = "The quick brown fox jumped over the tokenizer's lazy dog."
 

@@ -10,89 +10,23 @@ import argparse
 import re
 import sys
 import tempfile
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import tensorflow as tf
 
 import keras_tok as kt
-from benchmarks import parity_references as references
-from benchmarks.corpora import batches, read_corpus
-from benchmarks.pins import pinned_address, pinned_file
+from references.corpora import batches, read_corpus
+from references.parity import (
+    FILES,
+    REPOSITORIES,
+    compare,
+    load_file,
+    load_repository,
+    load_t5_preset,
+)
 
-REPOSITORIES = (
-    "google-bert/bert-base-uncased",
-    "google-bert/bert-base-cased",
-    "google-bert/bert-base-multilingual-cased",
-    "openai-community/gpt2",
-    "FacebookAI/roberta-base",
-    "FacebookAI/xlm-roberta-base",
-    "albert/albert-base-v2",
-    "google-t5/t5-small",
-    "google/flan-t5-small",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-    "answerdotai/ModernBERT-base",
-    "sentence-transformers/all-mpnet-base-v2",
-    "openai/whisper-tiny",
-)
-FILES = (
-    "clip/tokenizer.json",
-    "falcon/tokenizer.json",
-    "phi3/tokenizer.json",
-    "mistral/tokenizer.model",
-    "qwen2/qwen.tiktoken",
-    "xlnet/spiece.model",
-)
 _TABLE = re.compile(r"(?<=<!-- parity table -->\n).*?(?=<!-- end -->)", re.DOTALL)
-
-
-def load_repository(name):
-    reference = references.JsonReference(pinned_file(name, "tokenizer.json"))
-    return kt.Tokenizer.from_preset(pinned_address(name)), reference
-
-
-def load_t5_preset():
-    reference = references.T5Reference(pinned_file("google-t5/t5-small", "spiece.model"))
-    return kt.Tokenizer.from_preset("t5_small_multi"), reference
-
-
-def load_file(path):
-    if path.suffix == ".tiktoken":
-        reference = references.TiktokenReference(path, references.QWEN_PATTERN)
-        return kt.Tokenizer.from_file(path, pattern="qwen2"), reference
-    if path.suffix == ".json":
-        return kt.Tokenizer.from_preset(path.parent), references.JsonReference(path)
-    if path.parent.name == "xlnet":
-        return kt.models.XLNetTokenizer(path), references.XLNetReference(path)
-    return kt.Tokenizer.from_file(path), references.ProtoReference(path)
-
-
-@dataclass
-class Outcome:
-    """The texts that differ, by what differs. A tie is another segmentation of equal score."""
-
-    ties: list[str] = field(default_factory=list)
-    ids: list[str] = field(default_factory=list)
-    template: list[str] = field(default_factory=list)
-    decoded: list[str] = field(default_factory=list)
-
-
-def compare(tokenizer, reference, texts):
-    outcome = Outcome()
-    preprocess = kt.Preprocessor(tokenizer)
-    for batch in batches(texts):
-        ragged, inputs = tokenizer(batch), preprocess(batch)
-        decoded = tokenizer.detokenize(ragged).numpy()
-        padded, masks = inputs["token_ids"].numpy(), inputs["padding_mask"].numpy()
-        for row, (text, ids) in enumerate(zip(batch, ragged.to_list(), strict=True)):
-            if ids != (expected := reference.encode(text)):
-                (outcome.ties if reference.is_tie(ids, expected) else outcome.ids).append(text)
-            if padded[row][masks[row]].tolist() != reference.with_template(ids):
-                outcome.template.append(text)
-            if decoded[row].decode() != reference.decode(ids):
-                outcome.decoded.append(text)
-    return outcome
 
 
 def with_bad_spans(tokenizer, texts):

@@ -15,10 +15,10 @@ import transformers
 from huggingface_hub import hf_hub_download
 
 import keras_tok as kt
-from benchmarks.corpora import batches, read_corpus
 from benchmarks.sides import CORES
 from benchmarks.timing import seconds
-from tests.data import SHARED
+from references.corpora import batches, read_corpus
+from references.data import SHARED
 
 LENGTH, ROWS, ROUNDS = 512, 64, 5
 PHI3 = SHARED / "public" / "vocab" / "phi3"

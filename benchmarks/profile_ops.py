@@ -10,7 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 
 import keras_tok as kt
-from benchmarks.corpora import BATCH_SIZE, batches, read_corpus
+from references.corpora import BATCH_SIZE, batches, read_corpus
 
 REPEATS, MOST_BATCHES = 5, 30
 CONTROL_FLOW = {"If", "StatelessIf", "While", "StatelessWhile"}  # the ops inside are listed too

@@ -17,7 +17,7 @@ from functools import cache, lru_cache, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from benchmarks.corpora import BATCH_SIZE, batches, read_corpus
+from references.corpora import BATCH_SIZE, batches, read_corpus
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 # A lone pass stops after the batch that goes over this, and counts the text that it got through.

@@ -15,8 +15,8 @@ import torch
 import transformers
 
 import keras_tok as kt
-from benchmarks.corpora import batches, read_corpus
-from tests.data import ROOT
+from references.corpora import batches, read_corpus
+from references.data import ROOT
 
 TAGGER = "dslim/bert-base-NER"
 

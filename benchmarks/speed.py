@@ -14,9 +14,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import models, sides
-from benchmarks.corpora import BATCH_SIZE, batches, read_corpus
 from benchmarks.speed_tables import NEAREST, OURS, SMALL_BATCH, print_tables
 from benchmarks.workers import OWN_ENVIRONMENTS, SideFailedError, Worker
+from references.corpora import BATCH_SIZE, batches, read_corpus
 
 AT_EVERY_SIZE = (OURS, NEAREST, "tokenizers 1.0")
 PASSES = 3

@@ -3,7 +3,7 @@
 `results[model][measurement]` has an entry for each corpus, with the figures by side and by name.
 """
 
-from benchmarks.corpora import BATCH_SIZE
+from references.corpora import BATCH_SIZE
 
 OURS, NEAREST = "keras_tok", "tokenizers 0.23"
 SMALL_BATCH = 32

@@ -18,8 +18,8 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.corpora import read_corpus
 from benchmarks.workers import ROOT, python_for
+from references.corpora import read_corpus
 
 MODELS = {
     "bert_base_en_uncased": "google-bert/bert-base-uncased",
@@ -120,7 +120,7 @@ def in_process(function, *arguments, python=sys.executable):
 
 
 def compare(preset, source, tenth, given):
-    from benchmarks.pins import pinned_file
+    from references.pins import pinned_file
 
     output, file = source.parent / "shards", pinned_file(MODELS[preset], "tokenizer.json")
     encode = (

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.data import ROOT
+from references.data import ROOT
 
 PAGES = {page.name: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 # These need libraries that only another job has, which runs them.

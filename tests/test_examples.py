@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import keras_tok as kt
-from tests.data import HARD_CASES, ROOT
+from references.data import HARD_CASES, ROOT
 from tests.layers import small
 
 pytestmark = [pytest.mark.network, pytest.mark.wide]

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from tests.data import ROOT
+from references.data import ROOT
 
 FLOORS = [
     ["errors", "options", "unicode", "views"],
@@ -85,6 +85,17 @@ def test_every_module_keeps_the_import_rule():
         for path in set(package.rglob("*.py")) - entrances
     }
     assert [f"{name} {fault}" for name in modules for fault in faults(name, modules[name])] == []
+
+
+def test_tests_and_benchmarks_share_only_the_references():
+    for folder, others in (
+        ("tests", {"benchmarks"}),
+        ("benchmarks", {"tests"}),
+        ("references", {"tests", "benchmarks"}),
+    ):
+        for path in (ROOT / folder).rglob("*.py"):
+            names = imports(ast.parse(path.read_text(encoding="utf-8")))
+            assert not {name.partition(".")[0] for name, _ in names} & others, path
 
 
 @pytest.mark.parametrize(

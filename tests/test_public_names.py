@@ -9,7 +9,7 @@ import keras
 import pytest
 
 import keras_tok as kt
-from tests.data import ROOT
+from references.data import ROOT
 from tests.layers.small import bert, run_python
 
 MIRRORED_AFTER_KERAS = """

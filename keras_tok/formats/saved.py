@@ -18,7 +18,6 @@ from typing import Any
 from keras_tok import spec as spec_module
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.fields import Field
-from keras_tok.registry import TOKENIZERS
 from keras_tok.spec import AddedToken, Spec
 from keras_tok.storage.files import MAX_FILE_BYTES, errors_in, parse_json
 from keras_tok.storage.paths import PathLike
@@ -199,6 +198,4 @@ def read_saved(document: Any, path: PathLike) -> tuple[Spec, str, dict[str, Any]
         options: dict[str, Any] = {
             key: node[key].of(_OPTIONS[key]) for key in node.value if not node[key].is_null
         }
-        if (name := Field(document)["class"].of(str)) not in TOKENIZERS:
-            raise ValueError(f"{name!r} is not a tokenizer of this release. Upgrade keras-tok.")
-        return spec, name, options
+        return spec, Field(document)["class"].of(str), options

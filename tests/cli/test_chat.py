@@ -10,8 +10,8 @@ import pytest
 import keras_tok as kt
 from keras_tok.cli import chat
 from keras_tok.cli.arguments import parse
+from references.data import ROOT
 from tests.cli.harness import keras_tok, manifest_of
-from tests.data import ROOT
 from tests.fixtures.make_chat_shards import LINES, encode
 from tests.fixtures.make_stored import SHARD_FORMATS
 from tests.formats.samples import file_with

@@ -15,7 +15,7 @@ from keras_tok.corpus.batches import enlarged
 from keras_tok.corpus.paths import expand_paths
 from keras_tok.corpus.rows import ReadOptions
 from keras_tok.corpus.texts import text_batches
-from tests.data import ROOT
+from references.data import ROOT
 from tests.formats.samples import SAVED_AS, file_with, read_texts
 
 TEXTS = ["plain", ' spaced; "quoted", é 😀 ', "one\u2028line\x85still\x0c", "two\nlines", "a\tb"]

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from tests.data import ROOT
+from references.data import ROOT
 from tests.layers import small
 from tests.layers.small import bert, plain
 from tests.pages import FOR_BACKENDS, run_examples

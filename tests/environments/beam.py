@@ -8,7 +8,7 @@ import pytest
 
 import keras_tok as kt
 from examples.beam_pipeline import TokenizeFile
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.layers.small import run_python
 
 

@@ -12,10 +12,10 @@ import tokenizers
 import transformers
 
 import keras_tok as kt
-from benchmarks.pins import pinned_file
 from keras_tok.loading.families import IN_KERAS_HUB
 from keras_tok.spec.known_patterns import NAMED_PATTERNS, TEKKEN_PATTERN
-from tests.data import HARD_TEXTS, shared_path
+from references.data import HARD_TEXTS, shared_path
+from references.pins import pinned_file
 from tests.layers import small
 from tests.layers.small import plain, untraced
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import pytest
 
-from tests.data import HARD_CASES, HARD_TEXTS, ROOT
+from references.data import HARD_CASES, HARD_TEXTS, ROOT
 from tests.layers import small
 
 PRESETS = [

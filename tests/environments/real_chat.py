@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import pytest
 
-from tests.data import ROOT
+from references.data import ROOT
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from tests.data import ROOT
+from references.data import ROOT
 
 # As `python -m benchmarks.span_parity` prints them, from sentence-transformers.
 REFERENCE_EMBEDDINGS = [

@@ -7,7 +7,7 @@ from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
 import keras_tok as kt
-from tests.data import CORPORA, HARD_TEXTS, corpus
+from references.data import CORPORA, HARD_TEXTS, corpus
 from tests.formats import samples
 from tests.layers.small import plain, untraced
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import keras_tok as kt
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.layers import small
 from tests.layers.small import bert, plain, run_python
 

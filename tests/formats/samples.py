@@ -11,7 +11,7 @@ import tokenizers
 from keras_tok.corpus.rows import ReadOptions
 from keras_tok.corpus.texts import text_batches
 from keras_tok.spec.known_patterns import TEKKEN_PATTERN
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 
 SENTENCES = [
     "The quick brown fox jumps over the lazy dog.",

@@ -8,7 +8,7 @@ import tokenizers
 import transformers
 
 import keras_tok as kt
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.formats import samples
 from tests.formats.kinds import check_survives
 from tests.layers.small import plain, untraced

@@ -14,7 +14,7 @@ from keras_tok.formats.gguf.splitting import SPLITTINGS
 from keras_tok.patterns.classes import check_pattern
 from keras_tok.spec import Pattern
 from keras_tok.spec.sentencepiece_messages import ModelProto
-from tests.data import llama_cpp_cases, shared_path
+from references.data import llama_cpp_cases, shared_path
 from tests.formats import samples
 from tests.formats.kinds import check_survives
 from tests.layers.small import plain, untraced

@@ -6,8 +6,8 @@ import tensorflow as tf
 import transformers
 
 import keras_tok as kt
-from benchmarks.pins import pinned_file
-from tests.data import CORPORA, corpus
+from references.data import CORPORA, corpus
+from references.pins import pinned_file
 from tests.formats import samples
 from tests.formats.kinds import check_survives
 from tests.layers.small import plain, untraced

@@ -13,8 +13,8 @@ import tensorflow as tf
 import tokenizers
 
 import keras_tok as kt
-from benchmarks.pins import pinned_file
-from tests.data import ROOT
+from references.data import ROOT
+from references.pins import pinned_file
 
 SENTENCES = [
     "The quick brown fox jumps over the lazy dog.",

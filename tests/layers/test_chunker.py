@@ -10,8 +10,8 @@ import sentencepiece
 import tensorflow as tf
 
 import keras_tok as kt
-from benchmarks.pins import pinned_address
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
+from references.pins import pinned_address
 from tests.layers.small import KINDS, SENTENCES, bert, of_kind, plain, proto, reference
 
 PARTS = [word for sentence in SENTENCES for word in sentence.split()]

@@ -9,7 +9,7 @@ import tensorflow as tf
 import transformers
 
 import keras_tok as kt
-from benchmarks.pins import COMMITS, pinned_address
+from references.pins import COMMITS, pinned_address
 from tests.layers import small
 from tests.layers.small import bert, plain
 

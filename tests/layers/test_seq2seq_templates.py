@@ -9,7 +9,7 @@ import tensorflow as tf
 import transformers
 
 import keras_tok as kt
-from benchmarks.pins import pinned_address, pinned_file
+from references.pins import pinned_address, pinned_file
 from tests.layers.small import new_bert, plain, untraced
 
 EN, FR = 20, 21

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.layers import small
 from tests.layers.small import bert, plain, run_python, untraced
 

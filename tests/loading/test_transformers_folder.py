@@ -11,9 +11,9 @@ import tokenizers
 import transformers
 
 import keras_tok as kt
-from benchmarks.pins import COMMITS, pinned_address
 from keras_tok.loading.transformers_classes import DEFAULT_TOKENS
 from keras_tok.spec.roles import ROLE_KEYS
+from references.pins import COMMITS, pinned_address
 from tests.formats import samples
 from tests.formats.samples import write
 from tests.layers.small import plain, untraced

@@ -6,10 +6,10 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 
 import keras_tok as kt
-from benchmarks.parity_references import XLNetReference
-from benchmarks.pins import pinned_address
 from keras_tok.loading.presets import PRESETS
-from tests.data import HARD_TEXTS, shared_path
+from references.data import HARD_TEXTS, shared_path
+from references.libraries import XLNetReference
+from references.pins import pinned_address
 from tests.formats import samples
 
 

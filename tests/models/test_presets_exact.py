@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_tok as kt
-from benchmarks.preset_references import REPOSITORIES, preset_reference
 from keras_tok.unicode.tables import named_set
-from tests.data import CORPORA, HARD_CASES, HARD_TEXTS, corpus, llama_cpp_cases, shared_path
+from references.data import CORPORA, HARD_CASES, HARD_TEXTS, corpus, llama_cpp_cases, shared_path
+from references.presets import REPOSITORIES, preset_reference
 from tests.random_text import SEED_FACTOR, every_character, first_difference, random_texts
 
 pytestmark = pytest.mark.network

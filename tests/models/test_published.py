@@ -4,8 +4,8 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from benchmarks import parity
-from tests.data import CORPORA, HARD_TEXTS, SHARED, corpus, llama_cpp_cases, shared_path
+from references import parity
+from references.data import CORPORA, HARD_TEXTS, SHARED, corpus, llama_cpp_cases, shared_path
 
 pytestmark = [
     pytest.mark.wide,

@@ -7,7 +7,7 @@ import tiktoken
 from tiktoken_ext import openai_public
 
 import keras_tok as kt
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.formats.samples import file_with
 from tests.random_text import first_difference, random_texts
 

@@ -7,10 +7,10 @@ import tensorflow as tf
 import tokenizers
 
 import keras_tok as kt
-from benchmarks import training as benchmark
 from keras_tok.spec import Bytes, Spec
 from keras_tok.training import Corpus, Job
 from keras_tok.training.from_sample import _sample
+from references import trainers
 from tests.formats.samples import file_with
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -41,11 +41,11 @@ def test_words_follow_the_special_tokens_by_falling_count_as_in_transformer_xl()
 @pytest.mark.parametrize(
     ("cls", "reference", "size"),
     [
-        (kt.models.BertTokenizer, benchmark.their_word_pieces, 200),
-        (kt.BytePairTokenizer, benchmark.their_byte_pairs, 400),
+        (kt.models.BertTokenizer, trainers.their_word_pieces, 200),
+        (kt.BytePairTokenizer, trainers.their_byte_pairs, 400),
         (
             kt.SentencePieceTokenizer,
-            lambda texts, size: benchmark.their_sentence_pieces(texts, size, "unigram"),
+            lambda texts, size: trainers.their_sentence_pieces(texts, size, "unigram"),
             150,
         ),
     ],

@@ -103,7 +103,7 @@ class Loading:
     ) -> Any:
         request = Request(dict(given), cls._family, cls._files == ("proto",), pattern)
         loaded = _with_options(load(request), request)
-        chosen = cls._class_for(loaded)
+        chosen = cls._class_for(loaded, source)
         try:
             return chosen._construct(**dict.fromkeys(chosen._files, loaded.spec), **loaded.options)
         except UnsupportedTokenizerError as error:
@@ -122,9 +122,13 @@ class Loading:
         return isinstance(spec.model, cls._spec_model_class)
 
     @classmethod
-    def _class_for(cls, loaded: Loaded) -> Any:
+    def _class_for(cls, loaded: Loaded, source: PathLike) -> Any:
         """The class that the files name, else the caller's, as long as it fits the algorithm."""
-        named = LAYER_CLASSES[loaded.class_name]
+        if not issubclass(named := LAYER_CLASSES.get(loaded.class_name, object), Loading):
+            raise ValueError(
+                f"{source}: {loaded.class_name!r} is not a tokenizer of this release. Upgrade "
+                "keras-tok."
+            )
         for choice in (named, cls):
             if issubclass(choice, cls) and choice._runs(loaded.spec):
                 return choice

@@ -4,8 +4,8 @@ import pytest
 
 from keras_tok.graph.chat.jinja.control.recursion import MAX_JSON_RECURSION
 from keras_tok.graph.chat.message_format import Forms
-from tests.data import shared_path
-from tests.graph.chat.agents import compare_requests, new_chat, render_each, seeded_requests
+from references.agents import compare_requests, new_chat, render_each, seeded_requests
+from references.data import shared_path
 from tests.random_text import SEED_FACTOR
 
 QUICK = ["meta-llama-Llama-3.1-8B-Instruct", "Qwen3-Coder"]

@@ -11,7 +11,7 @@ from tokenizers import Regex, decoders
 
 import keras_tok as kt
 from keras_tok import spec as s
-from tests.data import HARD_TEXTS, shared_path
+from references.data import HARD_TEXTS, shared_path
 from tests.layers import small
 from tests.layers.small import bert, plain
 

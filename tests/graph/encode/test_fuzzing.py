@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from benchmarks.pins import pinned_address
+from references.pins import pinned_address
 from tests.random_text import SEED_FACTOR, first_difference, random_texts
 
 TOKENIZERS = [

@@ -7,8 +7,8 @@ import tensorflow as tf
 from tokenizers import Tokenizer, models
 
 import keras_tok as kt
-from benchmarks.preset_references import preset_reference
 from keras_tok.graph.encode.algorithms.bpe.long_words import WINDOW
+from references.presets import preset_reference
 
 
 @pytest.mark.network

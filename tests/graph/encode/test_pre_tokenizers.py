@@ -13,7 +13,7 @@ from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.words import Words
 from keras_tok.patterns.classes import check_pattern
 from keras_tok.spec.known_patterns import NAMED_PATTERNS
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.random_text import every_character, first_difference, random_texts
 
 TEXTS = random_texts(4, 3000) + HARD_TEXTS

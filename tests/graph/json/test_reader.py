@@ -10,7 +10,7 @@ from keras_tok.graph.json import strings, writing
 from keras_tok.graph.json.document import CONSTANTS, KEY_TO_VALUE, are_equal
 from keras_tok.graph.json.lexemes import Kind
 from keras_tok.graph.json.reader import MAX_BYTES, MAX_DEPTH, read
-from tests.graph.json.seeded import disagreements, python_dumps, seeded_texts, seeded_value
+from references.json_texts import disagreements, python_dumps, seeded_texts, seeded_value
 
 VALUES = [seeded_value(rng) for rng in [random.Random(0)] for _ in range(600)]
 DUMPED = [json.dumps(value, ensure_ascii=False) for value in VALUES]

@@ -14,8 +14,8 @@ import keras_tok as kt
 from keras_tok.graph.chat.jinja import syntax
 from keras_tok.graph.chat.jinja.template import JsonTemplate
 from keras_tok.graph.chat.message_format import forms_of
-from tests.data import shared_path
-from tests.graph.chat.reference import NOW, reference_text
+from references.conversations import NOW, reference_text
+from references.data import shared_path
 from tests.layers.small import plain, run_python
 
 TEMPLATE = (

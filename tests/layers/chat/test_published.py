@@ -4,9 +4,9 @@ import pytest
 import transformers
 
 import keras_tok as kt
-from benchmarks.pins import pinned_address, pinned_file
-from tests.data import shared_path
-from tests.graph.chat.reference import WITH_BLOCK, differing_ids
+from references.conversations import WITH_BLOCK, differing_ids
+from references.data import shared_path
+from references.pins import pinned_address, pinned_file
 
 
 @pytest.mark.network

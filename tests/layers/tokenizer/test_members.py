@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from benchmarks.pins import pinned_address
-from tests.data import shared_path
+from references.data import shared_path
+from references.pins import pinned_address
 from tests.formats import samples
 from tests.layers import small
 from tests.layers.small import bert, new_bert, plain, untraced

@@ -9,7 +9,7 @@ import sentencepiece
 import tensorflow as tf
 
 import keras_tok as kt
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.layers import small
 from tests.layers.small import plain, untraced
 

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from tests.data import HARD_TEXTS
+from references.data import HARD_TEXTS
 from tests.layers import small
 from tests.layers.small import bert, new_bert, plain, untraced
 

@@ -4,8 +4,8 @@ import pytest
 
 from keras_tok import UnsupportedTokenizerError
 from keras_tok.graph.chat.probes import Layout
-from tests.data import shared_path
-from tests.graph.chat.reference import TOOLS, compare, compiled, render, seeded_conversations
+from references.conversations import TOOLS, compare, compiled, render, seeded_conversations
+from references.data import shared_path
 
 
 def each(body, before="", after=""):

@@ -1,4 +1,4 @@
-"""The texts that tests share, and the way to the data that is kept outside the project."""
+"""The texts that tests and benchmarks share, and the way to the data outside the project."""
 
 import json
 from functools import cache
@@ -39,5 +39,5 @@ def llama_cpp_cases(name):
     return texts, [[int(number) for number in line.split()] for line in lines]
 
 
-HARD_CASES = read_json_lines(ROOT / "tests" / "hard_cases.jsonl")
+HARD_CASES = read_json_lines(ROOT / "references" / "hard_cases.jsonl")
 HARD_TEXTS = [case["text"] for case in HARD_CASES]

@@ -12,7 +12,7 @@ from keras_tok.graph.chat.jinja.syntax import DEFERRED
 from keras_tok.graph.chat.message_format import Forms
 from keras_tok.graph.chat.pipeline import Chat, Rules
 from keras_tok.graph.chat.requests import from_json
-from tests.graph.chat.reference import NOW, TOKENS, agrees, reference_text
+from references.conversations import NOW, TOKENS, agrees, reference_text
 
 _TEXTS = [
     *("Hello", "a b", "naïve 你好 🙂", 'say "x" \\ <b>&', "it's", " padded ", "two\nlines\t", ""),

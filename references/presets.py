@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from benchmarks.parity_references import JsonReference, ProtoReference
-from benchmarks.pins import pinned_file
+from references.libraries import JsonReference, ProtoReference
+from references.pins import pinned_file
 
 REPOSITORIES = {
     "bert_base_en_uncased": "google-bert/bert-base-uncased",
