@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import keras_tok
+from keras_tok.corpus.conversation_shapes import checked_columns
 from keras_tok.corpus.rows import INPUT_FORMATS
 from keras_tok.shards.manifest import SHARD_FORMATS
 
@@ -69,7 +70,8 @@ def _tokenizer(parser: argparse.ArgumentParser, nargs: Any = None, name: str = "
     )
     parser.add_argument(
         "--pattern",
-        help="for a .tiktoken file: gpt2, cl100k, llama3, qwen2, o200k or a regular expression",
+        help="for a .tiktoken file, or a .gguf that has none: gpt2, cl100k, "
+        " llama3, qwen2, o200k or a regular expression",
     )
 
 
@@ -102,16 +104,31 @@ def _chat(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--reply", metavar="KEY", help="what follows a prompt, such as chosen (default: completion)"
     )
+    group.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        metavar="OURS=THEIRS",
+        help="the file's key for a part, as in prompt=topic; label= ignores a key",
+    )
 
 
 def _check_chat(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
-    for name in ("chat_template", "reply", "max_length"):
+    for name in ("chat_template", "reply", "max_length", "column", "row", "line"):
         if getattr(arguments, name, None) and not arguments.chat:
             parser.error(f"--{name.replace('_', '-')} is for conversations, so it needs --chat")
     if arguments.chat and getattr(arguments, "plain_special_tokens", False):
         parser.error("--chat always keeps a message's special tokens plain, so leave that out")
     if arguments.chat and "assistant_mask" in getattr(arguments, "keep", ()):
         parser.error("--keep assistant_mask would clash with the new mask. Rename it in the input")
+    if not all("=" in pair for pair in arguments.column):
+        parser.error("--column takes our key and the file's, as in prompt=topic")
+    pairs = (pair.partition("=") for pair in arguments.column)
+    arguments.columns = {ours: theirs or None for ours, _, theirs in pairs}
+    try:
+        checked_columns(arguments.columns)
+    except ValueError as error:
+        parser.error(f"--column: {error}")
     arguments.chat_options = {"reply": arguments.reply or "completion"} if arguments.chat else {}
 
 
@@ -229,6 +246,10 @@ def _show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT")
     parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")
     _chat(parser)
+    parser.add_argument("--field", help="with --chat, the key that holds the conversation")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--row", type=_positive(int), help="with --chat and a file (default: 1)")
+    which.add_argument("--line", type=_positive(int), help="or the row that begins on this line")
 
 
 def _train(parser: argparse.ArgumentParser) -> None:

@@ -5,10 +5,10 @@ from argparse import Namespace
 from typing import Any
 
 from keras_tok.cli.quiet import start_tensorflow
-from keras_tok.corpus.conversation_shapes import parsed
-from keras_tok.corpus.conversations import as_conversation, conversation_batches
+from keras_tok.corpus.conversations import as_conversations, header_keys
+from keras_tok.corpus.messages import parse_json
 from keras_tok.corpus.paths import STANDARD_INPUT
-from keras_tok.corpus.rows import ReadOptions
+from keras_tok.corpus.rows import ReadOptions, read_rows
 from keras_tok.formats.chat_templates import is_jinja, read_template
 from keras_tok.shards.manifest import MANIFEST, read_manifest
 from keras_tok.storage.paths import as_path
@@ -39,17 +39,28 @@ def chat_layer(tokenizer: Any, arguments: Namespace, output: str | None = None) 
     )
 
 
-def typed_conversation(text: str | bytes, name: str = "the conversation") -> bytes:
-    return as_conversation(parsed(os.fsdecode(text), name), None, name)
+def typed_conversation(text: str | bytes, arguments: Namespace) -> bytes:
+    name, options = "the conversation", ReadOptions(arguments.field, columns=arguments.columns)
+    return as_conversations(parse_json(os.fsdecode(text), name), options, name)[0]
 
 
-def shown_conversation(text: str) -> bytes:
-    """The one whose JSON this is, or the first in the file that it names."""
-    if text.lstrip().startswith(("[", "{")):
-        return typed_conversation(text)
+def shown_conversation(arguments: Namespace) -> bytes:
+    """Returns the one whose JSON is given, or that of `--row` or `--line` in the file given."""
+    if (text := arguments.text).lstrip().startswith(("[", "{")):
+        return typed_conversation(text, arguments)
     if text == STANDARD_INPUT or (len(text) < 256 and as_path(text).is_file()):
-        for batch in conversation_batches(text, ReadOptions()):
-            return batch.texts[0]
+        options = ReadOptions(arguments.field, columns=arguments.columns)
+        blocks = read_rows(text, options, header_keys(options))
+        rows = ((row, block.location(n)) for block in blocks for n, row in enumerate(block.rows))
+        for number, (row, location) in enumerate(rows, 1):
+            if (
+                location.number == arguments.line
+                if arguments.line
+                else number == (arguments.row or 1)
+            ):
+                return as_conversations(row, options, location)[0]
+        wanted = f"line {arguments.line}" if arguments.line else f"row {arguments.row or 1}"
+        raise ValueError(f"No conversation of {text} begins at {wanted}.")
     raise ValueError(
         f"{text[:60]!r} is neither a conversation's JSON nor a file of them. Pass one such "
         'as \'[{"role": "user", "content": "Hi"}]\'.'

@@ -62,7 +62,9 @@ def encode(arguments: Namespace) -> None:
     if arguments.chat:
         layer = chat.chat_layer(tokenizer, arguments, output)
         run = ChatRun([options, *layer.compiled.description()], layer.made_at)
-    as_record = chat.typed_conversation if arguments.chat else os.fsencode
+    as_record = (
+        partial(chat.typed_conversation, arguments=arguments) if arguments.chat else os.fsencode
+    )
     encoder: LocalEncoder | ServiceEncoder
     if arguments.service:
         encoder = ServiceEncoder(layer, arguments.service, arguments.service_timeout, **options)
@@ -110,7 +112,7 @@ def decode(arguments: Namespace) -> None:
 
 
 def show(arguments: Namespace) -> None:
-    given = (chat.shown_conversation if arguments.chat else os.fsencode)(arguments.text)
+    given = chat.shown_conversation(arguments) if arguments.chat else os.fsencode(arguments.text)
     tokenizer = _load(arguments.tokenizer, arguments.pattern)
     if arguments.chat:
         view = chat.chat_layer(tokenizer, arguments).compiled.view(given, **arguments.chat_options)
@@ -124,7 +126,7 @@ def show(arguments: Namespace) -> None:
 
 def count(arguments: Namespace) -> None:
     names, paths = arguments.tokenizer, _paths(arguments, _is_output)
-    are_ranks = [_is_file(name) and file_type_of(name).takes_pattern for name in names]
+    are_ranks = [_is_file(name) and file_type_of(name).needs_pattern for name in names]
     tokenizers = [
         # Where no file takes the pattern, each is given it, and says so.
         _load(name, arguments.pattern if ranks or not any(are_ranks) else None, **_FOR_CORPORA)
@@ -254,7 +256,12 @@ def _batches(
 ) -> Iterator[Records]:
     read = conversation_batches if getattr(arguments, "chat", False) else text_batches
     options = ReadOptions(
-        arguments.field, keep, arguments.input_format, arguments.encoding, on_bytes
+        arguments.field,
+        keep,
+        arguments.input_format,
+        arguments.encoding,
+        on_bytes,
+        getattr(arguments, "columns", None),
     )
     return (batch for path in paths for batch in read(path, options))
 

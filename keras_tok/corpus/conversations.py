@@ -5,35 +5,41 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from keras_tok.corpus import conversation_shapes as shapes
 from keras_tok.corpus.batches import Location, Records
-from keras_tok.corpus.conversation_shapes import SHAPE_KEYS, conversation_of, with_lists
 from keras_tok.corpus.rows import ReadOptions, read_rows
 from keras_tok.corpus.texts import as_utf8
 
-_KEYS = {*SHAPE_KEYS, "input", "system", "history", "tools"}
+
+def header_keys(options: ReadOptions) -> list[str]:
+    """Returns the names, one of which a table's header has. An error lists the first few."""
+    named = [name for name in (options.field, *(options.columns or {}).values()) if name]
+    return named or ["messages", "prompt", "chosen", *shapes.OUR_KEYS]
 
 
 def conversation_batches(path: str, options: ReadOptions) -> Iterator[Records]:
-    for block in read_rows(path, options, [options.field] if options.field else SHAPE_KEYS):
-        locations = list(map(block.location, range(len(block.rows))))
-        pairs = zip(block.rows, locations, strict=True)
-        texts = [as_conversation(row, options.field, location) for row, location in pairs]
-        yield Records(texts, block.kept, locations)
+    for block in read_rows(path, options, header_keys(options)):
+        pairs = [
+            (text, index)
+            for index, row in enumerate(block.rows)
+            for text in as_conversations(row, options, block.location(index))
+        ]
+        kept = [block.kept[index] for _, index in pairs if block.kept]
+        yield Records([text for text, _ in pairs], kept, [block.location(n) for _, n in pairs])
 
 
-def as_conversation(row: Any, field: str | None, location: Location | str) -> bytes:
+def as_conversations(row: Any, options: ReadOptions, location: Location | str) -> list[bytes]:
     if isinstance(row, dict):  # pandas writes NaN where a row has no value
-        names = {key.strip().casefold(): key for key in row}
-        names = {key: name for name, key in names.items() if name in _KEYS and key != field}
-        row = with_lists(
-            {names.get(k) or k: each if each == each else None for k, each in row.items()}
-        )
+        row = {key: value if value == value else None for key, value in row.items()}
     try:
-        value = conversation_of(row, field)
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_as_text)
+        whole = shapes.conversation_of(row, options.field, options.columns or {})
+        texts = [
+            json.dumps(each, ensure_ascii=False, allow_nan=False, default=_as_text)
+            for each in (shapes.each_reply(whole) if options.each_reply else [whole])
+        ]
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{location}: {error}") from None
-    return as_utf8(text, location)
+    return [as_utf8(text, location) for text in texts]
 
 
 def _as_text(value: Any) -> str:

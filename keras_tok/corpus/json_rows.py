@@ -23,7 +23,7 @@ STRICT_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
 def is_message(value: Any) -> bool:
-    return isinstance(value, dict) and ("role" in value or "from" in value)
+    return isinstance(value, dict) and any(str(key).lower() in ("role", "from") for key in value)
 
 
 class JsonRows:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -27,6 +27,8 @@ class ReadOptions:
     input_format: str | None = None
     encoding: str | None = None
     on_bytes: OnBytes = None
+    columns: Mapping[str, str | None] | None = None  # these two are for conversations
+    each_reply: bool = False
 
 
 class Block(NamedTuple):
@@ -79,7 +81,7 @@ def _blocks(path: str, options: ReadOptions, chat_keys: Sequence[str]) -> Iterat
             raise file.error(
                 1,
                 f"{file.head.strip()[:60]!r} begins neither JSON objects nor a table with the "
-                f"column {' or '.join(map(repr, keys[:6]))}. Say what it is with --input-format.",
+                f"column {' or '.join(map(repr, keys[:3]))}. Say what it is with --input-format.",
             )
         parts: Any = JsonRows(file, bool(chat_keys)) if kind == "jsonl" else _lines(file)
         if kind not in (None, "text", "jsonl"):

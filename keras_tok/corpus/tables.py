@@ -71,7 +71,7 @@ def _checked_header(file: TextFile, head: list[str], keys: Sequence[str]) -> Hea
     if (header := find_header(head, keys)) is None:
         raise file.error(
             1,
-            f"no header has a column {' or '.join(map(repr, keys[:6]))}. The file begins "
+            f"no header has a column {' or '.join(map(repr, keys[:3]))}. The file begins "
             f"{file.head.strip()[:80]!r}. Name the column with --field, or add a header.",
         )
     for index, line in enumerate(head[: header.line]):

@@ -1,30 +1,43 @@
 """Files of conversations as a dataset."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.corpus.batches import enlarged
+from keras_tok.corpus.batches import Records, enlarged
+from keras_tok.corpus.conversation_shapes import checked_columns
 from keras_tok.corpus.conversations import conversation_batches
 from keras_tok.corpus.paths import expand_paths
 from keras_tok.corpus.rows import ReadOptions
-from keras_tok.storage.paths import PathLike
+from keras_tok.graph.tensors.checks import checked
+from keras_tok.options import switch
+from keras_tok.storage.paths import PathLike, as_path
 
 
 def read_conversations(
-    files: PathLike | Iterable[PathLike], *, field: str | None = None
+    files: PathLike | Iterable[PathLike],
+    *,
+    field: str | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    each_reply: bool = False,
 ) -> tf.data.Dataset:
     """One JSON text for each conversation, in order, as `ChatPreprocessor` takes them.
 
     Each row's keys tell its shape: `messages`, ShareGPT's `conversations`, Alpaca's `instruction`,
     `input` and `output`, `prompt` with `completion`, or `chosen` and `rejected`. The text has
     `messages`, or `prompt` and the replies, and the row's other keys. A row of no known shape, or
-    of two, stops the dataset with its file, its line and its keys.
+    with content that would be left out, stops the dataset with its file and line.
 
     Args:
         files: Paths, URLs, globs or folders of JSON Lines, JSON arrays, CSV, TSV or Parquet.
         field: The key that holds each conversation, or one key of the shape to read.
+        columns: From our key to the file's, as in `{"prompt": "topic"}`. A key with the value None
+            is ignored.
+        each_reply: Give a `prompt` and a `completion` for each assistant message, so that each is
+            trained in the context in which it is generated.
 
     Examples:
         >>> with open("chats.jsonl", "w") as file:
@@ -34,14 +47,29 @@ def read_conversations(
     """
     if not isinstance(field, str | None):
         raise TypeError(f'`field` is a key such as "messages", not {field!r}.')
-    paths = expand_paths(files)
-    if not paths:
+    columns = checked_columns({} if columns is None else columns)
+    options = ReadOptions(field, columns=columns, each_reply=switch("each_reply", each_reply))
+    if not (paths := expand_paths(files)):
         raise ValueError("`files` is empty. Pass a path, a glob or a folder.")
 
-    def batches() -> Iterator[np.ndarray]:
-        parts = (each for path in paths for each in conversation_batches(path, ReadOptions(field)))
-        for batch in enlarged(parts):
-            yield np.array(batch.texts, object)
+    def batches(paths: list[str] = paths) -> Iterator[Records]:
+        return enlarged(batch for path in paths for batch in conversation_batches(path, options))
 
-    signature = tf.TensorSpec([None], tf.string)
-    return tf.data.Dataset.from_generator(batches, output_signature=signature).unbatch()
+    if as_path(paths[0]).is_file():  # a pipe can be read only once
+        deque(
+            islice(batches(paths[:1]), 2), 0
+        )  # most faults show at the start, so they are raised now
+
+    def texts_or_error() -> Iterator[tuple[np.ndarray, bytes]]:
+        """An error goes to the graph as data, since TensorFlow would add its whole traceback."""
+        try:
+            yield from ((np.array(batch.texts, object), b"") for batch in batches())
+        except (ValueError, OSError, ImportError) as error:
+            yield np.array([], object), str(error).encode(errors="backslashreplace")
+
+    def unless_failed(texts: tf.Tensor, error: tf.Tensor) -> tf.Tensor:
+        return checked(texts, tf.equal(error, ""), error)
+
+    signature = tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.string)
+    dataset = tf.data.Dataset.from_generator(texts_or_error, output_signature=signature)
+    return dataset.map(tf.autograph.experimental.do_not_convert(unless_failed)).unbatch()

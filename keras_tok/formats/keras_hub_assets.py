@@ -5,11 +5,11 @@ Each reader takes the folder and the `config` of its `tokenizer.json`, and gives
 
 import ast
 import string
-import warnings
 from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
+from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.fields import Field
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.vocabularies import read_vocabulary, vocabulary_from_ids
@@ -96,10 +96,8 @@ def read_rwkv(folder: Folder, config: Field) -> s.Spec:
     tokens = vocabulary_from_ids(dict(zip(spell_all(list(raws.values())), raws, strict=True)))
     tokens = tokens if tokens[0] else (_NO_TOKEN, *tokens[1:])  # the files count from 1
     if not set(BYTE_CHARACTERS).issubset(tokens):
-        warnings.warn(
-            f"{folder.name}: some bytes are no token. A text that needs one becomes the one id 0, "
-            "where keras-hub raises.",
-            stacklevel=2,
+        raise UnsupportedTokenizerError(
+            "some bytes are no token, so some texts could not be encoded. Is the vocabulary whole?"
         )
     ids = {role: config[f"{role}_token_id"].optional(int) for role in ("start", "end", "pad")}
     roles = {

@@ -73,4 +73,7 @@ def _ranks(node: Field, count: int) -> list[bytes]:
             is_right = False
         if not is_right:
             raise Field(entry, f"vocab[{rank}]").damaged(f"the token of rank {rank}, in base64")
+    if len(distinct := dict(zip(raws, range(count), strict=True))) < count or b"" in distinct:
+        rank = next(rank for rank, raw in enumerate(raws) if not raw or distinct[raw] != rank)
+        raise Field(node.value[rank], f"vocab[{rank}]").damaged("neither empty nor repeated")
     return raws

@@ -26,8 +26,12 @@ class FileType(NamedTuple):
     endings: tuple[str, ...]  # of its name, in lower case
     begins: Callable[[bytes], bool]  # or else its first bytes tell
     read: Callable[[PathLike, Request], Loaded]  # it reads as much of the file as it needs
-    takes_pattern: bool = False
+    needs_pattern: bool = False
     in_folder: str | None = None  # a pattern for its name, in a folder without a family's files
+
+
+def _gguf(path: PathLike, request: Request) -> Loaded:
+    return Loaded(read_gguf(path, request.pattern))
 
 
 def _ranks(path: PathLike, request: Request) -> Loaded:
@@ -73,7 +77,7 @@ FILE_TYPES = (
     FileType(
         (".gguf",),
         _beginning(MAGIC),
-        lambda path, _: Loaded(read_gguf(path)),
+        _gguf,
         in_folder=r"(?i)(?!.*mmproj|.*-(?!00001)\d{5}-of-).*\.gguf",  # a model's first part
     ),
     FileType((".tiktoken",), looks_like_tiktoken, _ranks, True, in_folder=r".*\.tiktoken"),
@@ -101,8 +105,7 @@ def load_file(path: PathLike, request: Request) -> Loaded:
         raise TypeError(f"`path` is the path of a tokenizer file, not {str(path)[:40]!r}.")
     if not isinstance(path, UPath) and hub.is_model(url := url_in(path) or ""):
         path = hub.repository_file(url)
-    if not (kind := file_type_of(path)).takes_pattern and request.pattern is not None:
-        raise ValueError(
-            f"`pattern` is for .tiktoken files. {path} has its own rules: leave it out."
-        )
+    kind = file_type_of(path)
+    if request.pattern is not None and kind.read not in (_ranks, _gguf):
+        raise ValueError(f"{path} has its own rules for splitting text, so leave `pattern` out.")
     return kind.read(path, request)

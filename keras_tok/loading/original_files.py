@@ -92,7 +92,7 @@ def _whole_file(folder: Folder) -> AnyPath | None:
     if {"vocab.txt", "vocab.json"} & set(folder.names):
         return None
     if protos := _protos(folder):
-        return path if file_type_of(path := folder.fetch(protos[0])).takes_pattern else None
+        return path if file_type_of(path := folder.fetch(protos[0])).needs_pattern else None
     for pattern in filter(None, (kind.in_folder for kind in reversed(FILE_TYPES))):
         names = [
             name for name in folder.top_names if name[0] != "." and re.fullmatch(pattern, name)

@@ -1,7 +1,5 @@
 """What transformers' tokenizer classes add to their files: default tokens, and rules in code."""
 
-import re
-import warnings
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
@@ -40,6 +38,24 @@ DEFAULT_TOKENS = {
     for names, tokens in _DEFAULTS.items()
     for name in names.split()
 }
+# The names that a Whisper config may give its language.
+_LANGUAGES = (
+    "afrikaans=af albanian=sq amharic=am arabic=ar armenian=hy assamese=as azerbaijani=az "
+    "bashkir=ba basque=eu belarusian=be bengali=bn bosnian=bs breton=br bulgarian=bg burmese=my "
+    "cantonese=yue castilian=es catalan=ca chinese=zh croatian=hr czech=cs danish=da dutch=nl "
+    "english=en estonian=et faroese=fo finnish=fi flemish=nl french=fr galician=gl georgian=ka "
+    "german=de greek=el gujarati=gu haitian=ht haitian_creole=ht hausa=ha hawaiian=haw hebrew=he "
+    "hindi=hi hungarian=hu icelandic=is indonesian=id italian=it japanese=ja javanese=jw "
+    "kannada=kn kazakh=kk khmer=km korean=ko lao=lo latin=la latvian=lv letzeburgesch=lb "
+    "lingala=ln lithuanian=lt luxembourgish=lb macedonian=mk malagasy=mg malay=ms malayalam=ml "
+    "maltese=mt mandarin=zh maori=mi marathi=mr moldavian=ro moldovan=ro mongolian=mn myanmar=my "
+    "nepali=ne norwegian=no nynorsk=nn occitan=oc panjabi=pa pashto=ps persian=fa polish=pl "
+    "portuguese=pt punjabi=pa pushto=ps romanian=ro russian=ru sanskrit=sa serbian=sr shona=sn "
+    "sindhi=sd sinhala=si sinhalese=si slovak=sk slovenian=sl somali=so spanish=es sundanese=su "
+    "swahili=sw swedish=sv tagalog=tl tajik=tg tamil=ta tatar=tt telugu=te thai=th tibetan=bo "
+    "turkish=tr turkmen=tk ukrainian=uk urdu=ur uzbek=uz valencian=ca vietnamese=vi welsh=cy "
+    "yiddish=yi yoruba=yo "
+)
 
 
 def with_stated_roles(spec: s.Spec, config: TransformersConfig) -> s.Spec:
@@ -107,20 +123,14 @@ def _with_whispers_prefix(spec: s.Spec, config: TransformersConfig) -> s.Spec:
     has_times = config.setting("predict_timestamps", bool, False)
     if not (language or task or has_times):
         return spec
-    if language and f"<|{language}|>" not in spec.token_ids:
-        # A name such as "french". transformers saves its token in the file's template.
-        held = [
-            str(spec.vocabulary[x.content]) for x in spec.template if isinstance(x.content, int)
-        ]
-        codes = [name[2:-2] for name in held if re.fullmatch(r"<\|[a-z]{2,3}\|>", name)]
-        if not codes:
-            warnings.warn(
-                f"{config.settings_file}: `language` is {language!r}, and the template gets no "
-                'token for it. Write it as its code, such as "fr".',
-                stacklevel=2,
-            )
-        language = "".join(codes[:1])
-    names = ("startoftranscript", language, task, "" if has_times else "notimestamps")
+    codes = dict(entry.split("=") for entry in _LANGUAGES.split())
+    code = codes.get(language.lower().replace(" ", "_"), language.lower().strip("<|>"))
+    if code and f"<|{code}|>" not in spec.token_ids:
+        raise ValueError(
+            f"`language` is {language!r} in tokenizer_config.json, and no token is <|{code}|>. "
+            'Write the code of a language that this model has, such as "fr".'
+        )
+    names = ("startoftranscript", code, task, "" if has_times else "notimestamps")
     prefix = " ".join(f"<|{name}|>" for name in names if name)
     return _with_templates(spec, f"{prefix} $A <|endoftext|>", f"{prefix} $A $B:1 <|endoftext|>:1")
 

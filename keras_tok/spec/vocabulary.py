@@ -6,7 +6,10 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+from keras_tok import spec as s
 from keras_tok.spec import Added, AddedToken, Spec
+from keras_tok.spec.sentencepiece_messages import Piece
+from keras_tok.unicode.charsmap import read_charsmap
 
 # Every id up to the highest takes memory, so one wild id in a small file must not be believed.
 MAX_UNUSED_IDS = 2**20
@@ -40,14 +43,40 @@ def with_added_tokens(
 
 
 def with_ordinary_tokens(
-    spec: Spec, tokens: Iterable[str | AddedToken], normalized: bool = False
+    spec: Spec, tokens: Iterable[str | AddedToken], normalized: bool | None = None
 ) -> Spec:
-    """Strings become ordinary tokens, but one that is already added keeps its flags."""
+    """Strings become ordinary tokens, but one that is already added keeps its flags.
+
+    By default they are matched in the normalised text if the tokenizer folds case or accents.
+    """
+    if normalized is not False and (late := _late_folding(spec)) and late not in spec.normalizers:
+        spec = replace(spec, normalizers=(*spec.normalizers, late))
+    normalized = any(map(_folds, spec.normalizers)) if normalized is None else normalized
     known = {added.token.content: added.token for added in spec.added}
     wanted = as_added_tokens(tokens, special=False, known=known, normalized=normalized)
     if isinstance(tokens, Mapping) and not isinstance(tokens, Counter):  # whose values are no ids
         return _with_stated_ids(spec, wanted, list(tokens.values()), aliases=False)
     return with_added_tokens(spec, wanted)
+
+
+def _folds(step: s.Normalizer) -> bool:
+    match step:
+        case s.BertNormalize() | s.PythonFold():
+            return step.lowercase or step.strip_accents
+        case s.Precompiled(charsmap):
+            return ord("A") in read_charsmap(charsmap).singles
+        case s.Replace(pattern, ""):
+            return pattern.text == r"\p{Mn}"
+    return isinstance(step, s.Lowercase | s.CaseFold | s.StripAccents)
+
+
+def _late_folding(spec: Spec) -> s.Normalizer | None:
+    """Where case is folded only after tokens are matched, a step that does it before as well."""
+    if isinstance(spec.model, s.SentencePiece):
+        step = s.Precompiled(spec.model.message.normalizer_spec.precompiled_charsmap)
+        has_symbols = any(piece.type == Piece.USER_DEFINED for piece in spec.model.message.pieces)
+        return step if _folds(step) and not has_symbols else None  # it would change such a symbol
+    return s.Lowercase() if s.FoldWords() in spec.splitters else None
 
 
 def _with_stated_ids(spec: Spec, tokens: list[AddedToken], ids: list[Any], aliases: bool) -> Spec:

@@ -4,6 +4,7 @@ import heapq
 import io
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ SENTENCEPIECE_OPTIONS = ("model_type", "character_coverage", "byte_fallback", "s
 _MODEL_TYPES = ("unigram", "bpe", "word", "char")
 _ROLES = {"unk": "<unk>", "bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 _PASSAGE_BYTES = 4000  # the trainer skips anything longer than 4192
+_COVERAGES = (1.0, 0.99999, 0.9999, 0.9995)  # the last is the trainer's own default
 _THREADS = 8  # fixed, since the order of its sums depends on the number
 
 
@@ -29,7 +31,7 @@ def sentence_pieces(
     *,
     reserved: bool = False,
     model_type: str = "unigram",
-    character_coverage: float = 0.9995,
+    character_coverage: float | None = None,
     byte_fallback: bool = False,
     sample_bytes: int = 32 * 2**20,
 ) -> bytes:
@@ -41,7 +43,7 @@ def sentence_pieces(
     one_of("model_type", model_type, _MODEL_TYPES)
     switch("byte_fallback", byte_fallback)
     whole_number("sample_bytes", sample_bytes, least=_PASSAGE_BYTES, most=None)
-    if share("character_coverage", character_coverage) < 0.98:
+    if character_coverage is not None and share("character_coverage", character_coverage) < 0.98:
         raise ValueError(f"`character_coverage` is {character_coverage}. Pass at least 0.98.")
     spec = Spec(Bytes(), normalizers)
     spec = with_added_tokens(spec, [*(symbols + outside if reserved else ()), *job.special_tokens])
@@ -53,19 +55,24 @@ def sentence_pieces(
 
     # A size that cannot even hold the symbols is raised to one whose error names the real minimum.
     size = max(job.vocabulary_size - len(outside), len(symbols) + 256 * byte_fallback + 1)
-    try:
-        with clock(f"Learning from {sum(map(len, passages)) / 1e6:.1f} MB"):
-            proto = _train(
-                passages,
-                symbols,
-                vocab_size=min(size, 2**24),
-                model_type=model_type,
-                character_coverage=character_coverage,
-                byte_fallback=byte_fallback,
-                hard_vocab_limit=not job.size_is_cap,
-            )
-    except RuntimeError as error:
-        raise _explained(error, job, len(outside)) from None
+    # Every character gets a token if the size has room, unless bytes can spell it.
+    coverages = [character_coverage] if character_coverage else _COVERAGES[-1 * byte_fallback :]
+    for coverage in coverages:
+        try:
+            with clock(f"Learning from {sum(map(len, passages)) / 1e6:.1f} MB"):
+                proto = _train(
+                    passages,
+                    symbols,
+                    vocab_size=min(size, 2**24),
+                    model_type=model_type,
+                    character_coverage=coverage,
+                    byte_fallback=byte_fallback,
+                    hard_vocab_limit=not job.size_is_cap,
+                )
+            break
+        except RuntimeError as error:
+            if coverage == coverages[-1] or "smaller than required_chars" not in str(error):
+                raise _explained(error, job, len(outside)) from None
     if size + len(outside) > job.vocabulary_size:
         raise job.too_small(size + len(outside))
     return proto
@@ -92,13 +99,18 @@ def _sample(job: Job, spec: Spec, budget: int) -> list[bytes]:
     """Returns a reservoir sample of at most `budget` bytes, in the corpus's order."""
     priorities = random.Random(0)
     kept: list[tuple[float, int, bytes]] = []
-    size = 0
+    size, characters = 0, set[str]()
     for index, passage in enumerate(_passages(job, spec)):
+        characters.update(passage.decode())
         heapq.heappush(kept, (priorities.random(), index, passage))
         size += len(passage)
         while size > budget:
             size -= len(heapq.heappop(kept)[2])
-    return [passage for _, _, passage in sorted(kept, key=lambda entry: entry[1])]
+    sample = [passage for _, _, passage in sorted(kept, key=lambda entry: entry[1])]
+    # The characters that it misses are added, and those too rare for the trainer's float32 share.
+    counts, unseen = Counter(b"".join(sample).decode()), size // 2**23
+    rare = " ".join(sorted(each for each in characters if counts[each] <= unseen))
+    return sample + [part for part in _cut(rare.encode()) if part.strip()] * (unseen + 1)
 
 
 def _passages(job: Job, spec: Spec) -> Iterator[bytes]:

@@ -124,9 +124,37 @@ def test_what_is_not_read_is_refused_by_name(keys, others, cause, tmp_path):
         kt.Tokenizer.from_file(written(tmp_path / "a.gguf", keys, others))
 
 
-def test_a_file_without_a_splitting_rule_says_so(tmp_path):
-    with pytest.warns(UserWarning, match="no tokenizer.ggml.pre"):
-        kt.Tokenizer.from_file(written(tmp_path / "a.gguf", BYTE_PAIRS | {"pre": None}))
+def test_a_file_without_a_splitting_rule_needs_a_pattern(tmp_path):
+    path = written(tmp_path / "a.gguf", BYTE_PAIRS | {"pre": None})
+    with pytest.raises(kt.UnsupportedTokenizerError, match="no tokenizer.ggml.pre.*`pattern=`"):
+        kt.Tokenizer.from_file(path)
+    with untraced():
+        for pattern in ("gpt2", "llama-bpe", r"\w+"):
+            assert plain(kt.Tokenizer.from_file(path, pattern=pattern)("the")) == [
+                TOKENS.index("the")
+            ]
+        assert len(kt.Tokenizer.from_file(path, pattern=".")("the")) == 3
+    with pytest.raises(ValueError, match="leave `pattern` out"):
+        kt.Tokenizer.from_file(written(tmp_path / "b.gguf", BYTE_PAIRS), pattern="gpt2")
+
+
+@pytest.mark.parametrize(
+    ("stops", "others"),
+    [
+        ("<|end|> <|im_end|> <|eom_id|> <|fim_pad|> <|file_sep|>", "<|user|>"),
+        ("<|return|> <|call|>", "<|end|>"),
+        ("<turn|> <|tool_response>", "</s>"),
+    ],
+)
+def test_generation_stops_where_llama_cpp_does(stops, others, tmp_path):
+    more = f"{stops} {others}".split()
+    keys = {"tokens": TOKENS + more, "token_type": BYTE_PAIRS["token_type"] + [3] * len(more)}
+    tokenizer = kt.Tokenizer.from_file(written(tmp_path / "a.gguf", BYTE_PAIRS | keys))
+    assert tokenizer.id_to_token(tokenizer.stop_token_ids) == [
+        TOKENS[0],
+        "<|eot_id|>",
+        *stops.split(),
+    ]
 
 
 def test_a_file_that_is_cut_anywhere_is_called_so(tmp_path):

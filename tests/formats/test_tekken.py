@@ -27,11 +27,17 @@ def test_it_is_found_in_a_folder_and_survives(tmp_path):
     assert exported(texts)["input_ids"] == [[1, *row] for row in ids]
 
 
+def with_token(spelled):
+    return [*VOCABULARY[:257], VOCABULARY[257] | {"token_bytes": spelled}, *VOCABULARY[258:]]
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
         ({"vocab": VOCABULARY[:200]}, "vocab should be a list of at least"),
         ({"vocab": VOCABULARY[::-1]}, r"vocab\[0\] should be the token of rank 0"),
+        ({"vocab": with_token("")}, r"vocab\[257\] should be neither empty nor repeated"),
+        ({"vocab": with_token("YQ==")}, r"vocab\[97\] should be neither empty nor repeated"),
         ({"config": CONFIG | {"version": "v13"}}, "special_tokens should be a list"),
     ],
 )

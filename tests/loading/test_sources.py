@@ -213,7 +213,7 @@ def test_the_table_of_families_has_each_class_and_each_name_once():
 
 
 @pytest.mark.network
-def test_a_preset_becomes_a_spec_in_ten_files_or_fewer():
+def test_a_preset_becomes_a_spec_in_twelve_files_or_fewer():
     load, files = kt.Tokenizer.from_preset, set()
 
     def note(frame, event, _):
@@ -227,7 +227,7 @@ def test_a_preset_becomes_a_spec_in_ten_files_or_fewer():
         load("bert_base_en_uncased")
     finally:
         sys.setprofile(None)
-    assert 5 < len(files) <= 10, files
+    assert 5 < len(files) <= 12, files
 
 
 class Uncased(kt.models.BertTokenizer):

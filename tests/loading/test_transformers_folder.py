@@ -270,6 +270,14 @@ def test_generation_stops_at_the_end_token_and_at_those_that_the_model_lists(tmp
             {"tokenizer_class": "WhisperTokenizer", "language": "de", "predict_timestamps": True},
             "<|startoftranscript|> <|de|> cat <|endoftext|>",
         ),
+        (
+            {
+                "tokenizer_class": "WhisperTokenizer",
+                "language": "German",
+                "predict_timestamps": True,
+            },
+            "<|startoftranscript|> <|de|> cat <|endoftext|>",
+        ),
     ],
 )
 def test_the_language_of_the_config_stands_in_the_template(config, row, tmp_path):
@@ -292,6 +300,25 @@ def test_the_language_of_the_config_stands_in_the_template(config, row, tmp_path
 def test_a_key_that_is_not_followed_is_named(config, tmp_path):
     with pytest.warns(UserWarning, match=f"has {next(iter(config))}="):
         load(tmp_path, config)
+
+
+def test_a_language_that_whisper_lacks_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="`language` is 'klingon'"):
+        load(tmp_path, {"tokenizer_class": "WhisperTokenizer", "language": "klingon"})
+
+
+@pytest.mark.network
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "intfloat/e5-small-v2",
+        "cross-encoder/ms-marco-MiniLM-L6-v2",
+    ],
+)
+def test_a_published_model_loads_without_a_warning(name):
+    assert kt.Tokenizer.from_preset(f"hf://{name}").max_length >= 512
 
 
 def test_a_model_without_an_input_for_segments_gets_none(tmp_path):

@@ -165,3 +165,16 @@ def test_tokenizers_without_trainers_is_named_before_the_corpus_is_read(monkeypa
         with pytest.raises(ImportError, match="needs `tokenizers` 0.x"):
             cls.train(texts, vocabulary_size=300)
     assert list(texts) == ["a b"]
+
+
+@pytest.mark.parametrize("cls", [kt.models.T5Tokenizer, kt.SentencePieceTokenizer])
+@pytest.mark.parametrize("sample_bytes", [4000, 2**20])
+def test_every_character_of_the_data_gets_a_token(cls, sample_bytes):
+    texts = [f"the cat sat on mat {number}" for number in range(3000)] + ["Why? X!", "Z"]
+    tokenizer = cls.train(texts, max_vocabulary_size=160, sample_bytes=sample_bytes)
+    assert set("Why?X!Z") <= set(tokenizer.get_vocabulary())
+
+
+def test_the_rarest_characters_go_where_the_size_has_no_room_for_them():
+    texts = ["ab ba " * 50] * 300 + ["".join(map(chr, range(0x4E00, 0x4E14)))]
+    assert kt.SentencePieceTokenizer.train(texts, vocabulary_size=7).vocabulary_size() == 7

@@ -1,14 +1,15 @@
 """The model, and the steps around it, for each value of `tokenizer.ggml.model`."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from keras_tok import spec as s
+from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.fields import Field
 from keras_tok.formats.gguf.splitting import SPLITTINGS
 from keras_tok.formats.merges import merge_ids
+from keras_tok.formats.tiktoken_ranks import read_pattern
 from keras_tok.spec.recipes import bert_spec
 from keras_tok.spec.sentencepiece_messages import ModelProto, Piece, TrainerSpec
 from keras_tok.unicode.byte_level import BYTE_TOKENS, UTF8_BYTES
@@ -24,6 +25,7 @@ class Listing:
     texts: tuple[str, ...]
     kinds: list[int]
     unknown_id: int | None
+    pattern: str | None  # the caller's, for a file that does not say how text is split
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,14 @@ def _merges(tokens: Listing) -> tuple[int, ...]:
 
 
 def _byte_pairs(tokens: Listing) -> Described:
-    if not (name := (node := tokens.keys["pre"]).of(str, "")):
-        warnings.warn(
-            f"This GGUF file has no {node.path}, so it is split by llama.cpp's default, which may "
-            "not be how its model was trained. Convert the model again.",
-            stacklevel=2,
+    node = tokens.keys["pre"]
+    if not (name := tokens.pattern or node.of(str, "")):
+        raise UnsupportedTokenizerError(
+            f"it has no {node.path}, so it does not say how its model splits text. Convert the "
+            "model again, or pass this file to Tokenizer.from_file with `pattern=` (`--pattern` "
+            'on the command line): a value of that key, such as "llama3", or a regular expression.'
         )
-    if (rule := SPLITTINGS.get(name or "default")) is None:
+    if (rule := SPLITTINGS.get(name)) is None and tokens.pattern is None:
         raise node.unsupported(
             f"The splitting rule {name!r}",
             f"Load the model's own tokenizer.json. These are known: {', '.join(SPLITTINGS)}.",
@@ -72,13 +75,13 @@ def _byte_pairs(tokens: Listing) -> Described:
     own = tuple(
         None if is_unspelled(index, text) else text for index, text in enumerate(tokens.texts)
     )
-    splits = [s.Split(s.Pattern(pattern, "oniguruma")) for pattern in rule.patterns]
+    patterns = [s.Pattern(p, "oniguruma") for p in rule.patterns] if rule else [read_pattern(name)]
     spec = s.Spec(
-        s.BytePair(own, merges, ignore_merges=rule.ignore_merges),
-        splitters=(*splits, s.ByteLevel()),
+        s.BytePair(own, merges, ignore_merges=bool(rule and rule.ignore_merges)),
+        splitters=(*map(s.Split, patterns), s.ByteLevel()),
         decoders=(s.DecodeByteLevel(),),
     )
-    return Described(spec, rule.adds_start)
+    return Described(spec, bool(rule and rule.adds_start))
 
 
 def _gemma4(tokens: Listing) -> Described:

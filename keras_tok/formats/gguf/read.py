@@ -33,21 +33,37 @@ _USUAL_IDS = {
 # No key has the flags of added tokens, so llama.cpp tells these models by their names.
 _MASK_TAKES_A_SPACE = ("jina-v2-", "jina-bert-v3", "nomic-bert-moe", "modern-bert")
 _PHI3, _PHI3_KEEPS_SPACES = ("phi-3", "phi3"), ("<unk>", "<s>", "<|endoftext|>")
+# llama.cpp stops at the token of each of these keys, or else at the first of its names that exists.
+_STOP_KEYS = {
+    "eot": "",
+    "eom": "",
+    "fim_pad": "<|fim_pad|> <fim-pad> <fim_pad> <PAD> [PAD]",
+    "fim_rep": "<|fim_repo|> <|repo_name|> <fim-repo> <REPO> <reponame>",
+    "fim_sep": "<|file_sep|>",
+}
+# And at every one of these.
+_STOP_TOKENS = (
+    "<|eot_id|> <|eom_id|> <|eot|> <|im_end|> <|ifm|im_end|> <|end|> <|return|> <|call|> <|calls|> "
+    "<|flush|> <end_of_turn> <end_of_utterance> <|endoftext|> <|end_of_text|> </s> <eos> <turn|> "
+    "<|tool_response> <EOT> _<EOT> [EOT] [EOS] <｜end▁of▁sentence｜> [e~["
+)
 
 
-def read_gguf(path: PathLike) -> s.Spec:
+def read_gguf(path: PathLike, pattern: str | None = None) -> s.Spec:
     with errors_in(path):
         metadata = read_metadata(path)
         own = {key.removeprefix(f"{_PREFIX}."): value for key, value in metadata.items()}
         root, keys = Field(metadata), Field(own, _PREFIX)
         if not keys["tokens"].value or keys["model"].value in ("none", "no_vocab"):
             raise _no_vocabulary(root)
+        if pattern is not None and (keys["pre"].value or keys["model"].value != "gpt2"):
+            raise ValueError("it says how text is split, so leave `pattern` out.")
         describe = keys["model"].choice(MODELS)
         texts = [text or f"[EMPTY_{n}]" for n, text in enumerate(listed(keys["tokens"], str))]
         count, node = len(texts), keys["token_type"]
         kinds = [Piece.NORMAL] * count if node.is_null else listed(node, int, count)
         ids = _named_ids(keys, count)
-        described = describe(Listing(keys, tuple(texts), kinds, ids.get("unknown")))
+        described = describe(Listing(keys, tuple(texts), kinds, ids.get("unknown"), pattern))
         spec = _with_added(described.spec, texts, kinds, root)
         spec = _with_templates(_with_roles(spec, ids), described, keys)
         if keys["metaspace.prepend_scheme"].of(str, "never") != "never":
@@ -58,7 +74,7 @@ def read_gguf(path: PathLike) -> s.Spec:
         spec = replace(
             spec,
             chat_templates=tuple(_chat_templates(root).items()),
-            stop_ids=tuple(ids[name] for name in ("eot", "eom") if name in ids),
+            stop_ids=_stop_ids(spec, ids),
             max_length=length if length and 0 < length < 2**31 else None,
         )
         check_spec(spec)
@@ -75,7 +91,7 @@ def _no_vocabulary(root: Field) -> ValueError:
 def _named_ids(keys: Field, count: int) -> dict[str, int]:
     """As in llama.cpp, an id beyond the vocabulary stands for none."""
     stated = {
-        name: keys[f"{name}_token_id"].optional(int) for name in (*_ROLES.values(), "eot", "eom")
+        name: keys[f"{name}_token_id"].optional(int) for name in (*_ROLES.values(), *_STOP_KEYS)
     }
     ids = _USUAL_IDS.get(keys["model"].value, {}) | {
         name: id_ for name, id_ in stated.items() if id_ is not None and 0 <= id_ < count
@@ -84,6 +100,22 @@ def _named_ids(keys: Field, count: int) -> dict[str, int]:
         ids |= {"cls": ids.get("bos", ids["cls"]), "bos": ids.get("bos", ids["cls"])}
         ids["eos"] = ids["seperator"]
     return {name: id_ for name, id_ in ids.items() if id_ < count}
+
+
+def _stop_ids(spec: s.Spec, ids: dict[str, int]) -> tuple[int, ...]:
+    known = spec.token_ids
+    stops = {name: known[name] for name in _STOP_TOKENS.split() if name in known}
+    for key, names in _STOP_KEYS.items():
+        for id_ in (
+            [ids[key]] if key in ids else [known[n] for n in names.split() if n in known][:1]
+        ):
+            stops[str(spec.vocabulary[id_])] = id_
+    # In gpt-oss's format, <|end|> closes the reasoning, and the answer is still to come.
+    if {"<|return|>", "<|call|>"} <= stops.keys() or {"<|calls|>", "<|flush|>"} <= stops.keys():
+        stops.pop("<|end|>", None)
+    if "<|tool_response>" in stops:  # Gemma 4 has </s> as an HTML tag
+        stops.pop("</s>", None)
+    return tuple(sorted(stops.values()))
 
 
 def _with_added(spec: s.Spec, texts: list[str], kinds: list[int], root: Field) -> s.Spec:

@@ -296,21 +296,22 @@ class Tokenizer(Loading, Trainable, TextLayer):
         templates = dict(self._engine.spec.chat_templates)
         return templates[DEFAULT] if list(templates) == [DEFAULT] else templates or None
 
-    def with_tokens(self, tokens: NewTokens, *, normalized: bool = False) -> Self:
+    def with_tokens(self, tokens: NewTokens, *, normalized: bool | None = None) -> Self:
         """A new tokenizer that never splits `tokens`. This one stays as it is.
 
         Args:
             tokens: A string becomes an ordinary token, which decoding keeps, and an `AddedToken`
                 has its own flags. A dict gives each its id; otherwise it gets the next free one.
             normalized: Match strings in the normalised text, as transformers' `add_tokens` does,
-                so that an uncased tokenizer finds "COVID" in "covid". By default they match only
-                as they are written.
+                so that an uncased tokenizer finds "COVID" in "covid". The default does that if
+                the tokenizer folds case or accents. With False they match only as written.
 
         Examples:
             >>> kt.ByteTokenizer().with_tokens({"<x>": 300})("a<x>").numpy().tolist()
             [97, 300]
         """
-        spec = with_ordinary_tokens(self._engine.spec, tokens, switch("normalized", normalized))
+        normalized = None if normalized is None else switch("normalized", normalized)
+        spec = with_ordinary_tokens(self._engine.spec, tokens, normalized)
         return self._with_spec(spec)
 
     def with_sampling(self, *, dropout: float | None = None, alpha: float | None = None) -> Self:

@@ -6,9 +6,11 @@ from functools import cache
 
 import pytest
 import sentencepiece
+import tensorflow as tf
 
 import keras_tok as kt
 from keras_tok.spec import sentencepiece_messages as pb
+from tests.formats import samples
 
 ROUNDING = 2**-7  # of a float32 near 100,000, where `sentencepiece` sets its score back
 
@@ -78,3 +80,13 @@ def test_offsets_do_not_change_the_ids_of_a_long_text():
     ids, _, ends = tokenizer().tokenize_with_offsets(text, unit="char")
     assert ids.numpy().tolist() == tokenizer()(text).numpy().tolist()
     assert ends[-1] == len(text)
+
+
+def test_a_long_text_is_sampled_in_parts_and_one_without_a_space_has_a_limit():
+    sampler = kt.SentencePieceTokenizer(samples.proto()).with_sampling(alpha=0.1)
+    texts = ["", " ".join(["the cat sat on the mat"] * 1000), "the", ""]
+    ids, starts, ends = sampler.tokenize_with_offsets(texts, training=True)
+    assert sampler.decode(ids) == texts
+    assert ends[1][-1] == len(texts[1]) and starts[2][0] == 0
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot cut at a space.*1048576"):
+        sampler("a" * 2**20, training=True)

@@ -73,12 +73,8 @@ def test_a_dict_of_tokens_states_their_ids():
     ]
 
 
-@pytest.mark.parametrize(
-    "counts", [{"x": 3, "y": 1}, {"x": 50, "y": 50}, {"x": 0.5, "y": None}, Counter(x=99, y=98)]
-)
-def test_a_dict_whose_values_cannot_be_ids_adds_its_keys_with_a_warning(counts):
-    with pytest.warns(UserWarning, match="cannot be ids"):
-        assert bert().with_tokens(counts).token_to_id(["x", "y"]) == [20, 21]
+def test_a_counter_adds_its_keys():
+    assert bert().with_tokens(Counter(x=99, y=98)).token_to_id(["x", "y"]) == [20, 21]
 
 
 def test_tokens_ids_and_texts_come_as_python_lists():
@@ -128,8 +124,8 @@ def test_another_librarys_argument_is_met_with_ours(theirs, ours):
 
 @untraced()
 def test_added_strings_match_as_written_unless_they_are_normalized():
-    assert plain(bert().with_tokens(["COVID"])(["COVID", "covid"])) == [[20], [1]]
-    assert plain(bert().with_tokens(["COVID"], normalized=True)(["COVID", "covid"])) == [[20], [20]]
+    assert plain(bert().with_tokens(["COVID"], normalized=False)(["COVID", "covid"])) == [[20], [1]]
+    assert plain(bert().with_tokens(["COVID"])(["COVID", "covid"])) == [[20], [20]]
 
 
 @untraced()
