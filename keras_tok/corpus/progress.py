@@ -1,8 +1,5 @@
 """Progress on standard error, shown only where that is a terminal."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
@@ -21,22 +18,3 @@ def progress_bar(label: str, total_bytes: int | None = None, *, shown: bool = Tr
         + ", {rate_noinv_fmt}]",
         disable=None if shown else True,
     )
-
-
-@contextmanager
-def clock(label: str) -> Iterator[None]:
-    """The time so far, for a library call that reports no progress."""
-    finished = threading.Event()
-    with tqdm(desc=label, bar_format="{desc} [{elapsed}]", disable=None) as bar:
-
-        def tick() -> None:
-            while not finished.wait(1):
-                bar.refresh()
-
-        ticker = threading.Thread(target=tick, daemon=True)
-        ticker.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            ticker.join()

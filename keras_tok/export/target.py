@@ -15,7 +15,6 @@ Target = AnyPath | str  # a str is a URL for TensorFlow
 
 _GRAPH = "saved_model.pb"  # it is written last, since a server takes it for the sign of a model
 _MODEL_FILES = (_GRAPH, "saved_model.pbtxt", "variables/variables.index")
-_OUR_SIGNATURES = {"serving_default", "detokenize", "pair", "__saved_model_init_op"}
 
 
 def checked_target(path: PathLike, overwrite: bool) -> Target:
@@ -46,7 +45,7 @@ def staged(folder: Target) -> Iterator[Target]:
 
 
 def _is_our_export(folder: Target) -> bool:
-    """Ours is marked. An earlier release's has these signatures, and no weights."""
+    """Our exports have a marker among the children of their root."""
     try:
         if isinstance(folder, str):
             raw = tf.io.read_file(f"{folder}/{_GRAPH}").numpy()
@@ -55,15 +54,5 @@ def _is_our_export(folder: Target) -> bool:
         model = saved_model_pb2.SavedModel.FromString(raw)
     except (OSError, DecodeError, tf.errors.OpError):
         return False
-    return len(model.meta_graphs) == 1 and all(
-        any(
-            child.local_name == "keras_tok"
-            for root in graph.object_graph_def.nodes[:1]
-            for child in root.children
-        )
-        or (
-            {"serving_default", "detokenize"} <= set(graph.signature_def) <= _OUR_SIGNATURES
-            and not any(node.HasField("variable") for node in graph.object_graph_def.nodes)
-        )
-        for graph in model.meta_graphs
-    )
+    roots = [root for graph in model.meta_graphs for root in graph.object_graph_def.nodes[:1]]
+    return any(child.local_name == "keras_tok" for root in roots for child in root.children)

@@ -19,45 +19,27 @@ _RESTATED = (
     "model_specific_special_tokens extra_ids legacy keep_accents trim_offsets"
 )
 # These belong to the folder that they came from, or to its owner.
-_OF_THE_FOLDER = (
-    "auto_map fast_tokenizer_files name_or_path is_local local_files_only cache_dir token "
-    "init_inputs vocab merges post_processor"
-)
+_OF_THE_FOLDER = "name_or_path is_local local_files_only cache_dir token use_auth_token"
+# With these, a config states rules or files of its own.
+_OWN_RULES = "auto_map fast_tokenizer_files init_inputs vocab merges post_processor"
 
-Differs = Callable[[Any, s.Spec, TransformersConfig], bool]
+Differs = Callable[[Any, s.Spec], bool]
 
 
 def _has(spec: s.Spec, *kinds: type) -> bool:
     return any(isinstance(step, kinds) for step in (*spec.normalizers, *spec.splitters))
 
 
-def _if_set(value: Any, *_: Any) -> bool:
-    return bool(value)
-
-
-def _is_other_language(value: Any, spec: s.Spec, _: TransformersConfig) -> bool:
-    return s.Slot(spec.token_ids.get(str(value), -1)) not in spec.template
-
-
-def _is_newer_llama(value: Any, spec: s.Spec, config: TransformersConfig) -> bool:
-    is_llama = config.family == "llama" and config.model.get("model_type", "llama") == "llama"
-    return value is False and is_llama and not config.is_generic and _has(spec, s.Prepend)
-
-
 # For each key: whether transformers, given this value, does what the Spec does not.
 _UNFOLLOWED: dict[str, Differs] = {
-    **dict.fromkeys(("auto_map", "fast_tokenizer_files", "gguf_file", "init_inputs"), _if_set),
-    **dict.fromkeys(("vocab", "merges", "post_processor", "special_tokens_pattern"), _if_set),
-    "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": _if_set,
-    "src_lang": _is_other_language,
-    "tgt_lang": lambda value, spec, _: value != spec.target_language,
-    "legacy": _is_newer_llama,
-    "keep_accents": lambda value, spec, _: value is True and _has(spec, s.StripAccents),
-    "split_by_punct": lambda value, spec, _: value is True and not _has(spec, s.SplitCharacters),
-    "trim_offsets": lambda value, spec, config: (
-        config.family in ("roberta", "bart") and value != spec.trim_offsets
+    **dict.fromkeys(
+        (*_OWN_RULES.split(), "gguf_file", "special_tokens_pattern"), lambda value, _: bool(value)
     ),
-    "fix_mistral_regex": lambda value, spec, _: (
+    "src_lang": lambda value, spec: s.Slot(spec.token_ids.get(str(value), -1)) not in spec.template,
+    "tgt_lang": lambda value, spec: value != spec.target_language,
+    "keep_accents": lambda value, spec: value is True and _has(spec, s.StripAccents),
+    "split_by_punct": lambda value, spec: value is True and not _has(spec, s.SplitCharacters),
+    "fix_mistral_regex": lambda value, spec: (
         value is True
         and not any(getattr(x, "pattern", 0) == TEKKEN_PATTERN for x in spec.splitters)
     ),
@@ -79,7 +61,7 @@ def contradicted_keys(spec: s.Spec, config: TransformersConfig, overruled: set[s
 def warn_of_unfollowed(spec: s.Spec, config: TransformersConfig, contradicted: list[str]) -> None:
     for key, value in config.settings.items():
         differs = _UNFOLLOWED.get(key)
-        if key in contradicted or (value is not None and differs and differs(value, spec, config)):
+        if key in contradicted or (value is not None and differs and differs(value, spec)):
             warnings.warn(
                 f"{config.settings_file} has {key}={value!r:.60}, but the tokenizer's own file "
                 "decides here. If transformers' ids are the right ones for this model, load and "
@@ -93,11 +75,11 @@ def carried_settings(config: TransformersConfig) -> tuple[tuple[str, str], ...]:
     left = {
         *_RULES,
         *_RESTATED.split(),
-        *_OF_THE_FOLDER.split(),
+        *f"{_OF_THE_FOLDER} {_OWN_RULES}".split(),
         *config.named_tokens,
         *config.unset,
     }
-    left |= {"add_bos_token", "add_eos_token", "use_auth_token"}
+    left |= {"add_bos_token", "add_eos_token"}
     return tuple(
         (key, json.dumps(value))
         for key, value in config.settings.items()

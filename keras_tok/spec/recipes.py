@@ -1,11 +1,13 @@
-"""The Specs that the constructors and the model families have in common."""
+"""The Specs that constructors and families have in common, and the options that change one."""
 
 from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
+from keras_tok.options import positive_number, share
 from keras_tok.spec.known_patterns import GPT2_PATTERN
 from keras_tok.spec.roles import ROLE_OPTIONS, named_tokens, with_roles
+from keras_tok.spec.sentencepiece_messages import TrainerSpec
 from keras_tok.spec.vocabulary import with_added_tokens
 
 TRIMMED = s.DecodeStrip(" ", 1000, 1000)  # as many spaces as RE2 can count
@@ -59,3 +61,30 @@ def take_tokens(spec: s.Spec, options: dict[str, Any]) -> s.Spec:
     """Moves `special_tokens`, and `pad_token` and its like, out of `options` and into the Spec."""
     spec = with_added_tokens(spec, options.pop("special_tokens", ()), aliases=True)
     return with_roles(spec, named_tokens({name: options.pop(name, None) for name in ROLE_OPTIONS}))
+
+
+def sampling_option(model: s.Model) -> str | None:
+    """The name of the number that this model samples by, if it can."""
+    if isinstance(model, s.SentencePiece):
+        kind = model.message.trainer_spec.model_type
+        return {TrainerSpec.BPE: "dropout", TrainerSpec.UNIGRAM: "alpha"}.get(kind)
+    return {s.BytePair: "dropout", s.Unigram: "alpha"}.get(type(model))
+
+
+def with_sampling(spec: s.Spec, dropout: Any, alpha: Any) -> s.Spec:
+    option = sampling_option(spec.model)
+    if option is None:
+        raise ValueError(
+            f"This {type(spec.model).__name__} model has one way to split a word, so it cannot "
+            "sample. Only BPE and Unigram models can."
+        )
+    if (alpha if option == "dropout" else dropout) is not None:
+        kind = "BPE" if option == "dropout" else "Unigram"
+        raise ValueError(f"This is a {kind} model. Pass only `{option}`, as in `{option}=0.1`.")
+    if alpha is not None:
+        return replace(spec, sampling=positive_number("alpha", alpha))
+    if dropout is not None:
+        return replace(spec, sampling=share("dropout", dropout) or None)
+    if spec.sampling is None:
+        raise ValueError(f"`with_sampling` needs a rate here, as in `{option}=0.1`.")
+    return replace(spec, sampling=None)

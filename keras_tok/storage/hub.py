@@ -42,20 +42,14 @@ class _Listing(NamedTuple):
 
 def pinned_file(repository: str, commit: str, name: str, sha256: str) -> Path:
     """Returns a file with this very content. Once it is cached, the network is not touched."""
-    if sha256_of([path := _download(repository, commit, name)]) == sha256:
-        return path
-    try:
-        path = _download(repository, commit, name, again=True)
-    except OSError as error:
-        raise OSError(
-            f"{path} does not have its pinned SHA-256 hash, so the cached copy is damaged. {error}"
-        ) from error
-    if (found := sha256_of([path])) != sha256:
-        raise OSError(
-            f"{name} from hf://{repository} has the SHA-256 hash {found}, not the pinned {sha256}, "
-            "even after a new download. Check the proxy or mirror (HF_ENDPOINT) that serves it."
-        )
-    return path
+    for again in (False, True):  # a cached copy may be damaged
+        path = _download(repository, commit, name, again=again)
+        if (found := sha256_of([path])) == sha256:
+            return path
+    raise OSError(
+        f"{name} from hf://{repository} has the SHA-256 hash {found}, not the pinned {sha256}, "
+        "even after a new download. Check the proxy or mirror (HF_ENDPOINT) that serves it."
+    )
 
 
 def is_model(url: str) -> bool:
@@ -126,7 +120,9 @@ def _download(repository: str, commit: str, name: str, *, again: bool = False) -
         )
     # The client's errors have no common base, and vary with its version and its HTTP library.
     except Exception as error:
-        raise _failure(f"{name} from hf://{repository}", error) from error
+        raise _failure(
+            f"{name} from hf://{repository}" + ", whose cached copy is damaged" * again, error
+        ) from error
 
 
 def _with_retries(request: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

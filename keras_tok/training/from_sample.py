@@ -4,11 +4,11 @@ import heapq
 import io
 import random
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from keras_tok.corpus.progress import clock
 from keras_tok.options import one_of, share, switch, whole_number
 from keras_tok.spec import Bytes, Normalizer, Spec
 from keras_tok.spec.vocabulary import with_added_tokens
@@ -55,20 +55,21 @@ def sentence_pieces(
 
     # A size that cannot even hold the symbols is raised to one whose error names the real minimum.
     size = max(job.vocabulary_size - len(outside), len(symbols) + 256 * byte_fallback + 1)
+    if sys.stderr.isatty():  # the trainer reports no progress
+        print(f"Learning from {sum(map(len, passages)) / 1e6:.1f} MB", file=sys.stderr)
     # Every character gets a token if the size has room, unless bytes can spell it.
     coverages = [character_coverage] if character_coverage else _COVERAGES[-1 * byte_fallback :]
     for coverage in coverages:
         try:
-            with clock(f"Learning from {sum(map(len, passages)) / 1e6:.1f} MB"):
-                proto = _train(
-                    passages,
-                    symbols,
-                    vocab_size=min(size, 2**24),
-                    model_type=model_type,
-                    character_coverage=coverage,
-                    byte_fallback=byte_fallback,
-                    hard_vocab_limit=not job.size_is_cap,
-                )
+            proto = _train(
+                passages,
+                symbols,
+                vocab_size=min(size, 2**24),
+                model_type=model_type,
+                character_coverage=coverage,
+                byte_fallback=byte_fallback,
+                hard_vocab_limit=not job.size_is_cap,
+            )
             break
         except RuntimeError as error:
             if coverage == coverages[-1] or "smaller than required_chars" not in str(error):

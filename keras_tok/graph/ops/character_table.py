@@ -63,11 +63,6 @@ def _model(values: NDArray[np.int32], outputs: bytes) -> tf.Tensor:
     return text_ops.model_buffer(bytes(builder.Output()))
 
 
-def mapping_model(mapping: Mapping[int, str]) -> tf.Tensor:
-    """A model that does what `str.translate(mapping)` does."""
-    return CharacterMap(mapping).model
-
-
 def mapped_strings(strings: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
     return vector(text_ops.map_characters(strings, model)[0])
 

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops import text_ops
-from keras_tok.graph.ops.character_table import mapping_model
+from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.generated import unsupported_release
 from keras_tok.graph.ops.internals import flat_caller
 from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
@@ -46,7 +46,7 @@ def _serializes() -> bool:
 
 
 def _maps_characters() -> bool:
-    model = mapping_model({0: "0", ord("a"): "bc", ord("é"): "", ord("😀"): "!"})
+    model = CharacterMap({0: "0", ord("a"): "bc", ord("é"): "", ord("😀"): "!"}).model
     strings, origins, _ = text_ops.map_characters(["\0aéz😀"], model, offsets=True)
     return _lists(strings, origins) == [[b"0bcz!"], [0, 1, 1, 4, 5, 9]]
 

@@ -26,9 +26,8 @@ from keras_tok.layers.tokenizer.trainable import Trainable
 from keras_tok.loading.request import rules_in
 from keras_tok.options import OutOfRange, one_of, switch
 from keras_tok.spec import AddedToken, Spec
-from keras_tok.spec.recipes import take_tokens
+from keras_tok.spec.recipes import take_tokens, with_sampling
 from keras_tok.spec.roles import ROLE_OPTIONS, with_fairseq_roles
-from keras_tok.spec.sampling import with_sampling
 from keras_tok.spec.vocabulary import with_ordinary_tokens
 from keras_tok.views import Token, View
 

@@ -4,7 +4,6 @@ import tensorflow as tf
 
 from keras_tok import spec
 from keras_tok.graph.ops.string_table import string_table
-from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     flags_at,
     following,
@@ -14,7 +13,7 @@ from keras_tok.graph.tensors.indexing import (
     row_ids,
     splits_of,
 )
-from keras_tok.graph.tensors.light_ops import all_of, but_last, gather, literal
+from keras_tok.graph.tensors.light_ops import but_last, gather, literal
 from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens, one_each
 from keras_tok.graph.tensors.utf8 import decoded
@@ -29,15 +28,10 @@ def usable_ids(tokens: spec.Vocabulary, banned: frozenset[int]) -> dict[str, int
 class WordLevel(tf.Module):
     def __init__(self, model: spec.WordLevel, banned: frozenset[int]) -> None:
         ids = usable_ids(model.tokens, banned)
-        self.table = string_table(ids, ids.get(model.unknown_token, -1))
-        self.missing_unknown = None if model.unknown_token in ids else model.unknown_token
+        self.table = string_table(ids, ids[model.unknown_token])
 
     def __call__(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        ids = self.table.lookup(words)
-        if self.missing_unknown is not None:
-            message = f"A word is not in the vocabulary, and nor is {self.missing_unknown}."
-            ids = checked(ids, all_of((ids >= 0) | ~non_empty(words)), message)
-        return one_each(ids, words, with_spans).where(non_empty(words))
+        return one_each(self.table.lookup(words), words, with_spans).where(non_empty(words))
 
 
 def each_byte(words: tf.Tensor, with_spans: bool) -> Tokens:

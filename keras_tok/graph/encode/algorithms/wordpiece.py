@@ -23,10 +23,6 @@ class WordPiece:
 
     def __init__(self, model: spec.WordPiece, banned: frozenset[int], *, bert_words: bool) -> None:
         ids = usable_ids(model.tokens, banned)
-        if model.unknown_token not in ids:
-            raise ValueError(
-                f"The WordPiece vocabulary lacks its unknown token, {model.unknown_token!r}."
-            )
         self.max_chars = model.max_chars_per_word
         self.bert_words, self.unit = bert_words, "BYTE" if model.counts_bytes else "UTF8_CHAR"
         pieces = [_UNUSED + b"%d" % index for index in range(len(model.tokens))]

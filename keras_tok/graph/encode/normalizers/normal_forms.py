@@ -7,7 +7,7 @@ our own tables: `normalize_utf8` follows the installed ICU, and is quadratic in 
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.ops.character_table import mapped_strings, mapping_model
+from keras_tok.graph.ops.character_table import CharacterMap, mapped_strings
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     constant,
@@ -48,16 +48,13 @@ class OrderMarks:
     def classes_of(self, codes: tf.Tensor) -> tf.Tensor:
         return gather(self.classes, tf.minimum(codes, self.classes.shape[0] - 1))
 
-    def ordered(self, clusters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def rewritten(self, clusters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         splits, codes, _ = decoded(clusters)
         classes = self.classes_of(codes)
         begins_run = tf.equal(classes, 0) | flags_at(but_last(splits), tf.size(codes))
         keys = tf.cumsum(tf.cast(begins_run, tf.int64)) * 256 + tf.cast(classes, tf.int64)
         # `top_k` keeps equal keys in order.
         return gather(codes, tf.math.top_k(-keys, tf.size(keys)).indices), splits
-
-    def rewritten(self, clusters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.ordered(clusters)
 
     def __call__(self, texts: Texts) -> Texts:
         parts = Parts.matching(texts.strings, self.cluster)
@@ -78,7 +75,7 @@ class Compose(OrderMarks):
     def __init__(self, version: int) -> None:
         super().__init__(version)
         canonical, pairs = decompositions(version, compatibility=False), compositions(version)
-        self.decompose = mapping_model(canonical)
+        self.decompose = CharacterMap(canonical).model
         by_key = sorted((ord(a) * CODE_POINTS + ord(b), code) for code, (a, b) in pairs.items())
         self.pair_keys = constant([key for key, _ in by_key] + [CODE_POINTS**2], tf.int64)
         self.composites = constant([code for _, code in by_key] + [0])
@@ -97,7 +94,7 @@ class Compose(OrderMarks):
         )
 
     def rewritten(self, clusters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        codes, splits = self.ordered(mapped_strings(clusters, self.decompose))
+        codes, splits = super().rewritten(mapped_strings(clusters, self.decompose))
         vector = tf.TensorShape([None])
         codes, splits, _, unfinished = tf.while_loop(
             lambda codes, splits, passed, unfinished: unfinished,
