@@ -148,7 +148,7 @@ def render_each(chat, requests, forms):
     texts = tf.constant([json.dumps(request) for request in requests], tf.string)
     options = {"reply": "completion", "prompts": False, "masks": False}
     batch = from_json(chat._roles, texts, tf.range(len(requests)), forms, **options)
-    columns = (column.numpy() for column in chat._json_template.render(batch))
+    columns = (column.numpy() for column in chat._template.render(batch))
     return [[text.decode() for text in row] for row in zip(*columns, strict=True)]
 
 

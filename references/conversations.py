@@ -12,7 +12,7 @@ from transformers.utils import chat_template_utils
 
 from keras_tok import ChatPreprocessor, UnsupportedTokenizerError
 from keras_tok.graph.chat.jinja import syntax
-from keras_tok.graph.chat.jinja.template import ChatTemplate, Conversations
+from keras_tok.graph.chat.jinja.template import Conversations, Template
 from keras_tok.graph.chat.probes import Layout
 
 NOW = datetime(2026, 3, 4, 5, 6, 7)
@@ -82,7 +82,10 @@ def reference_text(source, conversation, *, keeps_nulls=False, **variables):
 
 def compiled(source, **variables):
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
-    return ChatTemplate(syntax.parse(source), TOKENS | defaults | variables, NOW)
+    template = Template(syntax.parse(source), TOKENS | defaults | variables, NOW)
+    if template.always_raises:
+        raise template.always_raises
+    return template
 
 
 def render(template, conversations):

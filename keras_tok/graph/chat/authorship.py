@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_tok.graph.chat.jinja.control.marks import REPLY, RESULT
-from keras_tok.graph.chat.jinja.values.base import BY_MESSAGE
+from keras_tok.graph.chat.jinja.values.text import BY_MESSAGE
 from keras_tok.graph.tensors.indexing import count_below, positions, previous, rows_of
 from keras_tok.graph.tensors.light_ops import any_of, concat, gather
 from keras_tok.graph.tensors.texts import Spans, byte_splits, joined, matches, to_bytes

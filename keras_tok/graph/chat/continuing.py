@@ -8,8 +8,7 @@ from keras_tok.graph.chat.adapting import with_ending
 from keras_tok.graph.chat.authorship import without_marks
 from keras_tok.graph.chat.input_checks import in_row
 from keras_tok.graph.chat.jinja.template import Conversations, Rendered
-from keras_tok.graph.chat.jinja.values import text as string_methods
-from keras_tok.graph.chat.jinja.values.base import Text
+from keras_tok.graph.chat.jinja.values.text import Text, has_parts
 from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import updated
 from keras_tok.graph.tensors.light_ops import gather, vector
@@ -27,19 +26,20 @@ def continued(render: Callable[[Conversations], Rendered], batch: Conversations)
     else:
         batch, finals = with_ending(batch, f"{_TAG} ")
     texts, authors, errors = render(batch)
-    whole = Text(texts, without_marks(authors))
-    has_final = string_methods.contains(whole, string_methods.strip(Text(finals, finals), None))
+    has_final = has_parts(texts, Text(finals, finals).strip().tensor)
     before = tf.strings.regex_replace(texts, rf"^(\C*){_TAG}\C*", r"\1")
     before = refuse_where(
         before,
-        ~has_final.tensor | tf.equal(before, texts),
+        ~has_final | tf.equal(before, texts),
         *in_row(batch.rows),
         " cannot be continued: the chat template changes or leaves out the text of its last "
         "message. Give that text as the template would write it.",
     )
     sizes = tf.strings.length(before)
     after = tf.strings.substr(texts, sizes + len(_TAG), tf.ones_like(sizes))
-    trimmed = string_methods.strip(Text(before, before), None, left=False).data
+    trimmed = Text(before, before).strip(left=False).tensor
     kept = vector(tf.where(tf.equal(after, " "), before, trimmed))
-    authors = tf.strings.substr(whole.authors, tf.zeros_like(sizes), tf.strings.length(kept))
+    authors = tf.strings.substr(
+        without_marks(authors), tf.zeros_like(sizes), tf.strings.length(kept)
+    )
     return Rendered(kept, vector(authors), errors)

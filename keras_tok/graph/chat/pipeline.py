@@ -4,6 +4,7 @@ columns, or JSON -> checked and adapted -> oldest turns dropped -> rendered -> e
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -14,13 +15,7 @@ from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.chat import authorship, input_checks, requests, tokenizing
 from keras_tok.graph.chat.continuing import continued
 from keras_tok.graph.chat.jinja import syntax
-from keras_tok.graph.chat.jinja.template import (
-    AlwaysRaises,
-    ChatTemplate,
-    Conversations,
-    JsonTemplate,
-    Rendered,
-)
+from keras_tok.graph.chat.jinja.template import Conversations, Rendered, Template
 from keras_tok.graph.chat.message_format import PROBE_TOOLS, Forms, forms_of
 from keras_tok.graph.chat.overflow import without_oldest
 from keras_tok.graph.chat.probes import Layout
@@ -52,22 +47,19 @@ class Chat:
     ) -> None:
         self.rules, self._prompts = rules, variables["add_generation_prompt"]
         tree = syntax.parse(source)
-        try:
-            self._template = probed = ChatTemplate(tree, variables, now)
-        except AlwaysRaises as error:  # Each row may bring the tools that it needs.
-            try:
-                probed = ChatTemplate(tree, {**variables, "tools": PROBE_TOOLS}, now)
-            except UnsupportedTokenizerError:
-                raise error from None
-            self._template = ChatTemplate(tree, variables, now, may_always_raise=True)
+        self._template = probed = Template(tree, variables, now)
+        if self._template.always_raises:  # Each row may bring the tools that it needs.
+            with suppress(UnsupportedTokenizerError):
+                probed = Template(tree, {**variables, "tools": PROBE_TOOLS}, now)
+            if probed.always_raises:
+                raise self._template.always_raises
         self.layout, self._roles = Layout(probed), probed.roles
         self.reads_tools = "tools" in syntax.names_in(tree)
         self._replies = self.layout.replies() if rules.masks else None
-        self._json_template = JsonTemplate(tree, variables, now)
 
     @cached_property
     def _forms(self) -> Forms:
-        return forms_of(self._json_template) if self.rules.adapts else Forms()
+        return forms_of(self._template) if self.rules.adapts else Forms()
 
     def from_columns(self, columns: input_checks.Columns, *, strict: bool) -> Conversations:
         adapts = self.rules.adapts
@@ -78,8 +70,7 @@ class Chat:
         return requests.from_json(self._roles, texts, rows, self._forms, reply=reply, **options)
 
     def render(self, batch: Conversations, encoder: Encoder) -> Rendered:
-        template = self._template if batch.document is None else self._json_template
-        render = partial(input_checks.rendered, template)
+        render = partial(input_checks.rendered, self._template)
         texts, authors, errors = continued(render, batch) if self.rules.continues else render(batch)
         texts = checked_texts(texts, strict=encoder.strict, max_text_bytes=encoder.max_text_bytes)
         with tf.control_dependencies([texts]):

@@ -9,10 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.chat.authorship import Replies, marked_spans, whole_markers
-from keras_tok.graph.chat.jinja.control.branches import TOO_MUCH_TEXT
-from keras_tok.graph.chat.jinja.control.flow import TOO_MANY_STEPS
-from keras_tok.graph.chat.jinja.syntax import refusal
-from keras_tok.graph.chat.jinja.template import ChatTemplate, Conversations
+from keras_tok.graph.chat.jinja import syntax
+from keras_tok.graph.chat.jinja.template import Conversations, Template
 
 _DIALOGUE = ("user", "assistant", "user", "assistant")
 _PROBES = (_DIALOGUE, ("system", *_DIALOGUE), ("user", "assistant"), ("user",), ("system", "user"))
@@ -36,8 +34,10 @@ class _Probe(NamedTuple):
 class Layout:
     """Raises for a template that drops its contents, or that does not end on a short input."""
 
-    def __init__(self, template: ChatTemplate) -> None:
+    def __init__(self, template: Template) -> None:
         self._template = template
+        for roles in _PROBES:  # which refuses a loop or a text that grows without end
+            template.render_static([{"role": role, "content": _CONTENTS[0]} for role in roles])
         role_ids = [template.roles.index(role) for roles in _PROBES for role in roles]
         contents = [content for roles in _PROBES for content in _CONTENTS[: len(roles)]]
         with tf.init_scope():
@@ -46,10 +46,6 @@ class Layout:
             batch = Conversations(*map(tf.constant, columns))
             texts, authors, errors = (column.numpy() for column in template.render(batch))
             spans = [np.array(marked_spans(tf.constant([row]))) for row in authors]
-        for error in errors:
-            line, _, cause = error.decode().removeprefix("line ").partition(": ")
-            if cause in (TOO_MANY_STEPS, TOO_MUCH_TEXT):
-                raise refusal("a loop or a text that grows far beyond the conversation", int(line))
         self._probes = [
             _Probe(roles, text, [*zip(*marked, strict=True)])
             for roles, text, marked, error in zip(_PROBES, texts, spans, errors, strict=True)
@@ -57,9 +53,13 @@ class Layout:
         ]
         self._first_error = errors[0].decode()
         shows_user = [probe.place_of(probe.roles.index("user")) for probe in self._probes]
-        if self._probes and not any(shows_user) and template.line_of_text_parts:
+        if (
+            self._probes
+            and not any(shows_user)
+            and (line := syntax.line_of_text_parts(template.tree))
+        ):
             construct = "`text` read from a content, as if it were a list, and drops a string"
-            raise refusal(construct, template.line_of_text_parts)
+            raise syntax.refusal(construct, line)
 
     def between_contents(self) -> list[str]:
         """What the template writes between one content and the next."""
@@ -87,7 +87,7 @@ class Layout:
                 f"the generation block at line {template.hidden_generation_line} is inside a macro "
                 "or another block, where transformers misplaces it"
             )
-        if template.has_generation_block:
+        if syntax.has_generation_block(template.tree):
             return Replies()
         probe, tails = self._dialogue(), []
         for turn, role in enumerate(probe.roles):

@@ -1,17 +1,18 @@
 """The escapes of strings: JSON's, both ways, and those of Python's `repr`."""
 
 import json
-import sys
 from collections.abc import Callable
 from functools import cache
-from itertools import groupby
 
+import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.light_ops import gather, vector
 from keras_tok.graph.tensors.texts import Spans, Texts, joined, matches, spliced
 from keras_tok.graph.tensors.utf8 import decoded, encoded
+from keras_tok.patterns import re2
+from keras_tok.unicode.tables import CODE_POINTS
 
 _HEX = "[0-9a-fA-F]"
 _PAIR = rf"\\u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
@@ -115,9 +116,4 @@ _WIDE_ESCAPES = (("\\u", 2), ("\\U", 4))
 @cache
 def _unprintable() -> str:
     """By the installed Python, which is what a template would run on."""
-    spans, start = [], 0
-    for is_printable, run in groupby(map(str.isprintable, map(chr, range(sys.maxunicode + 1)))):
-        end = start + len(list(run))
-        spans += [] if is_printable else [rf"\x{{{start:x}}}-\x{{{end - 1:x}}}"]
-        start = end
-    return f"[{''.join(spans)}]"
+    return re2.character_class(np.array([not chr(c).isprintable() for c in range(CODE_POINTS)]))

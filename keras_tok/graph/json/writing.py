@@ -55,9 +55,8 @@ def laid_out(
 @traced_once
 def as_python(texts: tf.Tensor) -> tf.Tensor:
     """As Python prints the value: `{"a": null}` gives `{'a': None}`."""
-    return vector(
-        tf.cond(any_of(non_empty(texts)), lambda: _as_python(lexemes_of(texts)), lambda: texts)
-    )
+    has_any = any_of(non_empty(texts))
+    return vector(tf.cond(has_any, lambda: _as_python(lexemes_of(texts)), lambda: texts))
 
 
 def _as_python(lexemes: Lexemes) -> tf.Tensor:

@@ -27,6 +27,10 @@ def gather(values: Any, places: Any) -> tf.Tensor:
     return tf.raw_ops.Gather(params=values, indices=places)
 
 
+def select(mask: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.SelectV2(condition=mask, t=first, e=second)
+
+
 def concat(*parts: Any) -> tf.Tensor:
     return tf.raw_ops.ConcatV2(values=parts, axis=literal(0))
 

@@ -104,6 +104,14 @@ def any_in_rows(flags: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     return lengths_of(count_below(positions(flags), row_splits)) > 0
 
 
+def first_in_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
+    """Each row's first string that is not empty: `["", "a", "b"]` split `[0, 3, 3]` gives a, ""."""
+    found = positions(tf.not_equal(strings, ""))
+    splits = count_below(found, row_splits)
+    firsts = gather(concat(gather(strings, found), [""]), but_last(splits))
+    return tf.where(lengths_of(splits) > 0, firsts, "")
+
+
 def first_where(mask: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     """The first value at which `mask` holds, for a message; an empty vector if there is none."""
     return gather(values, positions(mask)[:1])

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.chat.input_checks import Columns
-from keras_tok.graph.chat.jinja.values.base import MESSAGE_KEYS
+from keras_tok.graph.chat.jinja.values.mappings import MESSAGE_KEYS
 from keras_tok.graph.chat.requests import MESSAGE, USUAL_REPLY
 from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions

@@ -2,7 +2,7 @@
 
 import pytest
 
-from keras_tok.graph.chat.jinja.control.recursion import MAX_JSON_RECURSION
+from keras_tok.graph.chat.jinja.budget import MAX_JSON_RECURSION
 from keras_tok.graph.chat.message_format import Forms
 from references.agents import compare_requests, new_chat, render_each, seeded_requests
 from references.data import shared_path

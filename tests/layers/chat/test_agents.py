@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import keras_tok as kt
 from keras_tok.graph.chat.jinja import syntax
-from keras_tok.graph.chat.jinja.template import JsonTemplate
+from keras_tok.graph.chat.jinja.template import Template
 from keras_tok.graph.chat.message_format import forms_of
 from references.conversations import NOW, reference_text
 from references.data import shared_path
@@ -163,7 +163,7 @@ def test_a_template_that_writes_only_arguments_and_parameters_drops_nothing():
         "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls %}"
         "{{ c.function.arguments | tojson }}{% endfor %}{% endfor %}"
     )
-    forms = forms_of(JsonTemplate(syntax.parse(source), {}, NOW))
+    forms = forms_of(Template(syntax.parse(source), {}, NOW))
     assert not (forms.drops_tools or forms.drops_calls or forms.drops_calls_beside_content)
 
 

@@ -5,65 +5,49 @@ from contextlib import contextmanager
 from functools import partial
 
 import tensorflow as tf
-from jinja2 import Undefined, idtracking, nodes
+from jinja2 import Undefined, nodes
 
-from keras_tok.graph.chat.jinja import expressions, syntax
-from keras_tok.graph.chat.jinja.control import recursion
-from keras_tok.graph.chat.jinja.control.branches import Flow, Scope
-from keras_tok.graph.chat.jinja.control.flow import Expected
-from keras_tok.graph.chat.jinja.control.marks import Marker
+from keras_tok.graph.chat.jinja import budget, expressions, syntax
+from keras_tok.graph.chat.jinja.control import marks, recursion
+from keras_tok.graph.chat.jinja.control.branches import Scope
 from keras_tok.graph.chat.jinja.expressions import condition, evaluate
-from keras_tok.graph.chat.jinja.methods import Keywords
 from keras_tok.graph.chat.jinja.syntax import GENERATION, Unsupported
-from keras_tok.graph.chat.jinja.values import lists
-from keras_tok.graph.chat.jinja.values.base import (
-    Function,
-    Loop,
-    Namespace,
-    Series,
-    Value,
-    is_static,
-)
-from keras_tok.graph.chat.jinja.values.operations import printed
+from keras_tok.graph.chat.jinja.values.base import Flow, Keywords, Value, is_static
+from keras_tok.graph.chat.jinja.values.lists import Listed, Series
+from keras_tok.graph.chat.jinja.values.mappings import Function, Loop, Namespace
+from keras_tok.graph.chat.jinja.values.numbers import per_lane
+from keras_tok.graph.chat.jinja.values.operations import items_of, printed, truth
 
-_MAX_MACRO_DEPTH = 20
+_MESSAGE = "the loop's message"  # a variable that no template can name
 
 
 class Statements:
     def __init__(self, flow: Flow, tree: nodes.Template) -> None:
         self.flow, self.tree = flow, tree
         self.hidden_generation_line: int | None = None  # of a block whose place is not known
-        self._symbols: dict[tuple[int, str], idtracking.Symbols] = {}
         self._calls: list[str] = []  # of macros, the outermost first
-        self._reached = syntax.reached_names(tree)
-        self._marker = Marker(flow, syntax.has_generation_block(tree))
+        self._reached, self._hidden = syntax.reached_names(tree), syntax.hidden_names(tree)
+        self._has_block = syntax.has_generation_block(tree)
 
     def run_template(self, variables: dict[str, Value]) -> None:
-        given = Scope(None)
-        self.flow.set(given, expressions.global_functions(self.flow) | variables)
+        given, self.flow.markable = Scope(None), marks.REPLY
+        self.flow.set(given, variables)
         with self._scope(given, self.tree) as scope:
             self._run(scope, self.tree.body)
 
     @contextmanager
     def _scope(self, parent: Scope, node: nodes.Node, branch: str = "body") -> Iterator[Scope]:
-        """A name that the scope sets before reading it hides the template's variable."""
-        key = id(node), branch
-        if key not in self._symbols:
-            self._symbols[key] = idtracking.Symbols(parent.symbols)
-            self._symbols[key].analyze_node(node, for_branch=branch)
-        symbols = self._symbols[key]
-        scope = Scope(parent, symbols)
-        hidden = [n for n, ref in symbols.refs.items() if symbols.loads[ref][0] == "undefined"]
-        self.flow.set(scope, {name: Undefined(name=name) for name in hidden})
+        flow, scope = self.flow, Scope(parent)
+        flow.set(scope, {name: Undefined(name=name) for name in self._hidden[id(node), branch]})
         try:
             yield scope
         finally:
-            self.flow.forget(scope)
+            flow.store = {other: names for other, names in flow.store.items() if other != scope}
 
     def _run(self, scope: Scope, body: Sequence[nodes.Node]) -> None:
         for node in body:
             self.flow.line = node.lineno
-            self.flow.sandbox.step()
+            self.flow.budget.step()
             with self.flow.attempt():
                 self._statement(scope, node)
 
@@ -120,36 +104,36 @@ class Statements:
             flow.each(partial(self._unpack, scope, target.items), value)
 
     def _unpack(self, scope: Scope, targets: Sequence[nodes.Node], value: Value) -> None:
-        flow, items = self.flow, lists.items_of(self.flow, value)
+        flow, items = self.flow, items_of(self.flow, value)
         message = f"wrong number of values to unpack (expected {len(targets)})"
         if isinstance(items, Series):
-            flow.fail_where(tf.not_equal(items.length, len(targets)), message)
-            items = [items.at(lists.per_row(flow, place)) for place in range(len(targets))]
-        if len(items) != len(targets):
+            flow.fail_where(tf.not_equal(items.size, len(targets)), message)
+            items = Listed([items.at(flow, per_lane(flow, index)) for index in range(len(targets))])
+        if len(items.values) != len(targets):
             flow.fail(message)
-        for target, item in zip(targets, items, strict=True):
+        for target, item in zip(targets, items.values, strict=True):
             self._assign(scope, target, item)
 
     # Blocks whose output is a value
 
-    def _captured(self, scope: Scope, body: Sequence[nodes.Node]) -> Value:
+    def _capture(self, scope: Scope, body: Sequence[nodes.Node]) -> Value:
         if line := _line_of_exit(body):
             self.flow.line = line
             raise Unsupported("`break` or `continue` out of a block")
-        with self._marker.changed(None):
-            return self.flow.captured(partial(self._run, scope, body))
+        with self.flow.changed(markable=None):
+            return self.flow.capture(partial(self._run, scope, body))
 
     def _filtered_block(self, scope: Scope, node: nodes.AssignBlock | nodes.FilterBlock) -> Value:
         with self._scope(scope, node) as inner:
-            text = self._captured(inner, node.body)
-            return expressions.filtered(self.flow, inner, node.filter, text)
+            text = self._capture(inner, node.body)
+            return expressions.apply_filters(self.flow, inner, node.filter, text)
 
     def _call_macro(
         self, scope: Scope, node: nodes.Macro, args: list[Value], kwargs: Keywords
     ) -> Value:
         flow, names, line = self.flow, [name.name for name in node.args], self.flow.line
-        if len(self._calls) == _MAX_MACRO_DEPTH:
-            raise Unsupported(f"a recursion of `{node.name}` more than {_MAX_MACRO_DEPTH} deep")
+        if len(self._calls) == budget.MAX_MACRO_DEPTH:
+            raise Unsupported(f"a recursion of `{node.name}` more than {len(self._calls)} deep")
         if special := {"varargs", "kwargs", "caller"} & syntax.names_in(node) - set(names):
             raise Unsupported(f"a call of `{node.name}`, a macro that uses `{min(special)}`")
         if len(args) > len(names):
@@ -161,27 +145,29 @@ class Statements:
         def call(*values: Value) -> Value:
             return self._recursive_macro(scope, node, dict(zip(given, values, strict=True)))
 
-        if flow.reads_json and node.name in self._reached[node.name]:
-            text = flow.each(call, *given.values())
-        else:
+        if node.name not in self._reached[node.name]:
             text = self._macro(scope, node, given)
+        elif flow.tables:
+            text = recursion.on_fresh_stack(partial(flow.each, call, *given.values()))
+        else:
+            text = recursion.on_fresh_stack(partial(self._macro, scope, node, given))
         flow.line = line
         return text
 
     def _recursive_macro(self, scope: Scope, node: nodes.Macro, given: Keywords) -> Value:
-        flow, reached, most = self.flow, self._reached[node.name], recursion.MAX_JSON_RECURSION
+        flow, reached, most = self.flow, self._reached[node.name], budget.MAX_JSON_RECURSION
         depth = sum(name in reached for name in self._calls)
         if depth >= most and not is_static(*given.values()):
             flow.fail(f"`{node.name}` calls itself more than {most} deep. Nest the JSON less.")
         outer = {name: flow.get(scope, name) for name in sorted(reached)}
         outer = {name: value for name, value in outer.items() if not isinstance(value, Function)}
-        shape, body = recursion.shape_of(given), partial(self._macro, scope, node)
-        if shape is None or not is_static(*outer.values()):
+        signature, body = recursion.signature_of(given), partial(self._macro, scope, node)
+        if signature is None or not is_static(*outer.values()):
             return body(given)
-        if shape != flow.turns.tables.kept((id(node), depth), lambda: shape):
+        if signature != flow.tables.cached((id(node), depth), lambda: signature):
             given = {name: recursion.as_tensors(value) for name, value in given.items()}
-            shape = recursion.shape_of(given)
-        return recursion.called(flow, (id(node), depth, shape, repr(outer)), given, body)
+            signature = recursion.signature_of(given)
+        return recursion.call(flow, (id(node), depth, signature, repr(outer)), given, body)
 
     def _macro(self, scope: Scope, node: nodes.Macro, given: Keywords) -> Value:
         flow, names = self.flow, [name.name for name in node.args]
@@ -194,55 +180,57 @@ class Statements:
                 for name, default in zip(optional, node.defaults, strict=True):
                     if name not in given:
                         flow.set(inner, {name: evaluate(flow, inner, default)})
-                return self._captured(inner, node.body)
+                return self._capture(inner, node.body)
             finally:
                 self._calls.pop()
 
     def _generation(self, scope: Scope, node: nodes.CallBlock) -> None:
         flow = self.flow
         with self._scope(scope, node) as inner:
-            text = self._captured(inner, node.body)
-        if self._marker.next is None:
+            text = self._capture(inner, node.body)
+        if flow.markable is None:
             self.hidden_generation_line = node.lineno
-        if self._marker.next is None or flow.turns is None:
+        if flow.markable is None or flow.turns is None:
             return flow.write(text)
-        self._marker.generation(text)
+        marks.write_generation(flow, text, flow.get(scope, _MESSAGE))
 
     # Loops
 
     def _for(self, scope: Scope, node: nodes.For, value: Value) -> None:
         flow, flow.line = self.flow, node.lineno
         _check_loop(node)
-        items = lists.items_of(flow, value)
+        items = items_of(flow, value)
 
         def passes(item: Value) -> Value:
             with self._scope(scope, node, "test") as inner:
                 self._assign(inner, node.target, item)
                 return condition(flow, inner, node.test)  # type: ignore[arg-type]
 
-        def step(index: Value, item: Value) -> None:
+        def step(index: Value, item: Value, items: Value) -> None:
             with self._scope(scope, node) as inner:
-                flow.set(inner, {"loop": Loop(index, items)})
+                message = {_MESSAGE: item} if marks.is_message(item) else {}
+                flow.set(inner, {"loop": Loop(index, items), **message})
                 self._assign(inner, node.target, item)
-                self._run(inner, node.body)
-
-        def marked_step(index: Value, item: Value) -> None:
-            is_result = syntax.mentions(node.iter, "tool_responses")  # Gemma 4's own form
-            self._marker.step(item, partial(step, index, item), is_result=is_result)
+                body = partial(self._run, inner, node.body)
+                if self._has_block or not isinstance(items, Series):
+                    return body()
+                is_result = syntax.mentions(node.iter, "tool_responses")  # Gemma 4's own form
+                marks.mark_step(flow, item, body, is_result=is_result)
 
         def otherwise() -> None:
-            with self._scope(scope, node, "else") as inner:
+            with self._scope(scope, node, "else_") as inner:
                 self._run(inner, node.else_)
 
         if node.test:
-            items = lists.filtered(flow, items, passes)
+            items = items.select(flow, passes)
         # Roles and contents skip whole branches, and what only those set has to stay static.
-        expected = self._constants_set(scope, node) if flow.reads_json else []
-        lists.visit(flow, items, marked_step if isinstance(items, Series) else step, expected)
+        expected = self._constants_set(scope, node) if flow.tables else []
+        items.visit(flow, step, items, expected=expected)
         if node.else_:
-            flow.branch(expressions.truth(flow, items), lambda: None, otherwise)
+            flow.branch(truth(flow, items), lambda: None, otherwise)
 
-    def _constants_set(self, scope: Scope, loop: nodes.For) -> Expected:
+    def _constants_set(self, scope: Scope, loop: nodes.For) -> list[Value]:
+        """Returns each attribute of an outer namespace that the loop sets, with the constant."""
         found = []
         for node in loop.find_all(nodes.Assign):
             if isinstance(node.target, nodes.NSRef) and isinstance(node.node, nodes.Const):

@@ -1,6 +1,7 @@
 """Parses a template as transformers does, and reads what the tree alone can tell."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import jinja2
@@ -15,7 +16,13 @@ GENERATION = "{% generation %}"  # the callee of such a block, which no variable
 
 DEFERRED = "the graph cannot compile"
 
+_ADVICE = "Pass `chat_template=` a version without it."
 _MAX_ROLES = 32
+# The statements that open a scope, each with its fields that belong to the scope around it.
+_SCOPES: dict[type, tuple[str, ...]] = {
+    **{nodes.For: ("iter",), nodes.With: ("values",), nodes.AssignBlock: ("target",)},
+    **{nodes.FilterBlock: ("filter",), nodes.CallBlock: ("call",), nodes.Macro: ()},
+}
 _UNSUPPORTED: dict[type, str] = {
     nodes.Extends: "`extends`",
     nodes.Include: "`include`",
@@ -30,20 +37,23 @@ class Unsupported(Exception):
     """The graph cannot do exactly this. The argument names the construct."""
 
 
-class OutOfSteps(Unsupported):
+class OverBudget(Unsupported):
     """The budget for compiling is spent, so nothing more can be tried."""
 
 
 def deferred(construct: object) -> str:
     """A refusal as the error of the conversations that reach the construct."""
-    return f"{DEFERRED} {construct}. Pass `chat_template=` a version without it."
+    return f"{DEFERRED} {construct}. {_ADVICE}"
 
 
-def refusal(construct: object, line: int) -> UnsupportedTokenizerError:
-    return UnsupportedTokenizerError(
-        f"The chat template cannot be compiled: line {line} has {construct}. Pass "
-        "`chat_template=` a version without it."
-    )
+class Refusal(UnsupportedTokenizerError):
+    as_failure: str  # the same, as the error of a conversation
+
+
+def refusal(construct: object, line: int) -> Refusal:
+    error = Refusal(f"The chat template cannot be compiled: line {line} has {construct}. {_ADVICE}")
+    error.as_failure = f"line {line}: {deferred(construct)}"
+    return error
 
 
 class _Generation(ext.Extension):
@@ -91,6 +101,38 @@ def mentions(node: nodes.Node, key: str) -> bool:
     """As an attribute or as a string."""
     words = [node, *node.find_all((nodes.Getattr, nodes.Const))]
     return any(key in (getattr(word, "attr", None), getattr(word, "value", None)) for word in words)
+
+
+def hidden_names(tree: nodes.Template) -> dict[tuple[int, str], set[str]]:
+    """For each scope, by its node's id and its branch: the names that hide a template's variable.
+
+    In jinja2, these are the names that the scope sets outside any `if`, before it or a scope around
+    it mentions them. Until then they are undefined, also in inner scopes.
+    """
+    found: dict[tuple[int, str], set[str]] = {}
+
+    def scan(node: nodes.Node, seen: set[str], hidden: set[str], inner: list[nodes.Node]) -> None:
+        if isinstance(node, nodes.Name | nodes.NSRef | nodes.Macro):
+            is_set = isinstance(node, nodes.Macro) or getattr(node, "ctx", None) == "store"
+            hidden |= {node.name} - seen if is_set else set()
+            seen.add(node.name)
+        inner += [node] * (type(node) in _SCOPES)
+        parts = list(node.iter_child_nodes(only=_SCOPES.get(type(node))))
+        for part in reversed(parts) if isinstance(node, nodes.Assign) else parts:
+            scan(part, seen, set() if isinstance(node, nodes.If) else hidden, inner)
+
+    def analyze(node: nodes.Node, outer: set[str]) -> None:
+        parameters = map(names_in, node.iter_child_nodes(only=("target", "targets", "args")))
+        outer = outer.union(*parameters)
+        for branch in ("body", "else_", "test"):
+            seen, inner = set(outer), list[nodes.Node]()
+            for part in node.iter_child_nodes(only=(branch,)):
+                scan(part, seen, found.setdefault((id(node), branch), set()), inner)
+            for each in inner:
+                analyze(each, seen)
+
+    analyze(tree, set())
+    return defaultdict(set, found)
 
 
 def reached_names(tree: nodes.Template) -> dict[str, set[str]]:

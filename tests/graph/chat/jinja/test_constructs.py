@@ -158,7 +158,7 @@ REFUSED = {
     "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}": "a recursion",
     "{% for m in messages recursive %}{{ loop(messages) }}{% endfor %}": "a recursive loop",
     "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}": "too",
-    "{% for i in range(messages | length * 9999) %}{% endfor %}": "far beyond",
+    "{% for i in range(messages | length * 9999) %}{% endfor %}": "too many steps",
     "{{ 'a' * 10 ** 10 }}": "too large",
     "{{ 9 ** (9 ** 9) }}": "too large",
     "{{ ['a'] | map('center', 10 ** 10) | list }}": "too large",

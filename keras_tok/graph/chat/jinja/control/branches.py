@@ -1,36 +1,22 @@
-"""Control flow for all conversations at once: every branch is compiled, and masks choose."""
+"""Masked execution: every branch is compiled, and masks say which lanes it applies to."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import Any, NamedTuple, NoReturn
 
 import tensorflow as tf
 from jinja2 import Undefined
 
+from keras_tok.graph.chat.jinja import budget
 from keras_tok.graph.chat.jinja.sandbox import Sandbox
-from keras_tok.graph.chat.jinja.syntax import OutOfSteps, Unsupported, deferred
-from keras_tok.graph.chat.jinja.values.base import (
-    GONE,
-    Choice,
-    Flag,
-    Text,
-    Value,
-    copies_in,
-    either,
-    is_static,
-    picked,
-    tensors_of,
-    where,
-)
-from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES
-
-TOO_MUCH_TEXT = f"it writes more than {MAX_BATCH_BYTES} bytes for this batch. Use smaller batches."
-MAX_UNCHECKED_COPIES = 8
-# What these count as in the sandbox's budget, roughly by how long they take to compile.
-_STEPS_AN_ITERATION, _STEPS_A_BRANCH, _STEPS_AN_OPERATION = 6, 10, 60
+from keras_tok.graph.chat.jinja.syntax import OverBudget, Unsupported, deferred
+from keras_tok.graph.chat.jinja.values import base
+from keras_tok.graph.chat.jinja.values.base import Flag, OneOf, Value, either, is_static
+from keras_tok.graph.chat.jinja.values.text import Text
+from keras_tok.graph.tensors.light_ops import gather, literal, select
 
 # The variables of each scope and namespace. It is replaced and never changed, so a branch can
 # keep the one that it started from.
@@ -38,7 +24,11 @@ Store = dict[object, dict[str, Value]]
 
 
 class Abandoned(Exception):
-    """Every conversation that came this far has failed, or has left the loop's body."""
+    """Every lane that came this far has failed, or has left the loop's body."""
+
+
+class NeedsOrder(Exception):
+    """A step of a loop affects later ones, so the steps cannot run side by side."""
 
 
 class Turns(NamedTuple):
@@ -47,13 +37,40 @@ class Turns(NamedTuple):
     roles: Sequence[str]
     role_ids: tf.Tensor
     left_out: tf.Tensor  # of `assistant_mask`
+    sizes: tf.Tensor  # the bytes of each conversation
     contents: Text | None = None
     tables: Any = None  # of the JSON
 
 
 @dataclass(eq=False)
+class Lanes:
+    """What the entries of tensors stand for: conversations, or steps of a loop in outer lanes."""
+
+    rows: tf.Tensor  # the conversation of each
+    outer: "Lanes | None" = None
+    parents: tf.Tensor | None = None  # the outer lane of each
+    inherited: Store = field(default_factory=dict)  # whose values belong to outer lanes
+    _lifted: dict[Value, Value] = field(default_factory=dict)
+
+    def broadcast(self, tensor: tf.Tensor) -> tf.Tensor:
+        return tf.fill(tf.shape(self.rows), tensor) if tensor.shape.rank == 0 else tensor
+
+    def lift(self, tensor: tf.Tensor) -> tf.Tensor:
+        return tensor if tensor.shape.rank == 0 else gather(tensor, self.parents)
+
+    def read(self, owner: object, value: Value) -> Value:
+        """Returns the value of one of the owner's variables in these lanes."""
+        if self.outer is None or owner not in self.inherited or is_static(value):
+            return value
+        if value not in self._lifted:
+            with self.rows.graph.as_default():
+                self._lifted[value] = self.outer.read(owner, value).map(self.lift)
+        return self._lifted[value]
+
+
+@dataclass(eq=False)
 class Mask:
-    """The conversations that reach a piece of code. Its ops are made only if something asks."""
+    """The lanes that reach a piece of code. Its ops are made only if something asks."""
 
     parent: "Mask | None"
     condition: Callable[[], tf.Tensor]
@@ -66,13 +83,6 @@ class Mask:
 @dataclass(eq=False)
 class Scope:
     parent: "Scope | None"
-    symbols: Any = None  # jinja2's analysis of the names in it
-
-
-class Failure(NamedTuple):
-    mask: Mask
-    message: Value
-    line: int | None  # None if the message has it
 
 
 class Exit(NamedTuple):
@@ -81,238 +91,24 @@ class Exit(NamedTuple):
     is_break: bool
 
 
-class Flow:
-    """Where the compiler stands. `turns` is None if the messages are static too."""
+class Branches:
+    """The evaluator's state. `turns` is None if the messages are static too."""
 
-    def __init__(self, sandbox: Sandbox, rows: tf.Tensor | None, turns: Any) -> None:
-        self.sandbox, self.rows, self.turns = sandbox, rows, turns
-        self.line = 1
-        self.active = Mask(None, lambda: tf.fill([rows], True))
+    def __init__(self, variables: dict[str, Any], turns: Any) -> None:
+        self.budget, self.turns, self.tables = (
+            budget.Budget(variables),
+            turns,
+            turns and turns.tables,
+        )
+        self.sandbox, self.line = Sandbox(self.budget), 1
+        self.lanes = Lanes(turns and tf.range(tf.size(turns.sizes)))
+        self.active = Mask(None, partial(self.lanes.broadcast, turns and literal(True, tf.bool)))
         self.store: Store = {}
         self.output: list[tuple[Mask, Value]] = []
-        self.failures: list[Failure] = []
+        self.failures: list[tuple[Mask, Value]] = []  # each with its message
         self.exits: list[Exit] = []
         self.contents_read: list[tuple[Mask, tf.Tensor]] = []  # by whom, and of which message
-        self.steps_left: tf.Tensor | None = None  # for each conversation's loops
-
-    # Variables
-
-    def get(self, owner: object, name: str, store: Store | None = None) -> Value:
-        store = self.store if store is None else store
-        while owner is not None:
-            if name in store.get(owner, ()):
-                return store[owner][name]
-            owner = owner.parent if isinstance(owner, Scope) else None
-        return Undefined(name=name)
-
-    def set(self, owner: object, variables: dict[str, Value]) -> None:
-        self.sandbox.step(len(self.store) // 100)
-        self.store = self.store | {owner: self.store.get(owner, {}) | variables}
-
-    def forget(self, owner: object) -> None:
-        self.store = {other: names for other, names in self.store.items() if other is not owner}
-
-    def merged(self, mask: Callable[[], tf.Tensor], first: Store, second: Store) -> Store:
-        store = first | second
-        for owner in first:
-            if owner in second and first[owner] is not second[owner]:
-                store[owner] = {
-                    name: either(
-                        mask(), self.get(owner, name, first), self.get(owner, name, second)
-                    )
-                    for name in first[owner] | second[owner]
-                }
-        return store
-
-    # Errors
-
-    def fail(self, message: Value) -> NoReturn:
-        self.failures.append(Failure(self.active, message, self.line))
-        raise Abandoned
-
-    def fail_where(self, condition: tf.Tensor, message: Value) -> None:
-        self.failures.append(Failure(Mask(self.active, lambda: condition), message, self.line))
-
-    def first_errors(self) -> tf.Tensor:
-        """For each conversation, the first failure as `line 3: message`, or an empty string."""
-        errors = tf.fill([self.rows], "")
-        for mask, message, line in reversed(self.failures):
-            if isinstance(message, str):
-                text = f"line {line}: {message}"
-            else:
-                text = tensors_of(message)[0]
-                text = text if line is None else tf.strings.join([f"line {line}: ", text])
-            errors = tf.where(mask.tensor, text, errors)
-        return errors
-
-    def static(self, function: Callable[..., Value], /, *args: Any, **kwargs: Any) -> Value:
-        """Computes in Python. An error there is the template's, for those who reach it."""
-        try:
-            return function(*args, **kwargs)
-        except (Unsupported, RecursionError):
-            raise
-        except Exception as error:
-            self.fail(str(error))
-
-    @property
-    def reads_json(self) -> bool:
-        return self.turns is not None and self.turns.tables is not None
-
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
-        """With JSON, a construct that has no ops fails only the conversations that reach it.
-
-        Most such code is for a type of value that few conversations have.
-        """
-        active, store = self.active, self.store
-        try:
-            yield
-        except Unsupported as construct:
-            if not self.reads_json or isinstance(construct, OutOfSteps):
-                raise
-            self.active, self.store = active, store
-            self.fail(deferred(construct))
-
-    # Branches
-
-    def branch(
-        self, test: bool | Flag, then: Callable[[], Value], otherwise: Callable[[], Value]
-    ) -> Value:
-        if not isinstance(test, Flag):
-            return then() if test else otherwise()
-        results = self._fork([(lambda: test.tensor, then), (lambda: ~test.tensor, otherwise)])
-        return either(test.tensor, *results)
-
-    def each(self, function: Callable[..., Value], *values: Value) -> Value:
-        """`function(*values)`, once for each option of each choice, so that it never sees one."""
-        choice = next((value for value in values if isinstance(value, Choice | Flag)), None)
-        if choice is None:
-            return function(*values)
-        if isinstance(choice, Flag):
-            settled = [[side if v is choice else v for v in values] for side in (True, False)]
-            return self.branch(choice, *(partial(self.each, function, *side) for side in settled))
-
-        def with_option(index: int) -> Value:
-            linked = [isinstance(v, Choice) and v.selector is choice.selector for v in values]
-            pairs = zip(values, linked, strict=True)
-            return self.each(function, *(v.options[index] if link else v for v, link in pairs))
-
-        cases = [
-            (partial(tf.equal, choice.selector, index), partial(with_option, index))
-            for index in range(len(choice.options))
-        ]
-        return picked(choice.selector, self._fork(cases))
-
-    def _fork(self, cases: Sequence[tuple[Callable[[], Any], Callable[[], Value]]]) -> list[Value]:
-        active, before, exit_count, line = self.active, self.store, len(self.exits), self.line
-        results, after = [], None
-        for condition, body in cases:
-            self.sandbox.step(_STEPS_A_BRANCH)
-            self.active, self.store, self.line = Mask(active, condition), before, line
-            try:
-                with self.attempt():
-                    results.append(body())
-            except Abandoned:
-                results.append(GONE)
-                continue
-            if after is None or after is self.store:
-                after = self.store
-            else:
-                after = self.merged(_once(condition), self.store, after)
-        self.active, self.store = active, before if after is None else after
-        if after is None:
-            raise Abandoned
-        self._without(self.exits[exit_count:])
-        return results
-
-    # Loops
-
-    def leave(self, *, is_break: bool) -> NoReturn:
-        self.exits.append(Exit(self.active, self.store, is_break))
-        raise Abandoned
-
-    def iterations(self, bodies: Iterator[Callable[[], object]]) -> list[Exit]:
-        """Runs one after the other, each for those who have not broken out. Gives the breaks."""
-        active, outer_exits, breaks = self.active, self.exits, list[Exit]()
-        store: Store | None = self.store
-        for body in bodies:
-            self.sandbox.step(_STEPS_AN_ITERATION)
-            entered, self.exits, store = self.active, [], None
-            with suppress(Abandoned), self.attempt():
-                body()
-                store = self.store
-            store = self._with_exits(store, [exit for exit in self.exits if not exit.is_break])
-            new_breaks = [exit for exit in self.exits if exit.is_break]
-            breaks += new_breaks
-            if store is None:
-                break
-            self.active, self.store = entered, store
-            self._without(new_breaks)
-        self.active, self.exits, store = active, outer_exits, self._with_exits(store, breaks)
-        if store is None:
-            raise Abandoned
-        self.store = store
-        return breaks
-
-    def _with_exits(self, store: Store | None, exits: list[Exit]) -> Store | None:
-        for exit in exits:
-            mask = partial(getattr, exit.mask, "tensor")
-            store = exit.store if store is None else self.merged(mask, exit.store, store)
-        return store
-
-    def _without(self, exits: list[Exit]) -> None:
-        for exit in exits:
-            self.active = Mask(self.active, partial(lambda mask: ~mask.tensor, exit.mask))
-
-    # Output
-
-    def write(self, text: Value) -> None:
-        self.output.append((self.active, text))
-
-    def captured(self, body: Callable[[], object]) -> Value:
-        """What `body` writes."""
-        with self.changed(output=[]):
-            active = self.active
-            body()
-            return self.written(active)
-
-    def written(self, reader: Mask | None) -> Value:
-        """The output so far. It is right for the conversations of `reader`, or for all if None."""
-        parts = []
-        for mask, pieces in groupby(self.output, lambda piece: piece[0]):
-            text = self.concatenated([text for _, text in pieces])
-            if mask is not reader and text != "":
-                data, authors = where(mask.tensor, tensors_of(text), ["", ""])
-                text = Text(data, authors, copies_in(text))
-            parts.append(text)
-        return self.concatenated(parts)
-
-    def concatenated(self, texts: Sequence[Value]) -> Value:
-        """Joins strings, texts and choices among them."""
-        parts: list[Value] = []
-        for static, run in groupby(texts, is_static):
-            group = list(run)
-            parts += filter(None, [self.sandbox.paid("".join(group))]) if static else group
-        if len(parts) < 2:
-            return parts[0] if parts else ""
-        self.sandbox.step(_STEPS_AN_OPERATION + len(parts))
-        columns = [tensors_of(part) for part in parts]
-        copies = sum(map(copies_in, parts))
-        if copies > MAX_UNCHECKED_COPIES:
-            lengths = [tf.strings.length(data) for data, _ in columns]
-            fits = self.fits(sum(tf.cast(length, tf.int64) for length in lengths))
-            columns, copies = [where(fits, column, ["", ""]) for column in columns], 1
-        data, authors = (tf.strings.join(list(column)) for column in zip(*columns, strict=True))
-        return Text(data, authors, copies)
-
-    def fits(self, sizes: tf.Tensor) -> tf.Tensor:
-        """Who may build a text of these sizes. If they are too much together, all fail."""
-        total = tf.reduce_sum(tf.where(self.active.tensor, sizes, tf.zeros_like(sizes)))
-        self.fail_where(total > MAX_BATCH_BYTES, TOO_MUCH_TEXT)
-        return self.active.tensor & (total <= MAX_BATCH_BYTES)
-
-    def pay_for_ops(self, count: int = 1) -> None:
-        self.sandbox.step(_STEPS_AN_OPERATION * count)
+        self._looked_up: dict[tuple[Any, Any], tf.Tensor] = {}
 
     @contextmanager
     def changed(self, **attributes: Any) -> Iterator[None]:
@@ -323,6 +119,197 @@ class Flow:
         finally:
             vars(self).update(before)
 
+    def lookup(self, table: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
+        """`gather`, done once for each table and index, and outside the loops that it can be."""
+        if (key := (table.ref(), index.ref())) not in self._looked_up:
+            with index.graph.as_default():
+                self._looked_up[key] = gather(table, index)
+        return self._looked_up[key]
 
-def _once(function: Callable[[], tf.Tensor]) -> Callable[[], tf.Tensor]:
-    return partial(getattr, Mask(None, function), "tensor")
+    # Variables
+
+    def get(self, owner: object, name: str, store: Store | None = None) -> Value:
+        store = self.store if store is None else store
+        while owner is not None:
+            if name in store.get(owner, ()):
+                return self.lanes.read(owner, store[owner][name])
+            owner = owner.parent if isinstance(owner, Scope) else None
+        return Undefined(name=name)
+
+    def set(self, owner: object, variables: dict[str, Value]) -> None:
+        if owner in self.lanes.inherited:
+            raise NeedsOrder
+        self.budget.step(len(self.store) // 100)
+        self.store = self.store | {owner: self.store.get(owner, {}) | variables}
+
+    def merge_stores(self, mask: Callable[[], tf.Tensor], first: Store, second: Store) -> Store:
+        store = first | second
+        for owner in first:
+            if owner in second and first[owner] is not second[owner]:
+                store[owner] = {
+                    name: either(mask(), *(self.get(owner, name, side) for side in (first, second)))
+                    for name in first[owner] | second[owner]
+                }
+        return store
+
+    # Errors
+
+    def fail(self, message: Value) -> NoReturn:
+        self.failures.append((self.active, self.concatenate([f"line {self.line}: ", message])))
+        raise Abandoned
+
+    def fail_where(self, condition: tf.Tensor, message: str) -> None:
+        self.failures.append((Mask(self.active, lambda: condition), f"line {self.line}: {message}"))
+
+    def fail_with(self, errors: tf.Tensor) -> None:
+        """Fails the active lanes whose entry is not empty, with that as the message."""
+        self.failures.append((Mask(self.active, lambda: errors != ""), Text.by_template(errors)))
+
+    def refuse(self, construct: object) -> NoReturn:
+        self.fail(deferred(construct))
+
+    def refuse_where(self, condition: tf.Tensor, construct: str) -> None:
+        self.fail_where(condition, deferred(construct))
+
+    def first_errors(self) -> tf.Tensor:
+        """Returns each lane's first failure, as in "line 3: message", or an empty string."""
+        errors = self.lanes.broadcast(literal(b"", tf.string))
+        for mask, message in reversed(self.failures):
+            text = literal(message, tf.string) if is_static(message) else Text.of(message).tensor
+            errors = select(mask.tensor, text, errors)
+        return errors
+
+    def static(self, function: Callable[..., Value], /, *args: Any, **kwargs: Any) -> Value:
+        """Computes in Python. An error there is the template's, in the active lanes."""
+        try:
+            return function(*args, **kwargs)
+        except (Unsupported, RecursionError):
+            raise
+        except Exception as error:
+            self.fail(str(error))
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """With JSON, a construct that has no ops fails only the lanes that reach it.
+
+        Most such code is for a type of value that few conversations have.
+        """
+        active, store = self.active, self.store
+        try:
+            yield
+        except Unsupported as construct:
+            if self.tables is None or isinstance(construct, OverBudget):
+                raise
+            self.active, self.store = active, store
+            self.refuse(construct)
+
+    # Branches
+
+    def branch(
+        self, test: base.Truth, then: Callable[[], Value], otherwise: Callable[[], Value]
+    ) -> Value:
+        if not isinstance(test, Flag):
+            return then() if test else otherwise()
+        results = self._fork([(lambda: test.tensor, then), (lambda: ~test.tensor, otherwise)])
+        return either(test.tensor, *results)
+
+    def each(self, function: Callable[..., Value], *values: Value) -> Value:
+        """Returns `function(*values)`, run in a branch for each option of a `OneOf` or a `Flag`."""
+        self.budget.step()
+        split = next((value for value in values if isinstance(value, OneOf | Flag)), None)
+        if split is None:
+            return function(*values)
+        if isinstance(split, Flag):
+            settled = [[side if v is split else v for v in values] for side in (True, False)]
+            return self.branch(split, *(partial(self.each, function, *side) for side in settled))
+
+        def with_option(index: int) -> Value:
+            linked = [isinstance(v, OneOf) and v.selector is split.selector for v in values]
+            pairs = zip(values, linked, strict=True)
+            return self.each(function, *(v.options[index] if link else v for v, link in pairs))
+
+        cases = [
+            (partial(tf.equal, split.selector, index), partial(with_option, index))
+            for index in range(len(split.options))
+        ]
+        return base.pick(split.selector, self._fork(cases))
+
+    def _fork(self, cases: Sequence[tuple[Callable[[], Any], Callable[[], Value]]]) -> list[Value]:
+        active, before, exit_count, line = self.active, self.store, len(self.exits), self.line
+        results, after = [], None
+        for condition, body in cases:
+            condition = cache(condition)
+            self.active, self.store, self.line = Mask(active, condition), before, line
+            try:
+                with self.attempt():
+                    results.append(body())
+            except Abandoned:
+                results.append(base.GONE)
+                continue
+            after = self.store if after is None else self.merge_stores(condition, self.store, after)
+        self.active, self.store = active, before if after is None else after
+        if after is None:
+            raise Abandoned
+        self.deactivate(self.exits[exit_count:])
+        return results
+
+    def leave(self, *, is_break: bool) -> NoReturn:
+        self.exits.append(Exit(self.active, self.store, is_break))
+        raise Abandoned
+
+    def deactivate(self, exits: list[Exit]) -> None:
+        for exit in exits:
+            self.active = Mask(self.active, partial(lambda mask: ~mask.tensor, exit.mask))
+
+    # Output
+
+    def write(self, text: Value) -> None:
+        self.output.append((self.active, text))
+
+    def capture(self, body: Callable[[], object]) -> Value:
+        """Returns what `body` writes."""
+        with self.changed(output=[]):
+            active = self.active
+            body()
+            return self.written(active)
+
+    def written(self, reader: Mask | None) -> Value:
+        """Returns the output so far. It is right in the lanes of `reader`, or in all if None."""
+        parts = []
+        for mask, pieces in groupby(self.output, lambda piece: piece[0]):
+            text = self.concatenate([text for _, text in pieces])
+            parts.append(
+                text if mask is reader or text == "" else Text.merge(mask.tensor, text, "")
+            )
+        return self.concatenate(parts)
+
+    def concatenate(self, texts: Sequence[Value]) -> Value:
+        """Joins strings, texts, and options among them."""
+        parts: list[Value] = []
+        for static, run in groupby(texts, is_static):
+            group = list(run)
+            parts += filter(None, [self.budget.charge("".join(group))]) if static else group
+        if len(parts) < 2:
+            return parts[0] if parts else ""
+        parts = list(map(Text.of, parts))
+        if (copies := sum(part.copies for part in parts)) > budget.MAX_UNCHECKED_COPIES:
+            parts, copies = self._within_limit(parts), 1
+        columns = zip(*(part.columns() for part in parts), strict=True)
+        return Text(*(tf.strings.join(list(column)) for column in columns), copies=copies)  # type: ignore[misc]
+
+    def active_text(self, text: Text, growth: float = 1) -> Text:
+        """Replaces the text with "" in inactive lanes, so that costly string ops skip them.
+
+        `growth` is how many times as long those ops can make it.
+        """
+        if text.copies * growth > budget.MAX_UNCHECKED_COPIES:
+            return replace(self._within_limit([text], growth)[0], copies=1)
+        return replace(Text.merge(self.active.tensor, text, ""), copies=text.copies * growth)
+
+    def _within_limit(self, texts: list[Text], growth: float = 1) -> list[Text]:
+        """If the active lanes' texts pass the batch's limit together, all fail and are emptied."""
+        size = budget.total_size([text.tensor for text in texts], self.active.tensor)
+        fits = size <= int(budget.MAX_BATCH_BYTES / growth)
+        self.fail_where(~fits, budget.TOO_MUCH_TEXT)
+        kept = self.active.tensor & fits
+        return [Text.merge(kept, text, "") for text in texts]

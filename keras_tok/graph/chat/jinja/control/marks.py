@@ -1,88 +1,74 @@
 """Marks what a template writes for the assistant, among the authors of its output."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.control.branches import Flow
-from keras_tok.graph.chat.jinja.values.base import JsonMessage, Message, Text, Value
+from keras_tok.graph.chat.jinja.values.base import Flow, Value
+from keras_tok.graph.chat.jinja.values.mappings import Message
+from keras_tok.graph.chat.jinja.values.parsed_json import JsonMessage
+from keras_tok.graph.chat.jinja.values.text import Text
 
-# In the final `authors` only. They stand for no byte.
+# In the final `authors` only. They stand for no byte. Only a result nests, in a reply.
 REPLY = b"()"
 RESULT = b"[]"  # a tool's, which some templates write in the middle of the assistant's turn
 _WHOSE = "its generation block is in no loop over the messages, so no reply can be left out."
 
 
-class Marker:
-    """Marks do not nest, except a result in a reply, and a text that is a value holds none."""
+def mark_step(flow: Flow, item: Value, body: Callable[[], None], *, is_result: bool) -> None:
+    """Runs a step of a loop, and marks it in the lanes where it writes a reply or a result."""
+    pair, start, entered = flow.markable, len(flow.output), flow.active
+    try:
+        with flow.changed(markable=RESULT if pair == REPLY and flow.tables else None):
+            body()
+    finally:  # a `continue` ends the body by an exception
+        is_result &= pair == RESULT
+        if pair and (flow.contents_read or is_result) and len(flow.output) > start:
+            role = "assistant" if pair == REPLY else "tool"
+            wanted = is_result or _of_message(flow, item, partial(_counts_as, flow, role), False)
+            flow.output.insert(start, (entered, _mark(flow, pair[:1], wanted)))
+            flow.output.append((entered, _mark(flow, pair[1:], wanted)))
 
-    def __init__(self, flow: Flow, has_generation_block: bool) -> None:
-        self._flow, self._has_block = flow, has_generation_block
-        self.next: bytes | None = REPLY  # what may be marked here
-        self._item: Value = None
 
-    @contextmanager
-    def changed(self, pair: bytes | None, item: Value = None) -> Iterator[None]:
-        before = self.next, self._item
-        self.next = pair
-        self._item = item if isinstance(item, Message | JsonMessage) else self._item
-        try:
-            yield
-        finally:
-            self.next, self._item = before
+def write_generation(flow: Flow, text: Value, message: Value) -> None:
+    """Writes a generation block. `message` is that of the loop around it, if there is one."""
 
-    def step(self, item: Value, body: Callable[[], None], *, is_result: bool) -> None:
-        """Runs a step of a loop, and marks it for the rows where it writes such a message."""
-        flow, pair = self._flow, self.next
-        if self._has_block or pair is None:
-            with self.changed(pair, item):
-                return body()
-        start, entered = len(flow.output), flow.active
-        try:
-            with self.changed(RESULT if pair == REPLY and flow.reads_json else None):
-                body()
-        finally:
-            is_result &= pair == RESULT
-            if (flow.contents_read or is_result) and len(flow.output) > start:
-                role = flow.turns.roles.index("assistant" if pair == REPLY else "tool")
-                wanted = is_result or self._of_message(item, partial(self._counts_as, role), False)
-                flow.output.insert(start, (entered, self._mark(pair[:1], wanted)))
-                flow.output.append((entered, self._mark(pair[1:], wanted)))
+    def counts(message: tf.Tensor) -> tf.Tensor:
+        return ~flow.lookup(flow.turns.left_out, message)
 
-    def generation(self, text: Value) -> None:
-        flow = self._flow
+    if is_message(message):
+        wanted = counts(message.tensor)
+    elif flow.contents_read:
+        wanted = _of_message(flow, None, counts, True)
+    else:
+        wanted = True
+        flow.fail_where(tf.reduce_any(flow.turns.left_out), _WHOSE)
+    for part in (_mark(flow, REPLY[:1], wanted), text, _mark(flow, REPLY[1:], wanted)):
+        flow.write(part)
 
-        def counts(message: tf.Tensor) -> tf.Tensor:
-            return ~tf.gather(flow.turns.left_out, message)
 
-        if self._item is not None:
-            wanted = counts(self._item.tensor)
-        elif flow.contents_read:
-            wanted = self._of_message(None, counts, True)
-        else:
-            wanted = True
-            flow.fail_where(tf.reduce_any(flow.turns.left_out), _WHOSE)
-        for part in (self._mark(REPLY[:1], wanted), text, self._mark(REPLY[1:], wanted)):
-            flow.write(part)
+def is_message(value: Value) -> bool:
+    return isinstance(value, Message | JsonMessage)
 
-    def _counts_as(self, role: int, message: tf.Tensor) -> tf.Tensor:
-        turns = self._flow.turns
-        return tf.equal(tf.gather(turns.role_ids, message), role) & ~tf.gather(
-            turns.left_out, message
+
+def _counts_as(flow: Flow, role: str, message: tf.Tensor) -> tf.Tensor:
+    has_role = flow.lookup(flow.turns.role_ids, message) == flow.turns.roles.index(role)
+    return has_role & ~flow.lookup(flow.turns.left_out, message)
+
+
+def _mark(flow: Flow, mark: bytes, only: tf.Tensor | bool) -> Text:
+    return replace(Text.of(""), authors=flow.lanes.broadcast(tf.where(only, mark, "")))
+
+
+def _of_message(
+    flow: Flow, item: Value, test: Callable[[tf.Tensor], tf.Tensor], otherwise: bool
+) -> tf.Tensor:
+    """Returns the test of the step's item, or else of the first message that the step read."""
+    result, of_item = otherwise, test(item.tensor) if is_message(item) else None
+    for mask, message in reversed(dict.fromkeys((m, t.ref()) for m, t in flow.contents_read)):
+        result = tf.where(
+            mask.tensor, test(message.deref()) if of_item is None else of_item, result
         )
-
-    def _mark(self, mark: bytes, only: tf.Tensor | bool) -> Text:
-        blank = tf.fill([self._flow.rows], "")
-        return Text(blank, tf.where(only, mark, blank), copies=0)
-
-    def _of_message(
-        self, item: Value, test: Callable[[tf.Tensor], tf.Tensor], otherwise: bool
-    ) -> tf.Tensor:
-        """The test of the step's item, or else of the first message that it read, if any."""
-        result = tf.constant(otherwise)
-        of_item = test(item.tensor) if isinstance(item, Message | JsonMessage) else None
-        for mask, message in reversed(self._flow.contents_read):
-            result = tf.where(mask.tensor, test(message) if of_item is None else of_item, result)
-        return result
+    return result

@@ -3,121 +3,82 @@
 Written out at each call, a macro with three such calls would be compiled 3 ** depth times.
 """
 
-import math
-import sys
-import threading
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.control.branches import (
-    MAX_UNCHECKED_COPIES,
-    Abandoned,
-    Failure,
-    Flow,
-    Mask,
-)
-from keras_tok.graph.chat.jinja.values.base import (
-    Choice,
-    Flag,
-    Listed,
-    Node,
-    Number,
-    Record,
-    Text,
-    Value,
-    is_static,
-    tensors_of,
-)
+from keras_tok.graph.chat.jinja.budget import MAX_UNCHECKED_COPIES
+from keras_tok.graph.chat.jinja.control.branches import Abandoned, Lanes
+from keras_tok.graph.chat.jinja.values import base
+from keras_tok.graph.chat.jinja.values.base import Flow, Keywords, Value
+from keras_tok.graph.chat.jinja.values.lists import Listed
+from keras_tok.graph.chat.jinja.values.mappings import Record
+from keras_tok.graph.chat.jinja.values.parsed_json import Json
+from keras_tok.graph.chat.jinja.values.text import Text
 from keras_tok.graph.ops.functions import as_one_op
-from keras_tok.graph.tensors.light_ops import any_of
-
-MAX_JSON_RECURSION = 8
-_FRAMES_A_CALL = 300  # of Python's stack; Gemma 4's macros take over a hundred
-_STACK_LIMIT = threading.RLock()
-
-Arguments = dict[str, Value]
+from keras_tok.graph.tensors.light_ops import any_of, vector, whole_branches
 
 
-class _NotTensors(Exception):
-    """The value is more than its tensors, as a namespace is."""
+def on_fresh_stack(function: Callable[[], Value]) -> Value:
+    """Runs it in a thread. Each depth is compiled inside the last, past one stack's limit."""
+    graph = tf.compat.v1.get_default_graph()
+
+    def run() -> Value:
+        with graph.as_default(), whole_branches():
+            return function()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(run).result()
 
 
-@contextmanager
-def room_on_the_stack() -> Iterator[None]:
-    """Each depth is compiled inside the one above it, which Python's usual limit does not allow."""
-    with _STACK_LIMIT:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + MAX_JSON_RECURSION * _FRAMES_A_CALL)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
+def signature_of(arguments: Keywords) -> str | None:
+    """Returns all that is static about them, or None unless they are JSON and other tensors."""
+    leaves = [*arguments.values()]
+    for leaf in leaves:
+        leaves += leaf.values if isinstance(leaf, Listed) else []
+        leaves += leaf.fields.values() if isinstance(leaf, Record) else []
+    dynamic = [leaf for leaf in leaves if not base.is_static(leaf)]
+    are_tensors = all(isinstance(leaf, base.Tensors | Listed | Record) for leaf in dynamic)
+    if not are_tensors or not any(isinstance(leaf, Json) for leaf in dynamic):
+        return None
+    return repr(_bounded(arguments).map(lambda tensor: None))
 
 
-def _mapped(value: Value, change: Callable[[tf.Tensor], Any]) -> Value:
-    match value:
-        case Text():
-            copies = max(math.ceil(value.copies), MAX_UNCHECKED_COPIES)  # one bound, so one shape
-            return Text(change(value.data), change(value.authors), copies)
-        case Node() | Number() | Flag():
-            return replace(value, tensor=change(value.tensor))
-        case Choice():
-            return Choice(change(value.selector), [_mapped(one, change) for one in value.options])
-        case Listed():
-            return Listed([_mapped(item, change) for item in value.items])
-        case Record():
-            return Record({key: _mapped(field, change) for key, field in value.fields.items()})
-    if not is_static(value):
-        raise _NotTensors
-    return value
-
-
-def shape_of(arguments: Arguments) -> str | None:
-    """All that is static about them. None unless they hold JSON and a function can take them."""
-    with suppress(_NotTensors):
-        shape = repr(_mapped(Record(arguments), lambda tensor: None))
-        return shape if f"{Node.__name__}(tensor=None)" in shape else None
-    return None
+def _bounded(arguments: Keywords) -> Record:
+    """Gives each text the same bound on its size, so that all share a signature."""
+    texts = {name: text for name, text in arguments.items() if isinstance(text, Text)}
+    bounded = {
+        name: replace(text, copies=max(text.copies, MAX_UNCHECKED_COPIES))
+        for name, text in texts.items()
+    }
+    return Record(arguments | bounded)
 
 
 def as_tensors(value: Value) -> Value:
     """An indent or a count that differs between calls would need a function for each value."""
-    if type(value) is str:
-        return Text(*map(tf.constant, tensors_of(value)))
-    return Number(*tensors_of(value)) if type(value) is int else value
+    return base.common_kind(value)(*base.columns_of(value)) if type(value) in (str, int) else value
 
 
-def called(
-    flow: Flow, key: Hashable, arguments: Arguments, body: Callable[[Arguments], Value]
-) -> Text:
-    """`body(arguments)`, compiled once for each key, and run only if a row comes here."""
-    tensors: list[tf.Tensor] = [flow.active.tensor, flow.steps_left]
-    _mapped(Record(arguments), lambda tensor: tensors.append(tf.broadcast_to(tensor, [flow.rows])))
+def call(flow: Flow, key: Hashable, arguments: Keywords, body: Callable[..., Value]) -> Text:
+    """Returns `body(arguments)`, compiled once for each key, and run only if a lane is active."""
+    record, tensors = _bounded(arguments), [flow.active.tensor, flow.lanes.rows, flow.steps_left]
+    record.map(lambda tensor: tensors.append(flow.lanes.broadcast(tensor)))
 
-    def build(active: tf.Tensor, steps_left: tf.Tensor, *given: tf.Tensor) -> list[tf.Tensor]:
+    def build(active: tf.Tensor, rows: tf.Tensor, steps: tf.Tensor, *given: tf.Tensor) -> Value:
         rest, text = iter(given), ""
-        fresh: dict[str, Any] = {"output": [], "failures": [], "contents_read": [], "exits": []}
-        everyone = Mask(None, lambda: active)
-        with flow.changed(active=everyone, store=flow.store, steps_left=steps_left, **fresh):
-            with suppress(Abandoned):
-                text = body(_mapped(Record(arguments), lambda _: next(rest)).fields)
-            flow.active = everyone
-            data, authors = tensors_of(text)
-            fits = flow.fits(tf.cast(tf.strings.length(data), tf.int64))
-            texts = [tf.where(fits, column, "") for column in (data, authors)]
-            return [*texts, flow.first_errors(), flow.steps_left]
+        with flow.isolated(active, lanes=Lanes(rows), steps_left=steps):
+            with suppress(Abandoned), flow.changed(active=flow.active):
+                text = body(record.map(lambda _: next(rest)).fields)
+            checked = flow.active_text(replace(Text.of(text), copies=float("inf")))
+            return [flow.steps_left, flow.first_errors(), *checked.columns()]
 
     specs = [tf.TensorSpec([None], tensor.dtype) for tensor in tensors]
-    function = flow.turns.tables.kept(key, lambda: as_one_op(build, *specs))
-    blank = tf.fill([flow.rows], "")
-    results = tf.cond(
-        any_of(tensors[0]), lambda: function(*tensors), lambda: [blank] * 3 + [tensors[1]]
-    )
-    data, authors, errors, flow.steps_left = (tf.ensure_shape(each, [None]) for each in results)
-    failed = Mask(None, lambda: tf.not_equal(errors, ""))
-    flow.failures.append(Failure(failed, Text(errors, errors), None))
-    return Text(data, authors)
+    function = flow.tables.cached(key, lambda: as_one_op(build, *specs))
+    skipped = [flow.steps_left, *[tf.zeros_like(tensors[0], tf.string)] * (1 + len(Text.dtypes))]
+    results = tf.cond(any_of(tensors[0]), lambda: function(*tensors), lambda: skipped)
+    flow.steps_left, errors, *columns = map(vector, results)
+    flow.fail_with(errors)
+    return Text(*columns)

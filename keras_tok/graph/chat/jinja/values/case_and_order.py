@@ -1,8 +1,8 @@
 """Python's `lower`, `upper` and order of strings, which TensorFlow's ops have for ASCII at most."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain
 
 import tensorflow as tf
 
@@ -12,6 +12,8 @@ from keras_tok.graph.tensors.indexing import count_below, in_order, positions, r
 from keras_tok.graph.tensors.light_ops import any_of, gather, has_any, vector
 from keras_tok.graph.tensors.texts import contains
 from keras_tok.graph.tensors.utf8 import decoded
+from keras_tok.patterns import re2
+from keras_tok.unicode.tables import set_of
 
 _WITH_CASE = (range(0x20000), range(0xE0000, 0xE0200))  # no other has a case, or is passed over
 _STEP = 3  # bytes that one step of a sort compares
@@ -66,15 +68,12 @@ def _around_sigma() -> tuple[str, str]:
     return _class_of(letters), _class_of(passed)
 
 
-def _class_of(codes: Iterable[int]) -> str:
-    runs = (
-        [code for _, code in run] for _, run in groupby(enumerate(codes), lambda p: p[1] - p[0])
-    )
-    return "[" + "".join(rf"\x{{{run[0]:x}}}-\x{{{run[-1]:x}}}" for run in runs) + "]"
+def _class_of(codes: list[int]) -> str:
+    return re2.character_class(set_of("".join(map(chr, codes))))
 
 
 @traced_once
-def sorted_places(strings: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+def argsort(strings: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
     """A stable sort of each group: ["b", "a", "z"] and [0, 2, 3] give [1, 0, 2]."""
     sizes = tf.strings.length(strings)
 

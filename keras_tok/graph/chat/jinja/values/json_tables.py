@@ -1,12 +1,13 @@
 """What a template may ask of a node of the batch's JSON, as tables made outside its loops."""
 
 from collections.abc import Callable, Hashable
+from functools import wraps
 from typing import Any
 
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja.values.base import by_message
+from keras_tok.graph.chat.jinja.values.text import Text
 from keras_tok.graph.json.document import NOT_JSON, Document, numbers_of
 from keras_tok.graph.json.lexemes import Kind, is_among
 from keras_tok.graph.tensors.indexing import scattered
@@ -16,90 +17,77 @@ from keras_tok.graph.tensors.light_ops import gather
 # no such key. It is true, and has no members.
 METHOD, METHOD_KIND = NOT_JSON, Kind.COLON
 EXAMPLES: dict[Kind, Any] = {
-    Kind.NOTHING: Undefined(),
-    Kind.NULL: None,
-    Kind.TRUE: True,
-    Kind.FALSE: False,
-    Kind.INTEGER: 0,
-    Kind.FLOAT: 0.0,
-    Kind.STRING: "",
-    Kind.ARRAY: [],
-    Kind.OBJECT: {},
+    **{Kind.NOTHING: Undefined(), Kind.NULL: None, Kind.TRUE: True, Kind.FALSE: False},
+    **{Kind.INTEGER: 0, Kind.FLOAT: 0.0, Kind.STRING: "", Kind.ARRAY: [], Kind.OBJECT: {}},
     METHOD_KIND: len,
 }
 _WORDS = {Kind.NULL: "None", Kind.TRUE: "True", Kind.FALSE: "False"}
 
 
+def _table(make: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(make)
+    def get(self: "Tables", *args: Hashable) -> Any:
+        return self.cached((make, *args), lambda: make(self, *args))
+
+    return get
+
+
 class Tables:
-    """Each has an entry for each node."""
+    """Each table has an entry for each node."""
 
     def __init__(self, document: Document) -> None:
-        self.document, self.graph = document, tf.compat.v1.get_default_graph()
+        self.document, self._graph = document, tf.compat.v1.get_default_graph()
         self._made: dict[Hashable, Any] = {}
 
-    def kept(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        """Made once, in the graph that holds all loops."""
+    def cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """Calls `make` once for each key, in the graph that holds all loops."""
         if key not in self._made:
-            with self.graph.as_default():
+            with self._graph.as_default():
                 self._made[key] = make()
         return self._made[key]
 
-    def members(self, key: str, otherwise: frozenset[Kind] = frozenset()) -> tf.Tensor:
+    @_table
+    def members(self, key: str, *with_method: Kind) -> tf.Tensor:
         """The value under the key. A node of those kinds that has none gives `METHOD`."""
+        if not with_method:
+            return self.document.members(key)
+        found = self.members(key)
+        return tf.where(self.is_kind(*with_method) & (found < 1), METHOD, found)
 
-        def make() -> tf.Tensor:
-            if not otherwise:
-                return self.document.members(key)
-            found = self.members(key)
-            return tf.where(self.is_kind(*otherwise) & (found < 1), METHOD, found)
-
-        return self.kept(("members", key, otherwise), make)
-
+    @_table
     def is_kind(self, *kinds: Kind) -> tf.Tensor:
-        return self.kept(frozenset(kinds), lambda: is_among(self.document.kinds, *kinds))
+        return is_among(self.document.kinds, *kinds)
 
+    @_table
     def is_string(self, text: str) -> tf.Tensor:
-        def make() -> tf.Tensor:
-            return self.is_kind(Kind.STRING) & tf.equal(self.document.texts, text)
+        return self.is_kind(Kind.STRING) & tf.equal(self.document.texts, text)
 
-        return self.kept(("string", text), make)
+    @_table
+    def words(self) -> Text:
+        """What Python prints for a value that is no list or dict."""
+        words = gather([_WORDS.get(kind, "") for kind in Kind], self.document.kinds)
+        return Text.by_message(tf.where(self.is_kind(*_WORDS), words, self.document.texts))
 
-    def words(self) -> tf.Tensor:
-        """As Python prints a value that is no list or dict."""
-
-        def make() -> tf.Tensor:
-            words = gather([_WORDS.get(kind, "") for kind in Kind], self.document.kinds)
-            return tf.where(self.is_kind(*_WORDS), words, self.document.texts)
-
-        return self.kept("words", make)
-
-    def authors(self) -> tf.Tensor:
-        """Of `words`."""
-        return self.kept("authors", lambda: by_message(self.words()).authors)
-
+    @_table
     def lengths(self) -> tf.Tensor:
-        def make() -> tf.Tensor:
-            characters = tf.strings.length(self.document.texts, unit="UTF8_CHAR")
-            lengths = tf.where(self.is_kind(Kind.STRING), characters, self.document.counts)
-            return tf.cast(lengths, tf.int64)
+        characters = tf.strings.length(self.document.texts, unit="UTF8_CHAR")
+        lengths = tf.where(self.is_kind(Kind.STRING), characters, self.document.counts)
+        return tf.cast(lengths, tf.int64)
 
-        return self.kept("lengths", make)
-
+    @_table
     def truths(self) -> tf.Tensor:
-        def make() -> tf.Tensor:
-            texts = self.document.texts
-            is_zero = tf.equal(texts, "0") | tf.equal(texts, "0.0") | tf.equal(texts, "-0.0")
-            is_full = self.is_kind(Kind.STRING) & tf.not_equal(texts, "")
-            is_full |= self.is_kind(Kind.INTEGER, Kind.FLOAT) & ~is_zero
-            return is_full | (self.document.counts > 0) | self.is_kind(Kind.TRUE, METHOD_KIND)
+        is_number = self.is_kind(Kind.TRUE, Kind.INTEGER, Kind.FLOAT)
+        is_full = (self.lengths() > 0) | self.is_kind(METHOD_KIND)
+        texts = self.document.texts
+        is_zero = tf.equal(texts, "0") | tf.equal(texts, "0.0") | tf.equal(texts, "-0.0")
+        return is_full | is_number & ~is_zero
 
-        return self.kept("truths", make)
-
+    @_table
     def numbers(self) -> tf.Tensor:
         """As floats, and NaN for what is no number."""
-        document = self.document
-        return self.kept("numbers", lambda: numbers_of(document, tf.range(tf.size(document.kinds))))
+        return numbers_of(self.document, tf.range(tf.size(self.document.kinds)))
 
+    @_table
     def objects_of_keys(self) -> tf.Tensor:
-        keys, parents, kinds = self.document.keys, self.document.key_parents, self.document.kinds
-        return self.kept("objects", lambda: scattered(keys, parents, tf.shape(kinds)))
+        document = self.document
+        return scattered(document.keys, document.key_parents, tf.shape(document.kinds))

@@ -1,187 +1,244 @@
-"""Lists of either sort, static or computed in length: indexing, slicing, joining and visiting."""
+"""Lists, of static or of computed length, and generators."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import tensorflow as tf
 from jinja2 import Undefined
 
-from keras_tok.graph.chat.jinja.control.branches import Flow
-from keras_tok.graph.chat.jinja.control.flow import Expected, repeat
 from keras_tok.graph.chat.jinja.syntax import Unsupported
-from keras_tok.graph.chat.jinja.values import parsed_json
-from keras_tok.graph.chat.jinja.values import text as string_methods
-from keras_tok.graph.chat.jinja.values.base import (
-    Flag,
-    Listed,
-    Message,
-    Node,
-    Number,
-    Once,
-    Record,
-    Series,
-    Text,
-    Value,
-    describe,
-    either,
-    is_static,
-    keys_of,
-    list_of,
-    one_at_a_time,
-    series_of,
-    tensors_of,
-)
+from keras_tok.graph.chat.jinja.values import base
+from keras_tok.graph.chat.jinja.values import operations as ops
+from keras_tok.graph.chat.jinja.values.base import Flag, Flow, Lift, Truth, Value, is_static
+from keras_tok.graph.chat.jinja.values.numbers import Number, from_end, per_lane, slice_bounds
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions
 from keras_tok.graph.tensors.texts import byte_splits, joined, to_bytes
 
-Items = list[Value] | Series
+
+class Items(base.Dynamic):
+    """A list. A callback gets the `captured` values after its own, moved into its lanes."""
+
+    example: Any = []
+    series: Any  # (flow): the list as a `Series`
+    visit: Any  # (flow, body, *captured): runs `body(index, item, *captured)` for each item
+
+    def value(self) -> Value:
+        """Returns the list as a static one, if it can be."""
+        return self
+
+    def items(self, flow: Flow) -> "Items":
+        return self
+
+    def generator(self, flow: Flow) -> "Generator":
+        generator = Generator(self, state := object())
+        flow.set(state, {"unused": True})
+        return generator
+
+    def item(self, flow: Flow, key: Value) -> Value:
+        if not isinstance(key := ops.coerce(flow, key, 0), int | Number):
+            return NotImplemented
+        series, index = self.series(flow), per_lane(flow, key)
+        if not isinstance(key, int) or key < 0:
+            index = from_end(index, series.size)
+        missing = Undefined(f"list object has no element {key if is_static(key) else 'there'}")
+        return base.either((index >= 0) & (index < series.size), series.at(flow, index), missing)
+
+    def slice(self, flow: Flow, start: Value, stop: Value, step: int) -> Value:
+        series = self.series(flow)
+        return series.take(number_range(*slice_bounds(series.size, start, stop, step), step))
+
+    def binary(self, flow: Flow, symbol: str, *sides: Value) -> Value:
+        if symbol != "+" or not all(isinstance(base.example_of(side), list) for side in sides):
+            return NotImplemented
+        first, second = map(ops.as_dynamic, sides)
+        if isinstance(first, Listed) and isinstance(second, Listed):
+            return Listed(flow.budget.charge(first.values + second.values))
+        if [] in sides:
+            return sides[0] or sides[1]
+        left, right = first.series(flow), second.series(flow)
+
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Value:
+            rest = index - lift(left.size)
+            return base.either(rest < 0, left.at(flow, index, lift), right.at(flow, rest, lift))
+
+        return Series(left.size + right.size, at)
+
+    def equals(self, flow: Flow, other: Value) -> Truth:
+        if not isinstance(base.example_of(other), list):
+            return False
+        sizes = self.length(flow), ops.as_dynamic(other).length(flow)
+
+        def differs(index: Value, *sides: Value) -> Truth:
+            return ops.compare(flow, "ne", *(ops.item(flow, side, index) for side in sides))
+
+        def has_equal_items() -> Truth:
+            size = min(sizes, key=lambda size: not is_static(size))
+            indices = Listed([*range(size)]) if is_static(size) else number_range(0, size.tensor)
+            return ops.negate(indices.any(flow, differs, self, other))
+
+        return flow.branch(ops.equals(flow, *sizes), has_equal_items, lambda: False)
+
+    def contains(self, flow: Flow, part: Value) -> Truth:
+        return self.any(flow, partial(ops.equals, flow), part)
+
+    def any(self, flow: Flow, test: Callable[..., Truth], *captured: Value) -> Truth:
+        return ops.truth(flow, self.select(flow, test, *captured))
+
+    def select(self, flow: Flow, test: Callable[..., Truth], *captured: Value) -> "Items":
+        """Returns the items that pass. Each writes a digit, and a 1 says to keep it."""
+
+        def write_digit(_: Value, *values: Value) -> None:
+            flow.write(flow.branch(test(*values), lambda: "1", lambda: "0"))
+
+        digits = flow.capture(lambda: self.visit(flow, write_digit, *captured))
+        if isinstance(self, Listed) and isinstance(digits, str):
+            return Listed([x for x, digit in zip(self.values, digits, strict=True) if digit == "1"])
+        strings = flow.lanes.broadcast(base.columns_of(digits)[0])
+        edges, kept = byte_splits(strings), positions(to_bytes(joined(strings)) == ord("1"))
+        splits, padded = count_below(kept, edges), tf.concat([kept, [0]], 0)
+
+        def index_at(flow: Flow, index: tf.Tensor, lift: Lift) -> Number:
+            found = tf.clip_by_value(lift(splits[:-1]) + tf.cast(index, tf.int32), 0, tf.size(kept))
+            return Number(tf.cast(tf.gather(padded, found) - lift(edges[:-1]), tf.int64))
+
+        return self.series(flow).take(Series(tf.cast(lengths_of(splits), tf.int64), index_at))
+
+    def join(self, flow: Flow, separator: Value, show: Callable[[Value], Value]) -> Value:
+        def write(index: Value, item: Value, separator: Value) -> None:
+            flow.write(flow.branch(ops.truth(flow, index), lambda: separator, lambda: ""))
+            flow.write(show(item))
+
+        return flow.capture(lambda: self.visit(flow, write, separator))
 
 
-def items_of(flow: Flow, value: Value) -> Items:
-    """What a loop over the value would visit."""
-    match value:
-        case Series():
-            return value
-        case Listed():
-            return value.items
-        case Message() | Record():
-            return list(keys_of(value))
-        case Once():
-            if flow.get(value, "unused") is not True:
-                raise Unsupported(f"a second pass over {value.description}")
-            flow.set(value, {"unused": False})
-            return items_of(flow, value.items)
-        case Node():
-            return parsed_json.items_of(flow, value)
-        case Text():
-            return string_methods.characters(value)
-    if not is_static(value):
-        raise Unsupported(f"a loop over {describe(value)}")
-    return flow.static(list, value)
+@dataclass(eq=False)
+class Series(Items):
+    """A list of computed length. An index out of range gives some item, and no error."""
+
+    size: tf.Tensor  # int64
+    item_at: Callable[[Flow, tf.Tensor, Lift], Value]  # which lifts each tensor that it closes over
+    description = "a list made from the messages"
+
+    def at(self, flow: Flow, index: tf.Tensor, lift: Lift = base.unlifted) -> Value:
+        flow.budget.step()
+        return self.item_at(flow, index, lift)
+
+    @classmethod
+    def merge(cls, mask: tf.Tensor, first: "Series", second: "Series") -> "Series":
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Value:
+            return base.either(lift(mask), *(one.at(flow, index, lift) for one in (first, second)))
+
+        return cls(tf.where(mask, first.size, second.size), at)
+
+    def map(self, change: Lift) -> "Series":
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Value:
+            return self.at(flow, index, lambda tensor: lift(change(tensor)))
+
+        return Series(change(self.size), at)
+
+    def series(self, flow: Flow) -> "Series":
+        return self
+
+    def truth(self, flow: Flow) -> Flag:
+        return Flag(self.size > 0)
+
+    def length(self, flow: Flow) -> Number:
+        return Number(self.size)
+
+    def take(self, indices: "Series") -> "Series":
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Value:
+            return self.at(flow, indices.at(flow, index, lift).tensor, lift)
+
+        return Series(indices.size, at)
+
+    def transform(self, function: Callable[..., Value], *captured: Value) -> "Series":
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Value:
+            lifted = (base.map_tensors(value, lift) for value in captured)
+            return function(self.at(flow, index, lift), *lifted)
+
+        return Series(self.size, at)
+
+    def visit(self, flow: Flow, body: Callable[..., Any], *captured: Value, **hints: Any) -> None:
+        def step(index: tf.Tensor, lift: Lift) -> None:
+            lifted = (base.map_tensors(value, lift) for value in captured)
+            body(Number(index), self.at(flow, index, lift), *lifted)
+
+        flow.repeat(self.size, step, **hints)
 
 
-def value_of(items: Items) -> Value:
-    return items if isinstance(items, Series) else list_of(items)
+@dataclass(eq=False)
+class Listed(Items):
+    """A list of static length. A loop over it is unrolled."""
+
+    values: list[Value]
+    description = "a list that holds part of a message"
+
+    def value(self) -> Value:
+        return self.values if is_static(*self.values) else self
+
+    def map(self, change: Lift) -> "Listed":
+        return Listed([base.map_tensors(value, change) for value in self.values])
+
+    def series(self, flow: Flow) -> Series:
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Value:
+            flow.budget.step(len(self.values))
+            selector = tf.clip_by_value(tf.cast(index, tf.int32), 0, len(self.values) - 1)
+            return base.pick(selector, self.map(lift).values)
+
+        return Series(per_lane(flow, len(self.values)), at)
+
+    def truth(self, flow: Flow) -> bool:
+        return bool(self.values)
+
+    def length(self, flow: Flow) -> int:
+        return len(self.values)
+
+    def item(self, flow: Flow, key: Value) -> Value:
+        is_known = isinstance(key, int)
+        return flow.sandbox.getitem(self.values, key) if is_known else super().item(flow, key)
+
+    def slice(self, flow: Flow, start: Value, stop: Value, step: int) -> Value:
+        if is_static(start, stop):
+            return Listed(self.values[start:stop:step]).value()
+        return super().slice(flow, start, stop, step)
+
+    def any(self, flow: Flow, test: Callable[..., Truth], *captured: Value) -> Truth:
+        return ops.any_true(test(value, *captured) for value in self.values)
+
+    def transform(self, function: Callable[..., Value], *captured: Value) -> "Listed":
+        return Listed([function(value, *captured) for value in self.values])
+
+    def visit(self, flow: Flow, body: Callable[..., Any], *captured: Value, **hints: Any) -> None:
+        flow.unroll(partial(body, *pair, *captured) for pair in enumerate(self.values))
 
 
-def once(flow: Flow, items: Items) -> Once:
-    generator = Once(value_of(items))
-    flow.set(generator, {"unused": True})
-    return generator
+ops.WRAPPERS |= dict.fromkeys((list, tuple, range), lambda values: Listed(list(values)))
 
 
-def length_of(items: Items) -> Value:
-    return Number(items.length) if isinstance(items, Series) else len(items)
+@dataclass(eq=False)
+class Generator(base.Dynamic):
+    """What `selectattr` gives: always true, without a length, and good for one pass."""
+
+    source: Items
+    state: object  # under which the flow's store says whether it was used
+    example, description = iter(()), "a filter's result without `| list`"
+
+    def is_static_generator(self) -> bool:
+        return is_static(self.source.value())
+
+    def items(self, flow: Flow) -> Items:
+        if flow.get(self.state, "unused") is not True:
+            raise Unsupported(f"a second pass over {self.description}")
+        flow.set(self.state, {"unused": False})
+        return self.source
 
 
-def as_series(flow: Flow, items: Items) -> Series:
-    if isinstance(items, Series):
-        return items
+def number_range(start: tf.Tensor | int, stop: tf.Tensor, step: int = 1) -> Series:
+    size = stop - start if step == 1 else -((start - stop) // step)
 
-    flow.pay_for_ops(1 if is_static(*items) else len(items))
-    return series_of(items, flow.rows)
+    def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Number:
+        return Number(base.map_tensors(start, lift) + (index if step == 1 else index * step))
 
-
-def per_row(flow: Flow, number: Value) -> tf.Tensor:
-    (tensor,) = tensors_of(int(number) if is_static(number) else number)
-    return tensor if tensor.shape.rank else tf.fill([flow.rows], tensor)
-
-
-def element(flow: Flow, items: Items, index: int | Number) -> Value:
-    """`items[index]`, which is undefined out of range."""
-    if isinstance(items, list) and isinstance(index, int):
-        return flow.sandbox.getitem(items, index)
-    if items == []:
-        return Undefined(_NO_ELEMENT)
-    series, place = as_series(flow, items), per_row(flow, index)
-    if not isinstance(index, int) or index < 0:
-        place = tf.where(place < 0, place + series.length, place)
-    missing = Undefined(f"list object has no element {index}" if is_static(index) else _NO_ELEMENT)
-    return either((place >= 0) & (place < series.length), series.at(place), missing)
-
-
-_NO_ELEMENT = "list object has no element at that index"
-
-
-def slice_bounds(
-    flow: Flow, length: tf.Tensor, start: Value, stop: Value, step: int
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """As Python's `slice.indices`."""
-    low, high = (tf.zeros_like(length), length) if step > 0 else (-tf.ones_like(length), length - 1)
-
-    def bound(given: Value, default: tf.Tensor) -> tf.Tensor:
-        if given is None:
-            return default
-        place = per_row(flow, given)
-        return tf.clip_by_value(tf.where(place < 0, place + length, place), low, high)
-
-    first, last = (low, high) if step > 0 else (high, low)
-    return bound(start, first), bound(stop, last)
-
-
-def numbers(start: tf.Tensor, stop: tf.Tensor, step: int) -> Series:
-    """`range(start, stop, step)`."""
-    length = tf.maximum(-((start - stop) // step), 0)
-    return Series(length, lambda index: Number(start + index * step))
-
-
-def sliced(flow: Flow, items: Items, start: Value, stop: Value, step: int) -> Items:
-    if isinstance(items, list) and is_static(start, stop):
-        return items[start:stop:step]
-    if items == []:
-        return []
-    series = as_series(flow, items)
-    places = numbers(*slice_bounds(flow, series.length, start, stop, step), step)
-    return Series(places.length, lambda index: series.at(places.at(index).tensor))
-
-
-def chained(flow: Flow, first: Items, second: Items) -> Items:
-    if isinstance(first, list) and isinstance(second, list):
-        flow.sandbox.step(len(first) + len(second))
-        return first + second
-    if first == [] or second == []:
-        return first or second
-    left, right = as_series(flow, first), as_series(flow, second)
-
-    def at(index: tf.Tensor) -> Value:
-        flow.pay_for_ops(3)
-        return either(index < left.length, left.at(index), right.at(index - left.length))
-
-    return Series(left.length + right.length, at)
-
-
-def visit(
-    flow: Flow, items: Items, body: Callable[[Value, Value], object], expected: Expected = ()
-) -> None:
-    """Runs `body(index, item)` for each item. A list of static length is unrolled."""
-    if isinstance(items, Series):
-        repeat(flow, items.length, lambda index: body(Number(index), items.at(index)), expected)
-    else:
-        bodies: Iterator[Callable[[], object]] = (partial(body, *pair) for pair in enumerate(items))
-        flow.iterations(bodies)
-
-
-def mapped(flow: Flow, items: Items, function: Callable[[Value], Value]) -> Items:
-    if isinstance(items, Series):
-        return Series(items.length, lambda index: function(items.at(one_at_a_time(index))))
-    return [function(item) for item in items]
-
-
-def filtered(flow: Flow, items: Items, test: Callable[[Value], bool | Flag]) -> Items:
-    """The test writes a digit for each item, and the places of the ones say what to keep."""
-
-    def write_digit(_: Value, item: Value) -> None:
-        flow.branch(test(item), partial(flow.write, "1"), partial(flow.write, "0"))
-
-    digits = flow.captured(lambda: visit(flow, items, write_digit))
-    if isinstance(items, list) and isinstance(digits, str):
-        return [item for item, digit in zip(items, digits, strict=True) if digit == "1"]
-    series, edges = as_series(flow, items), byte_splits(digits.data)
-    kept = positions(tf.equal(to_bytes(joined(digits.data)), ord("1")))
-    splits, padded = count_below(kept, edges), tf.concat([kept, [0]], 0)
-
-    def at(index: tf.Tensor) -> Value:
-        place = tf.clip_by_value(splits[:-1] + tf.cast(index, tf.int32), 0, tf.size(kept))
-        return series.at(tf.cast(tf.gather(padded, place) - edges[:-1], tf.int64))
-
-    return Series(tf.cast(lengths_of(splits), tf.int64), at)
+    return Series(tf.maximum(size, 0), at)

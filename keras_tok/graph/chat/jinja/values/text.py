@@ -1,48 +1,241 @@
-"""Python's string methods on run-time texts. Whatever moves a byte moves its author too."""
+"""Strings that depend on the messages. Whatever moves a byte moves its author too."""
 
-import json
-import sys
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
 
 import tensorflow as tf
-from markupsafe import escape
 
-from keras_tok.graph.chat.jinja.values import case_and_order
-from keras_tok.graph.chat.jinja.values.base import (
-    BY_MESSAGE,
-    BY_TEMPLATE,
-    Flag,
-    Number,
-    Series,
-    Text,
-    authors_of,
-    by_message,
-    one_at_a_time,
-)
+from keras_tok.graph.chat.jinja.values import base, case_and_order
+from keras_tok.graph.chat.jinja.values import operations as ops
+from keras_tok.graph.chat.jinja.values.base import Flag, Flow, Keywords, Lift, Value, is_static
+from keras_tok.graph.chat.jinja.values.lists import Series
+from keras_tok.graph.chat.jinja.values.numbers import Number, slice_bounds
 from keras_tok.graph.ops.functions import traced_once
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids, updated
-from keras_tok.graph.tensors.light_ops import vector
+from keras_tok.graph.tensors.light_ops import gather, literal, vector
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined, matches, spliced
 from keras_tok.patterns import re2
+from keras_tok.unicode.tables import set_of
 
-_JSON_ESCAPES = [json.dumps(chr(code))[1:-1] for code in range(128)]
+BY_TEMPLATE, BY_MESSAGE = b"t", b"m"
 _LINE_BREAK = r"\r\n|[\r\v\f\x1c-\x1e\x85\x{2028}\x{2029}]"
+_WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # `tf.strings.strip` knows six
 
 
-def of_number(number: Number) -> Text:
-    data = tf.strings.as_string(number.tensor)
-    return Text(data, tf.strings.regex_replace(data, ".", BY_TEMPLATE))
+@dataclass(eq=False)
+class Text(base.Tensors):
+    authors: tf.Tensor  # as long as the text, and says who wrote each of its bytes
+    copies: float = 1  # at most this many times as long as a text whose size was checked
+    example, description, dtypes = "", "a message's text", [tf.string] * 2
+
+    @classmethod
+    def by_template(cls, strings: tf.Tensor) -> "Text":
+        return cls(strings, authors_for(strings, BY_TEMPLATE))
+
+    @classmethod
+    def by_message(cls, strings: tf.Tensor) -> "Text":
+        return cls(strings, authors_for(strings, BY_MESSAGE))
+
+    @classmethod
+    def of(cls, value: Value) -> "Text":
+        """Makes one from a string, a text, or one of several."""
+        sizes = [len(x) / 2**16 if is_static(x) else x.copies for x in base.options_of(value)]
+        return cls(*base.columns_of(value), copies=max(sizes))  # type: ignore[misc]
+
+    @classmethod
+    def constants(cls, static: str) -> list[Any]:
+        return [static.encode(), BY_TEMPLATE * len(static.encode())]
+
+    @classmethod
+    def merge(cls, mask: tf.Tensor, first: Value, second: Value) -> "Text":
+        first, second = cls.of(first), cls.of(second)
+        return replace(super().merge(mask, first, second), copies=max(first.copies, second.copies))
+
+    def columns(self) -> list[tf.Tensor]:
+        return [self.tensor, self.authors]
+
+    def word(self, flow: Flow) -> "Text":
+        return self
+
+    printed = word
+
+    def truth(self, flow: Flow) -> Flag:
+        return Flag(tf.not_equal(self.tensor, literal(b"", tf.string)))
+
+    def length(self, flow: Flow) -> Number:
+        return Number(tf.cast(tf.strings.length(self.tensor, unit="UTF8_CHAR"), tf.int64))
+
+    def items(self, flow: Flow) -> Series:
+        size = self.length(flow).tensor
+
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Text:
+            start = tf.clip_by_value(index, 0, lift(size))
+            return self.map(lift).between(start, start + 1)
+
+        return Series(size, at)
+
+    def item(self, flow: Flow, key: Value) -> Value:
+        return NotImplemented if isinstance(key, str) else self.items(flow).item(flow, key)
+
+    def slice(self, flow: Flow, start: Value, stop: Value, step: int) -> Value:
+        bounds = slice_bounds(self.length(flow).tensor, start, stop, 1)
+        return self.between(*map(flow.lanes.broadcast, bounds)) if step == 1 else NotImplemented
+
+    def binary(self, flow: Flow, symbol: str, *sides: Value) -> Value:
+        is_sum = symbol == "+" and base.common_kind(*sides) is Text
+        return flow.concatenate(sides) if is_sum else NotImplemented
+
+    def equals(self, flow: Flow, other: Value) -> Value:
+        is_text = base.common_kind(other) is Text
+        return Flag(tf.equal(self.tensor, Text.of(other).tensor)) if is_text else NotImplemented
+
+    def contains(self, flow: Flow, part: Value) -> Value:
+        if isinstance(part := ops.coerce(flow, part, ""), Text):
+            return Flag(has_parts(self.tensor, flow.active_text(part).tensor))
+        if not isinstance(part, str):
+            return NotImplemented
+        pattern = rf"\C*{re2.escaped(part)}\C*"
+        return part == "" or Flag(tf.strings.regex_full_match(self.tensor, pattern))
+
+    def filter(self, flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Value:
+        if name != "indent" or kwargs or len(args) > 1 or not is_static(*args):
+            return NotImplemented
+        indent = flow.sandbox.call_filter("indent", "\n.", args)[1:-1]
+        text = flow.active_text(self, growth=1 + len(indent))
+        lines = tf.strings.regex_replace(text.tensor + "\n", _LINE_BREAK, "\n")
+        lines = tf.strings.regex_replace(lines, r"\n$", "", replace_global=False)
+        rewrite = "\n" + indent.replace("\\", "\\\\") + r"\1"
+        return text.rewritten(tf.strings.regex_replace(lines, r"\n([^\n])", rewrite))
+
+    def method(self, flow: Flow, name: str, args: list[Value], kwargs: Keywords) -> Value:
+        if name in ("split", "rsplit") and kwargs:
+            given = dict(zip(("sep", "maxsplit"), args, strict=False)) | kwargs
+            args, kwargs = [given.pop("sep", None), given.pop("maxsplit", -1)], given
+        if name in ("startswith", "endswith") and len(args) == 1:
+            affixes = args[0] if isinstance(args[0], tuple) else [ops.coerce(flow, args[0], "")]
+            if all(base.common_kind(affix) is Text for affix in affixes):
+                return ops.any_true(self._has_affix(a, at_end=name[0] == "e") for a in affixes)
+        if not is_static(*args) or kwargs or name in ("index", "rindex"):
+            return NotImplemented
+        flow.static(lambda: flow.sandbox.run(name, getattr("", name), *args))  # for wrong arguments
+        active = partial(flow.active_text, self)
+        match name, args:
+            case "lower" | "upper", []:
+                return active(growth=3)._with_case(name)
+            case "strip" | "lstrip" | "rstrip", _:
+                return self.strip(*args, left=name != "rstrip", right=name != "lstrip")
+            case "split" | "rsplit", [] | [None] | [None, -1]:
+                text = active().strip()
+                parts = text._split(matches(text.tensor, _character_class(_WHITESPACE) + "+"))
+                return replace(parts, size=parts.size * tf.cast(text.truth(flow).tensor, tf.int64))
+            case "split" | "rsplit", [str(sep), *most] if name == "split" or not _overlaps(sep):
+                text = active()
+                return text._split(text._find(sep, *most, from_end=name == "rsplit"))
+            case "replace", [str(old), str(new), *most] if old:
+                text = active(growth=max(1, len(new.encode()) / len(old.encode())))
+                spans = text._find(old, *most)
+                new_text = Text.of(new).map(partial(tf.fill, tf.shape(spans.starts)))
+                return text._splice(spans, new_text)
+            case "count", [str(part)] if part:
+                return Number(self.method(flow, "split", args, {}).size - 1)
+            case "find" | "rfind", [str(part)] if part and (name == "find" or not _overlaps(part)):
+                parts = self.method(flow, name.replace("find", "split"), [part, 1], {})
+                before = parts.at(flow, tf.zeros_like(parts.size)).length(flow)
+                return base.either(parts.size > 1, before, -1)
+            case "removeprefix" | "removesuffix", [str(affix)] if affix:
+                at_end = name == "removesuffix"
+                rest = self.slice(flow, *((None, -len(affix)) if at_end else (len(affix), None)), 1)
+                return base.either(self._has_affix(affix, at_end=at_end).tensor, rest, self)
+        return NotImplemented
+
+    def rewritten(self, strings: tf.Tensor) -> "Text":
+        """Returns a text made from this one, of which no byte counts as the template's."""
+        return replace(self, tensor=vector(strings), authors=authors_for(strings, BY_MESSAGE))
+
+    def between(self, start: tf.Tensor, stop: tf.Tensor) -> "Text":
+        """Returns `text[start:stop]`, for indices from 0 to its length in characters."""
+        head = partial(tf.strings.substr, self.tensor, tf.zeros_like(start), unit="UTF8_CHAR")
+        start, stop = tf.strings.length(head(start)), tf.strings.length(head(stop))
+        return self._bytes(start, tf.maximum(stop - start, 0))
+
+    def strip(self, characters: str | None = None, left: bool = True, right: bool = True) -> "Text":
+        run = _character_class(_WHITESPACE if characters is None else characters) + "+"
+        rest = tf.strings.regex_replace(self.tensor, f"^{run}", "", False) if left else self.tensor
+        start = tf.strings.length(self.tensor) - tf.strings.length(rest)
+        rest = tf.strings.regex_replace(rest, f"{run}$", "", False) if right else rest
+        authors = vector(tf.strings.substr(self.authors, start, tf.strings.length(rest)))
+        return replace(self, tensor=rest, authors=authors)
+
+    def escape(self, flow: Flow, pattern: str, spell: Callable[[str], str]) -> "Text":
+        """Respells the ASCII characters that match, each in at most six bytes."""
+        text = flow.active_text(self, growth=6)
+        spans = matches(text.tensor, pattern)
+        codes = gather(tf.io.decode_raw(joined(text.tensor), tf.uint8), spans.starts)
+        escapes = gather([str(spell(chr(code))) for code in range(128)], tf.cast(codes, tf.int32))
+        return text._splice(spans, Text.by_message(escapes))
+
+    def _with_case(self, name: str) -> "Text":
+        """Beyond ASCII, bytes may move, and so none stays the template's."""
+        text = self.rewritten(getattr(case_and_order, name)(self.tensor))
+        is_in_place = tf.equal(text.tensor, getattr(tf.strings, name)(self.tensor))
+        return replace(text, authors=tf.where(is_in_place, self.authors, text.authors))
+
+    def _has_affix(self, affix: Value, *, at_end: bool) -> Flag:
+        sizes, affix = tf.strings.length(self.tensor), Text.of(affix).tensor
+        size = tf.minimum(tf.strings.length(affix), sizes)
+        start = sizes - size if at_end else tf.zeros_like(size)
+        return Flag(tf.equal(vector(tf.strings.substr(self.tensor, start, size)), affix))
+
+    def _bytes(self, start: tf.Tensor, size: tf.Tensor) -> "Text":
+        strings, authors = (tf.strings.substr(x, start, size) for x in (self.tensor, self.authors))
+        return replace(self, tensor=vector(strings), authors=vector(authors))
+
+    def _find(self, part: str, most: int = -1, *, from_end: bool = False) -> Spans:
+        """Returns the first or last `most` matches in each text, or all if it is negative."""
+        spans = matches(self.tensor, re2.escaped(part))
+        if most < 0:
+            return spans
+        splits = count_below(spans.starts, byte_splits(self.tensor))
+        edges = gather(splits[1:] - 1 if from_end else splits, row_ids(splits))
+        return spans.at(positions(tf.abs(tf.range(tf.size(edges)) - edges) < min(most, 2**31 - 1)))
+
+    def _split(self, separators: Spans) -> Series:
+        """Returns what lies around the separators, which are spans of the joined texts."""
+        edges = byte_splits(self.tensor)
+        splits = count_below(separators.starts, edges)
+        counts = lengths_of(splits)
+        # One more at each end, for the first and the last part to read and not use.
+        ends_before = tf.concat([[0], separators.ends], 0)
+        starts_after = tf.concat([separators.starts, [0]], 0)
+
+        def at(flow: Flow, index: tf.Tensor, lift: Lift) -> Text:
+            count, first, begin, end = map(lift, (counts, splits[:-1], edges[:-1], edges[1:]))
+            index = tf.clip_by_value(tf.cast(index, tf.int32), 0, count)
+            start = tf.where(index > 0, gather(ends_before, first + index), begin)
+            end = tf.where(index < count, gather(starts_after, first + index), end)
+            return self.map(lift)._bytes(start - begin, end - start)
+
+        return Series(tf.cast(counts + 1, tf.int64), at)
+
+    def _splice(self, spans: Spans, new: "Text") -> "Text":
+        pairs = (self.tensor, new.tensor), (self.authors, new.authors)
+        strings, authors = (spliced(Texts(old), spans, parts, None).strings for old, parts in pairs)
+        return replace(self, tensor=strings, authors=authors)
 
 
-def length(text: Text) -> Number:
-    return Number(tf.cast(tf.strings.length(text.data, unit="UTF8_CHAR"), tf.int64))
+base.HOLDERS[str] = Text
 
 
-def contains(text: Text, part: str | Text, only: tf.Tensor | bool = True) -> Flag:
-    """A part that is computed is looked for row by row, and `only` in those."""
-    if isinstance(part, str):
-        return Flag(tf.strings.regex_full_match(text.data, rf"\C*{re2.escaped(part)}\C*"))
-    return Flag(has_parts(text.data, tf.where(only, part.data, "")))
+@traced_once
+def authors_for(strings: tf.Tensor, author: tf.Tensor) -> tf.Tensor:
+    """["ab", "c"] and "m" give ["mm", "m"]."""
+    sizes = tf.strings.length(strings)
+    longest = tf.fill(
+        [tf.maximum(tf.reduce_max(sizes), 0) // 256 + 1], joined(tf.fill([256], author))
+    )
+    return vector(tf.strings.substr(joined(longest), tf.zeros_like(sizes), sizes))
 
 
 @traced_once
@@ -58,145 +251,11 @@ def has_parts(texts: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
     return vector(updated(tf.ones_like(parts, tf.bool), rows, found))
 
 
-def recased(text: Text, name: str) -> Text:
-    """`lower` or `upper`. Beyond ASCII, bytes may move, and so none stays the template's."""
-    data = getattr(case_and_order, name)(text.data)
-    is_in_place = tf.equal(data, getattr(tf.strings, name)(text.data))
-    return Text(data, tf.where(is_in_place, text.authors, by_message(data).authors), text.copies)
-
-
-def has_affix(text: Text, affix: tf.Tensor | bytes, *, at_end: bool) -> Flag:
-    sizes = tf.strings.length(text.data)
-    size = tf.minimum(tf.strings.length(affix), sizes)
-    start = sizes - size if at_end else tf.zeros_like(size)
-    return Flag(tf.equal(tf.strings.substr(text.data, start, size), affix))
-
-
-def between(text: Text, start: tf.Tensor, stop: tf.Tensor) -> Text:
-    """`text[start:stop]`, for places from 0 to its length in characters."""
-    start, stop = (
-        tf.strings.length(tf.strings.substr(text.data, tf.zeros_like(end), end, unit="UTF8_CHAR"))
-        for end in (start, stop)
-    )
-    return _bytes(text, start, tf.maximum(stop - start, 0))
-
-
-def characters(text: Text) -> Series:
-    count = length(text).tensor
-
-    def at(index: tf.Tensor) -> Text:
-        start = tf.clip_by_value(one_at_a_time(index), 0, count)
-        return between(text, start, start + 1)
-
-    return Series(count, at)
-
-
-def strip(text: Text, characters: str | None, *, left: bool = True, right: bool = True) -> Text:
-    if characters == "":
-        return text
-    run, data = _any_of(characters) + "+", text.data
-    if left:
-        data = tf.strings.regex_replace(data, f"^{run}", "", replace_global=False)
-    start = tf.strings.length(text.data) - tf.strings.length(data)
-    if right:
-        data = tf.strings.regex_replace(data, f"{run}$", "", replace_global=False)
-    return Text(data, tf.strings.substr(text.authors, start, tf.strings.length(data)), text.copies)
-
-
-def split(text: Text, separator: str, most: int = -1, *, from_end: bool = False) -> Series:
-    return _parts(text, _matches(text, re2.escaped(separator), most, from_end=from_end))
-
-
-def split_at_whitespace(text: Text) -> Series:
-    text = strip(text, None)
-    parts = _parts(text, matches(text.data, _any_of(None) + "+"))
-    return Series(parts.length * tf.cast(tf.not_equal(text.data, ""), tf.int64), parts.at)
-
-
-def replace(text: Text, old: str, new: str, most: int = -1) -> Text:
-    spans = _matches(text, re2.escaped(old), most)
-    count = tf.shape(spans.starts)
-    growth = max(1, len(new.encode()) / len(old.encode()))
-    return _rewritten(text, spans, tf.fill(count, new), tf.fill(count, authors_of(new)), growth)
-
-
-def escaped_for_json(text: Text) -> Text:
-    return _escaped(text, r'[\x00-\x1f"\\]', _JSON_ESCAPES)
-
-
-def escaped_for_html(text: Text) -> Text:
-    return _escaped(text, "[&<>'\"]", [str(escape(chr(code))) for code in range(128)])
-
-
-def _escaped(text: Text, characters: str, escapes: list[str]) -> Text:
-    spans = matches(text.data, characters)
-    codes = tf.gather(tf.io.decode_raw(joined(text.data), tf.uint8), spans.starts)
-    codes = tf.cast(codes, tf.int32)
-    authors = tf.gather([BY_MESSAGE * len(spelling) for spelling in escapes], codes)
-    return _rewritten(text, spans, tf.gather(escapes, codes), authors, 6)
-
-
-def indented(text: Text, indent: str) -> Text:
-    """As the filter `indent`: before each line but the first, unless it is empty."""
-    data = tf.strings.regex_replace(text.data + "\n", _LINE_BREAK, "\n")
-    data = tf.strings.substr(data, tf.zeros_like(data, tf.int32), tf.strings.length(data) - 1)
-    rewrite = r"\1".join(["\n" + indent.replace("\\", "\\\\"), ""])
-    data = vector(tf.strings.regex_replace(data, r"\n([^\n])", rewrite))
-    return Text(data, by_message(data).authors, text.copies * (1 + len(indent)))
-
-
-def _bytes(text: Text, start: tf.Tensor, size: tf.Tensor) -> Text:
-    data, authors = (
-        tf.ensure_shape(tf.strings.substr(column, start, size), [None])
-        for column in (text.data, text.authors)
-    )
-    return Text(data, authors, text.copies)
-
-
-def _matches(text: Text, expression: str, most: int, *, from_end: bool = False) -> Spans:
-    """The first or last `most` matches in each text, or all if it is negative."""
-    spans = matches(text.data, expression)
-    if most < 0:
-        return spans
-    splits = count_below(spans.starts, byte_splits(text.data))
-    edges = tf.gather(splits[1:] - 1 if from_end else splits, row_ids(splits))
-    return spans.at(positions(tf.abs(tf.range(tf.size(edges)) - edges) < min(most, 2**31 - 1)))
-
-
-def _parts(text: Text, separators: Spans) -> Series:
-    """What lies around the separators, which are spans of the joined texts."""
-    edges = byte_splits(text.data)
-    splits = count_below(separators.starts, edges)
-    counts = lengths_of(splits)
-    # One more at each end, for the first and the last part to read and not use.
-    ends_before = tf.concat([[0], separators.ends], 0)
-    starts_after = tf.concat([separators.starts, [0]], 0)
-
-    def at(index: tf.Tensor) -> Text:
-        index = tf.clip_by_value(tf.cast(one_at_a_time(index), tf.int32), 0, counts)
-        start = tf.where(index > 0, tf.gather(ends_before, splits[:-1] + index), edges[:-1])
-        end = tf.where(index < counts, tf.gather(starts_after, splits[:-1] + index), edges[1:])
-        return _bytes(text, start - edges[:-1], end - start)
-
-    return Series(tf.cast(counts + 1, tf.int64), at)
-
-
-def _rewritten(
-    text: Text, spans: Spans, data: tf.Tensor, authors: tf.Tensor, growth: float
-) -> Text:
-    return Text(
-        spliced(Texts(text.data), spans, data, None).strings,
-        spliced(Texts(text.authors), spans, authors, None).strings,
-        text.copies * growth,
-    )
-
-
-def _any_of(characters: str | None) -> str:
-    """None is Python's whitespace, of which `tf.strings.strip` knows only 6 of 29."""
-    codes = sorted(set(map(ord, _whitespace() if characters is None else characters)))
-    return "[" + "".join(rf"\x{{{code:x}}}" for code in codes) + "]"
+def _overlaps(part: str) -> bool:
+    """Whether two matches can overlap, as "aa" in "aaa". A search from the end then differs."""
+    return any(part.startswith(part[start:]) for start in range(1, len(part)))
 
 
 @cache
-def _whitespace() -> str:
-    return "".join(filter(str.isspace, map(chr, range(sys.maxunicode + 1))))
+def _character_class(characters: str) -> str:
+    return re2.character_class(set_of(characters))
