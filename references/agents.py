@@ -140,14 +140,14 @@ class Tally:
 def new_chat(source, **variables):
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
     rules = Rules(adapts=True, continues=False, guards=True, masks=False, masks_last=False)
-    return Chat(source, TOKENS | defaults | variables, NOW, rules)
+    return Chat([source], TOKENS | defaults | variables, NOW, rules)
 
 
 def render_each(chat, requests, forms):
     """Each request's text, authors and error."""
     texts = tf.constant([json.dumps(request) for request in requests], tf.string)
     options = {"reply": "completion", "prompts": False, "masks": False}
-    batch = from_json(chat._roles, texts, tf.range(len(requests)), forms, **options)
+    batch = from_json(chat._roles, texts, forms, **options)
     columns = (column.numpy() for column in chat._template.render(batch))
     return [[text.decode() for text in row] for row in zip(*columns, strict=True)]
 

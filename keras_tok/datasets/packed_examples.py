@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.rows.bins import first_fit
-from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import (
     count_below,
     following,
@@ -19,7 +19,7 @@ from keras_tok.graph.tensors.indexing import (
     repeated,
     splits_of,
 )
-from keras_tok.graph.tensors.rows import first_where, padded
+from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.core.inputs import Batch
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.core.types import Features
@@ -136,28 +136,18 @@ def _tokens(first_number: tf.Tensor, batch: dict[str, Any], length: int) -> Feat
     (first, (_, sizes)), *others = batch.items()
     numbers = first_number + tf.range(tf.size(sizes, tf.int64))
     for key, (_, its_sizes) in others:
-        differs = tf.not_equal(sizes, its_sizes)
-        number, size, its_size = (first_where(differs, v) for v in (numbers, sizes, its_sizes))
-        sizes = checked(
-            sizes,
-            ~tf.reduce_any(differs),
-            *("Example", number, "has", size, f"entries in `{first}` and", its_size),
-            f"in `{key}`. Give every key an entry for each token.",
-        )
+        wrong = ("Example ", numbers, " has ", sizes, f" entries in `{first}` and ", its_sizes)
+        advice = f" in `{key}`. Give every key an entry for each token."
+        sizes = refuse_where(sizes, sizes != its_sizes, *wrong, advice)
     columns = {key: values for key, (values, _) in batch.items()}
     if masks := [columns[key] for key in _MASKS if key in columns]:
         with tf.control_dependencies([sizes]):
             places = positions(tf.cast(masks[0], tf.bool))
         columns = {key: tf.gather(column, places) for key, column in columns.items()}
         sizes = lengths_of(count_below(places, splits_of(sizes)))
-    over = sizes > length
-    sizes = checked(
-        sizes,
-        ~tf.reduce_any(over),
-        *("Example", first_where(over, numbers), "has", first_where(over, sizes)),
-        f"tokens, and a row holds {length}. Raise `sequence_length`, or give the preprocessor "
-        f"`sequence_length={length}` to cut it.",
-    )
+    advice = f"Raise `sequence_length`, or cut it with a preprocessor's `sequence_length={length}`."
+    wrong = ("Example ", numbers, " has ", sizes, f" tokens, and a row holds {length}. ", advice)
+    sizes = refuse_where(sizes, sizes > length, *wrong)
     for key in ("padding_mask", "position_ids"):  # which the rows get anew
         columns.pop(key, None)
     return columns | {"document_ids": repeated(tf.cast(numbers % 2**31, tf.int32), sizes)}

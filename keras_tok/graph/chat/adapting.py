@@ -17,10 +17,10 @@ from keras_tok.graph.json.editing import dumped_with, extended
 from keras_tok.graph.json.lexemes import Kind
 from keras_tok.graph.json.reader import read
 from keras_tok.graph.json.strings import unquoted
-from keras_tok.graph.json.writing import as_string, grouped
+from keras_tok.graph.json.writing import as_string
 from keras_tok.graph.tensors.indexing import positions, row_ids, selected, updated
 from keras_tok.graph.tensors.light_ops import gather
-from keras_tok.graph.tensors.rows import any_in_rows
+from keras_tok.graph.tensors.rows import any_in_rows, joined_rows
 
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _MEDIA = r"(?:input_)?(?:text|image|audio|video|file)(?:_url)?"
@@ -54,7 +54,7 @@ class Changes:
         new = tf.concat(self._targets, 0), tf.concat(self._spellings, 0)
         spelled, is_new = dumped_with(document, values, *new)
         members = tf.strings.join([", ", document.dumped(self.keys), ": ", spelled])
-        members = grouped(tf.where(self.is_dropped, "", members), self.key_splits)
+        members = joined_rows(tf.where(self.is_dropped, "", members), self.key_splits)
         is_changed = any_in_rows(is_new | self.is_dropped, self.key_splits)
         changed = positions(is_changed | tf.not_equal(self.first + self.last, ""))
         texts = tf.strings.substr(gather(self.first + members + self.last, changed), 2, -1)
@@ -126,7 +126,7 @@ def _join_parts(changes: Changes, known: Sequence[str], forms: Forms) -> None:
         "has a part that is not text, and this chat template takes only text there. Remove it.",
     )
     spellings = unquoted(tf.where(is_text, document.dumped(texts), '""'))
-    changes.respell(joins, contents, '"' + grouped(spellings, splits) + '"')
+    changes.respell(joins, contents, '"' + joined_rows(spellings, splits) + '"')
 
 
 def _adapt_calls(changes: Changes, forms: Forms) -> None:

@@ -6,7 +6,7 @@ columns, or JSON -> checked and adapted -> oldest turns dropped -> rendered -> e
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -21,8 +21,8 @@ from keras_tok.graph.chat.overflow import without_oldest
 from keras_tok.graph.chat.probes import Layout
 from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.pipeline import Encoder, Encoding
-from keras_tok.graph.tensors.indexing import lengths_of, positions, run_indices
-from keras_tok.graph.tensors.light_ops import concat, gather, vector
+from keras_tok.graph.tensors.indexing import lengths_of
+from keras_tok.graph.tensors.light_ops import gather, vector
 from keras_tok.spec import Spec
 
 
@@ -40,13 +40,16 @@ class Encoded(NamedTuple):
 
 
 class Chat:
-    """Compiles the template for roles and contents now, and for JSON when that first comes."""
+    """Compiles the template for roles and contents now, and for JSON when that first comes.
+
+    A second source is for the rows that have tools.
+    """
 
     def __init__(
-        self, source: str, variables: Mapping[str, Any], now: datetime, rules: Rules
+        self, sources: Sequence[str], variables: Mapping[str, Any], now: datetime, rules: Rules
     ) -> None:
         self.rules, self._prompts = rules, variables["add_generation_prompt"]
-        tree = syntax.parse(source)
+        tree = reduce(syntax.by_tools, map(syntax.parse, sources))
         self._template = probed = Template(tree, variables, now)
         if self._template.always_raises:  # Each row may bring the tools that it needs.
             with suppress(UnsupportedTokenizerError):
@@ -65,9 +68,9 @@ class Chat:
         adapts = self.rules.adapts
         return input_checks.from_columns(self._roles, columns, adapts=adapts, strict=strict)
 
-    def from_json(self, texts: tf.Tensor, rows: tf.Tensor, reply: str) -> Conversations:
+    def from_json(self, texts: tf.Tensor, reply: str) -> Conversations:
         options = {"prompts": self._prompts or self.rules.continues, "masks": self.rules.masks}
-        return requests.from_json(self._roles, texts, rows, self._forms, reply=reply, **options)
+        return requests.from_json(self._roles, texts, self._forms, reply=reply, **options)
 
     def render(self, batch: Conversations, encoder: Encoder) -> Rendered:
         render = partial(input_checks.rendered, self._template)
@@ -108,33 +111,3 @@ class Chat:
             encode, spec, chats, self._replies, opens_row, untrusted, has_results=is_json
         )
         return Encoded(encoding, lost_turns)
-
-
-def by_template(
-    chats: Sequence[Chat], texts: tf.Tensor, reply: str
-) -> list[tuple[Chat, Conversations]]:
-    """A second template is for the rows that have tools."""
-    parts = [tf.range(tf.size(texts))]
-    if len(chats) > 1:
-        has_tools = requests.has_tools(texts)
-        parts = [positions(~has_tools), positions(has_tools)]
-    return [
-        (chat, chat.from_json(gather(texts, rows), rows, reply))
-        for chat, rows in zip(chats, parts, strict=True)
-    ]
-
-
-def in_row_order(parts: Sequence[Encoded], rows: Sequence[tf.Tensor]) -> Encoded:
-    """What the templates gave for their rows, as one batch."""
-    if len(parts) == 1:
-        return parts[0]
-    (first, _), (second, _) = parts
-    order = tf.math.invert_permutation(concat(*rows))
-    edges = concat(first.row_splits[:-1], second.row_splits + tf.size(first.ids))
-    places, splits = run_indices(gather(edges, order), gather(edges, order + 1))
-    columns = {
-        name: gather(concat(column, second.columns[name]), places)
-        for name, column in first.columns.items()
-    }
-    encoding = Encoding(gather(concat(first.ids, second.ids), places), splits, columns)
-    return Encoded(encoding, gather(concat(*(part.lost_turns for part in parts)), order))

@@ -29,7 +29,6 @@ _NOT_HONOURED = {
 def from_json(
     known: Sequence[str],
     texts: tf.Tensor,
-    rows: tf.Tensor,
     forms: Forms,
     *,
     reply: str,
@@ -38,6 +37,7 @@ def from_json(
 ) -> Conversations:
     """Raises for bad input. With `prompts`, a `prompt` needs no reply."""
     document, roots, errors = read(texts)
+    rows = tf.range(tf.size(texts))
     row = in_row(rows)
     checks: list[Check] = [(tf.not_equal(errors, ""), *row, " is not valid JSON: ", errors, ".")]
     earlier, later = _lists_of_messages(document, roots, reply, prompts, row, checks)
@@ -67,11 +67,6 @@ def from_json(
         messages = tf.identity(messages)
     batch = Conversations(role_ids, messages, left_out, splits, rows, tools, document)
     return adapted(known, batch, forms)
-
-
-def has_tools(texts: tf.Tensor) -> tf.Tensor:
-    document, roots, _ = read(texts)
-    return ~document.is_kind(document.member(roots, "tools"), *_NO_VALUE)
 
 
 def _lists_of_messages(

@@ -25,10 +25,11 @@ from keras_tok.graph.tensors.indexing import (
 from keras_tok.graph.tensors.light_ops import concat, gather, has_any, vector
 from keras_tok.graph.tensors.texts import byte_splits, contains, joined
 from keras_tok.graph.tensors.utf8 import is_valid
+from keras_tok.options import MAX_TEXT_BYTES
 
 MAX_DEPTH = 200
 MAX_LEXEMES = 4_000_000  # in one text: values, keys and punctuation marks
-MAX_BYTES, MAX_BATCH_BYTES = 32 << 20, 128 << 20
+MAX_BYTES, MAX_BATCH_BYTES = MAX_TEXT_BYTES, 128 << 20
 
 _SCALARS = (Kind.NULL, Kind.TRUE, Kind.FALSE, Kind.INTEGER, Kind.FLOAT, Kind.STRING)
 _OPENERS, _CLOSERS = (Kind.ARRAY, Kind.OBJECT), (Kind.ARRAY_END, Kind.OBJECT_END)

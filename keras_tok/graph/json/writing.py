@@ -10,15 +10,11 @@ from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import following, positions, updated
 from keras_tok.graph.tensors.light_ops import any_of, gather, vector
-from keras_tok.graph.tensors.texts import byte_splits, joined, non_empty, parted, to_bytes
+from keras_tok.graph.tensors.rows import joined_rows
+from keras_tok.graph.tensors.texts import non_empty, to_bytes
 
 _PYTHON = {Kind.NULL: "None", Kind.TRUE: "True", Kind.FALSE: "False"}
 _PYTHON |= {Kind.COMMA: ", ", Kind.COLON: ": "}
-
-
-def grouped(parts: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
-    """["a", "b", "c"] and [0, 2, 3] give ["ab", "c"]."""
-    return parted(joined(parts), gather(byte_splits(parts), splits))
 
 
 def as_string(texts: tf.Tensor) -> tf.Tensor:
@@ -49,7 +45,7 @@ def laid_out(
     parts = tf.where(
         is_among(kinds, Kind.COLON), colon, tf.where(is_comma, comma, lexemes.spellings)
     )
-    return grouped(vector(parts + gaps), lexemes.splits)
+    return vector(joined_rows(vector(parts + gaps), lexemes.splits))
 
 
 @traced_once
@@ -64,4 +60,4 @@ def _as_python(lexemes: Lexemes) -> tf.Tensor:
     parts = tf.where(non_empty(words), words, lexemes.spellings)
     quoted = positions(is_among(lexemes.kinds, Kind.STRING))
     texts, _ = strings.unescaped(gather(parts, quoted))
-    return grouped(updated(parts, quoted, strings.python_spellings(texts)), lexemes.splits)
+    return joined_rows(updated(parts, quoted, strings.python_spellings(texts)), lexemes.splits)

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.chat.jinja.template import Conversations
-from keras_tok.graph.chat.pipeline import Chat, Encoded, Rules, by_template, in_row_order
+from keras_tok.graph.chat.pipeline import Chat, Encoded, Rules
 from keras_tok.graph.chat.requests import USUAL_REPLY
 from keras_tok.graph.chat.tokenizing import added_for_chat, reply_end_id
 from keras_tok.graph.encode.pipeline import Encoding
@@ -37,21 +37,20 @@ class CompiledChat:
         variables = token_variables(spec) | {"documents": None} | (template_variables or {})
         variables |= {"tools": tools, "add_generation_prompt": prompts}
         self._sources = choose_templates(spec, chat_template, has_tools=tools is not None)
-        self._settings = variables, now, rules
-        self._chats = [Chat(self._sources[0], *self._settings)]
-        if tools and not self._chats[0].reads_tools:
+        self._variables, self._chat = variables, Chat(self._sources, variables, now, rules)
+        if tools and not self._chat.reads_tools:
             warnings.warn(
                 "This chat template never reads `tools`, so the model is not told of them. Pass "
                 "`chat_template=` one for tools.",
                 stacklevel=3,
             )
-        self._layout = self._chats[0].layout
+        self._layout = self._chat.layout
         added = added_for_chat(spec, self._layout.between_contents() if rules.guards else ())
         self.encoder = encoder_for(engine, added, guard=rules.guards)
 
     def description(self) -> list[Any]:
         """What decides the ids beside the vocabulary and its rules, as JSON data."""
-        return [self._sources, self._settings[0], sorted(self._spec.chat_control_tokens)]
+        return [self._sources, self._variables, sorted(self._spec.chat_control_tokens)]
 
     def reply_end_ids(self) -> list[int]:
         """The token that ends a reply, if there is one."""
@@ -59,31 +58,21 @@ class CompiledChat:
         found = reply_end_id(added_for_chat(self._spec, after), after)
         return [] if found is None else [found]
 
-    def _parts(
-        self, form: str, reply: str, *vectors: tf.Tensor
-    ) -> list[tuple[Chat, Conversations]]:
+    def _batch(self, form: str, reply: str, *vectors: tf.Tensor) -> Conversations:
         if form == "json":
-            self._chats[1:] = self._chats[1:] or [
-                Chat(s, *self._settings) for s in self._sources[1:]
-            ]
-            return by_template(self._chats, vectors[0], reply)
-        chat, columns = self._chats[0], turns_of(*vectors, is_padded=form == "dense")
-        return [(chat, chat.from_columns(columns, strict=self.encoder.strict))]
+            return self._chat.from_json(vectors[0], reply)
+        columns = turns_of(*vectors, is_padded=form == "dense")
+        return self._chat.from_columns(columns, strict=self.encoder.strict)
 
     def render(self, form: str, reply: str, *vectors: tf.Tensor) -> tf.Tensor:
-        parts = self._parts(form, reply, *vectors)
-        texts = [chat.render(batch, self.encoder).texts for chat, batch in parts]
-        if len(texts) == 1:
-            return texts[0]
-        return tf.dynamic_stitch([batch.rows for _, batch in parts], texts)
+        return self._chat.render(self._batch(form, reply, *vectors), self.encoder).texts
 
     def view(self, conversation: bytes, reply: str) -> View:
         """Of one JSON text. The rules must ask for the mask."""
         with readable_errors():
-            parts = self._parts("json", reply, tf.constant([conversation]))
-            chat, batch = next(part for part in parts if len(part[1].rows))
-            encoding, _ = chat.encode(batch, self.encoder, self._spec, None, sample=False)
-            rendered, _, encode = chat.prepared(batch, self.encoder)
+            batch = self._batch("json", reply, tf.constant([conversation]))
+            encoding, _ = self._chat.encode(batch, self.encoder, self._spec, None, sample=False)
+            rendered, _, encode = self._chat.prepared(batch, self.encoder)
             spans = encode(offsets="char")
         columns = encoding.ids, spans.starts, spans.ends, encoding.columns["assistant_mask"]
         rows = zip(*(column.numpy().tolist() for column in columns), strict=True)
@@ -95,9 +84,5 @@ class CompiledChat:
         return self.encode(form, USUAL_REPLY, room, *vectors)[0]
 
     def encode(self, form: str, reply: str, room: int | None, *vectors: tf.Tensor) -> Encoded:
-        parts = self._parts(form, reply, *vectors)
-        results = [
-            chat.encode(batch, self.encoder, self._spec, room, sample=is_sampling())
-            for chat, batch in parts
-        ]
-        return in_row_order(results, [batch.rows for _, batch in parts])
+        batch = self._batch(form, reply, *vectors)
+        return self._chat.encode(batch, self.encoder, self._spec, room, sample=is_sampling())

@@ -1,7 +1,6 @@
 """What a `ChatPreprocessor` makes of its options: the template, its variables, the encoder."""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -9,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import tensorflow as tf
 
+from keras_tok.formats.chat_templates import is_jinja
 from keras_tok.graph.chat.pipeline import Rules
 from keras_tok.graph.encode.pipeline import Encoder
 from keras_tok.layers.tokenizer.engine import Engine
@@ -17,7 +17,7 @@ from keras_tok.spec.roles import ROLE_KEYS
 
 JSON: TypeAlias = str | int | float | bool | None | Sequence["JSON"] | Mapping[str, "JSON"]
 
-_OWN_VARIABLES = ("messages", "tools", "add_generation_prompt")
+_OWN_VARIABLES = ("messages", "tools", "add_generation_prompt", "continue_final_message")
 _TUPLE, _PAIRS = "keras_tok tuple", "keras_tok pairs"
 # Building an encoder takes seconds, and the layers of one tokenizer mostly need the same one.
 _ENCODERS: "WeakKeyDictionary[Engine, dict[object, Encoder]]" = WeakKeyDictionary()
@@ -50,7 +50,7 @@ def choose_template(spec: Spec, chat_template: str | None, *, has_tools: bool) -
             f"`chat_template` is Jinja source or a template's name, not {chat_template!r:.80}. "
             "For a file, pass its text."
         )
-    if chat_template not in named and "{{" not in chat_template and "{%" not in chat_template:
+    if chat_template not in named and not is_jinja(chat_template):
         raise ValueError(
             f"`chat_template` is {chat_template!r:.80}, which is neither Jinja source nor the name "
             f"of one of this tokenizer's templates ({names or 'it has none'}). For a file, pass "
@@ -75,7 +75,7 @@ def check_together(rules: Rules, prompts: bool, overflow: str, length: int | Non
         raise ValueError(f'overflow="{overflow}" needs a `sequence_length`. Pass one.')
 
 
-def as_json(tools: object, template_variables: object, *, is_loaded: bool) -> dict[str, str]:
+def as_json(tools: object, template_variables: object) -> dict[str, str]:
     """Both as JSON text, which Keras neither wraps nor reorders, and nobody can change later."""
     is_list = isinstance(tools, list | tuple)
     if tools is not None and not (is_list and all(isinstance(tool, Mapping) for tool in tools)):  # type: ignore[attr-defined]
@@ -92,12 +92,6 @@ def as_json(tools: object, template_variables: object, *, is_loaded: bool) -> di
         if name in (template_variables or {}):
             way = "the layer's input" if name == "messages" else f"`{name}=`"
             raise ValueError(f"`template_variables` has `{name}`. Pass that as {way}.")
-    if (template_variables or {}).get("continue_final_message"):
-        message = "`template_variables` has `continue_final_message`, which has no effect there."
-        message += " Pass that as `continue_final_message=`."
-        if not is_loaded:
-            raise ValueError(message)
-        warnings.warn(message, stacklevel=3)
     texts, tools = {}, list(tools) if is_list else None  # type: ignore[call-overload]
     for name, value in (("tools", tools), ("template_variables", template_variables)):
         try:

@@ -103,8 +103,7 @@ class ChatPreprocessor(RowPreprocessor):
         guards, masks = not self.special_tokens_in_messages, self.row_format.wants("assistant_mask")
         rules = Rules(self.adapt_messages, continues, guards, masks, self.train_on == "last")
         chat_options.check_together(rules, prompts, self.overflow, self.sequence_length)
-        is_loaded = self.made_at is not None
-        self._json = chat_options.as_json(self.tools, self.template_variables, is_loaded=is_loaded)
+        self._json = chat_options.as_json(self.tools, self.template_variables)
         given = {name: chat_options.from_json(text) for name, text in self._json.items()}
         now = datetime.fromisoformat(self.made_at) if self.made_at else datetime.now()
         self.__dict__["made_at"] = now.isoformat()
@@ -153,4 +152,6 @@ class ChatPreprocessor(RowPreprocessor):
         for name in ("tools", "template_variables"):
             if isinstance(config.get(name), str):
                 config[name] = chat_options.from_json(config[name])
+        if version == 1 and config.get("template_variables"):  # which the layer passed over
+            config["template_variables"].pop("continue_final_message", None)
         return super()._arguments_from(config, version)

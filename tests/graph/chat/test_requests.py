@@ -1,8 +1,11 @@
 """Templates on seeded calls, results and tools. `benchmarks/chat_parity.py` compares them all."""
 
+from unittest import mock
+
 import pytest
 
 from keras_tok.graph.chat.jinja.budget import MAX_JSON_RECURSION
+from keras_tok.graph.chat.jinja.statements import Statements
 from keras_tok.graph.chat.message_format import Forms
 from references.agents import compare_requests, new_chat, render_each, seeded_requests
 from references.data import shared_path
@@ -42,7 +45,16 @@ def test_a_row_fails_alone_beyond_the_depth_of_a_recursion_or_at_a_construct_wit
     assert refused.startswith("line 3: ") and "the filter `wordcount`" in refused
 
 
-def test_a_recursion_with_a_namespace_of_its_own_is_compiled_once_for_each_depth():
+@pytest.fixture
+def macro_bodies():
+    """Counts how often the body of a macro is compiled."""
+    with mock.patch.object(
+        Statements, "_macro", autospec=True, side_effect=Statements._macro
+    ) as run:
+        yield run
+
+
+def test_a_recursion_with_a_namespace_of_its_own_is_compiled_once_for_each_depth(macro_bodies):
     """As Gemma 4's, whose two calls would be written out 2 ** 8 times."""
     source = (
         "{% macro f(x) %}{% if x is mapping %}{% set ns = namespace(more=false) %}"
@@ -54,9 +66,10 @@ def test_a_recursion_with_a_namespace_of_its_own_is_compiled_once_for_each_depth
     row = {"messages": [{"role": "user", "content": "q"}], "tools": [{"b": ["x", "y"], "a": "z"}]}
     ((text, _, error),) = render_each(new_chat(source), [row], Forms())
     assert (text, error) == ("q[z,[x][y]]", "")
+    assert MAX_JSON_RECURSION <= macro_bodies.call_count <= 3 * MAX_JSON_RECURSION
 
 
-def test_a_recursion_is_not_compiled_again_for_each_indent_and_count():
+def test_a_recursion_is_not_compiled_again_for_each_indent_and_count(macro_bodies):
     """As GigaChat's. These three calls give 3 ** 7 indents at the last depth."""
     source = (
         "{% macro f(x, indent, n) %}{{ indent }}{{ n }};"
@@ -68,6 +81,7 @@ def test_a_recursion_is_not_compiled_again_for_each_indent_and_count():
     row = {"messages": [{"role": "user", "content": "q"}], "tools": [tool]}
     ((text, _, error),) = render_each(new_chat(source), [row], Forms())
     assert (text, error) == ("q3;a4;ac4;b6;ba7;", "")
+    assert MAX_JSON_RECURSION <= macro_bodies.call_count <= 4 * MAX_JSON_RECURSION
 
 
 def test_a_recursion_keeps_what_it_sets_in_an_outer_namespace():

@@ -88,6 +88,13 @@ def parse(source: str) -> nodes.Template:
     return tree
 
 
+def by_tools(without_tools: nodes.Template, with_tools: nodes.Template) -> nodes.Template:
+    """Returns one template that runs the second where there are `tools`, and else the first."""
+    has_none = nodes.Test(nodes.Name("tools", "load"), "none", [], [], None, None)
+    first, second = ([nodes.With([], [], tree.body)] for tree in (without_tools, with_tools))
+    return nodes.Template([nodes.If(has_none, first, [], second)]).set_lineno(1)  # type: ignore[return-value]
+
+
 def has_generation_block(tree: nodes.Template) -> bool:
     return any(name.name == GENERATION for name in tree.find_all(nodes.Name))
 

@@ -44,7 +44,7 @@ class _DoesNotFit(Exception):
 
 
 class Flow(branches.Branches):
-    steps_left: tf.Tensor | None = None  # for each conversation's loops
+    steps_left: tf.Tensor = None  # for each conversation's loops
     markable: bytes | None = None  # the pair of marks that a loop here may write
 
     def unroll(self, bodies: Iterable[Callable[[], object]]) -> list[Exit]:

@@ -101,6 +101,6 @@ def _is_list(value: Value) -> bool:
 
 def _as_series(flow: Flow, value: Value) -> Series:
     """Returns whichever of the value's lists each lane has, and an empty one for other options."""
-    lists = [one if _is_list(one) else [] for one in options_of(value)]
+    lists: list[Value] = [one if _is_list(one) else [] for one in options_of(value)]
     series = [(Listed(one) if isinstance(one, list) else one).series(flow) for one in lists]
     return base.pick(value.selector, series) if len(series) > 1 else series[0]

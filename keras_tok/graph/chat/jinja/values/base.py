@@ -225,8 +225,8 @@ def pick(selector: tf.Tensor, options: Sequence[Value]) -> Value:
     if all(same(option, present[0]) for option in present):
         return present[0] if present else GONE
     if is_static(*present):
-        result = OneOf(selector, [present[0] if option is GONE else option for option in options])
-        return Flag(*columns_of(result)) if common_kind(result) is Flag else result
+        one = OneOf(selector, [present[0] if option is GONE else option for option in options])
+        return Flag(*columns_of(one)) if common_kind(one) is Flag else one
     result = GONE
     for index, option in enumerate(options):
         result = option if result is GONE else either(tf.equal(selector, index), option, result)

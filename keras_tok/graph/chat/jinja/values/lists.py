@@ -47,7 +47,8 @@ class Items(base.Dynamic):
 
     def slice(self, flow: Flow, start: Value, stop: Value, step: int) -> Value:
         series = self.series(flow)
-        return series.take(number_range(*slice_bounds(series.size, start, stop, step), step))
+        start, stop = slice_bounds(series.size, start, stop, step)
+        return series.take(number_range(start, stop, step))
 
     def binary(self, flow: Flow, symbol: str, *sides: Value) -> Value:
         if symbol != "+" or not all(isinstance(base.example_of(side), list) for side in sides):

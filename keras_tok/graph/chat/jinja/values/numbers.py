@@ -65,7 +65,7 @@ def from_end(index: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     return tf.where(index < integer(0), index + size, index)
 
 
-def slice_bounds(size: tf.Tensor, start: Value, stop: Value, step: int) -> list[tf.Tensor]:
+def slice_bounds(size: tf.Tensor, start: Value, stop: Value, step: int) -> Any:
     """Returns the start and the stop that Python's `slice.indices` gives."""
     low, high = (integer(0), size) if step > 0 else (integer(-1), size - 1)
     return [

@@ -125,7 +125,7 @@ class Text(base.Tensors):
             case "lower" | "upper", []:
                 return active(growth=3)._with_case(name)
             case "strip" | "lstrip" | "rstrip", _:
-                return self.strip(*args, left=name != "rstrip", right=name != "lstrip")
+                return self.strip([*args, None][0], name != "rstrip", name != "lstrip")
             case "split" | "rsplit", [] | [None] | [None, -1]:
                 text = active().strip()
                 parts = text._split(matches(text.tensor, _character_class(_WHITESPACE) + "+"))
@@ -146,7 +146,8 @@ class Text(base.Tensors):
                 return base.either(parts.size > 1, before, -1)
             case "removeprefix" | "removesuffix", [str(affix)] if affix:
                 at_end = name == "removesuffix"
-                rest = self.slice(flow, *((None, -len(affix)) if at_end else (len(affix), None)), 1)
+                start, stop = (None, -len(affix)) if at_end else (len(affix), None)
+                rest = self.slice(flow, start, stop, 1)
                 return base.either(self._has_affix(affix, at_end=at_end).tensor, rest, self)
         return NotImplemented
 
