@@ -6,9 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.corpus.batches import BATCH_BYTES
-from keras_tok.graph.rows.layout import token_count
+from keras_tok.graph.encode.pipeline import Encoding
+from keras_tok.graph.rows.layout import Layout, token_count
 from keras_tok.graph.tensors.indexing import following, positions, previous, row_ids, run_indices
-from keras_tok.graph.tensors.rows import surrounded
 from keras_tok.layers.core.base import refuse_overrides
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.tracing import unconverted
@@ -67,10 +67,9 @@ def pack_documents(
         )
 
     def with_ends(documents: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        ids, row_splits = _bare_ids(documents, engine, leading, tokenizer.end_token_id)
-        zeros = tf.zeros([tf.size(row_splits) - 1, 1], tf.int32)
-        starts = zeros + tf.constant(leading, tf.int32)
-        return surrounded(ids, row_splits, starts, zeros + tokenizer.end_token_id)
+        bare = Encoding(*_bare_ids(documents, engine, leading, tokenizer.end_token_id), {})
+        rows = Layout([bare], [*map(Slot, leading), Slot("A"), Slot(tokenizer.end_token_id)])
+        return rows.token_ids(), rows.row_splits
 
     def number(count: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, ...]:
         ids, row_splits = batch
@@ -121,16 +120,11 @@ def _in_template(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Each `room` tokens in the template, whose own take the documents of the first and last."""
     splits = tf.concat([tf.range(0, tf.size(ids), room), [tf.size(ids)]], 0)
-    contents = [slot.content for slot in template]
-    place, zeros = contents.index("A"), tf.zeros_like(splits[1:, None])
-    before, after = (
-        zeros + tf.constant(c, tf.int32) for c in (contents[:place], contents[place + 1 :])
-    )
-    first, last = (tf.gather(documents, edges)[:, None] for edges in (splits[:-1], splits[1:] - 1))
-    return (
-        surrounded(ids, splits, before, after)[0],
-        surrounded(documents, splits, first + before * 0, last + after * 0)[0],
-    )
+    rows = Layout([Encoding(ids, splits, {})], template)
+    # Each token of a laid-out row has the document of the nearest token of the text.
+    row, before = row_ids(rows.row_splits), [slot.content for slot in template].index("A")
+    nearest = row * room + tf.clip_by_value(rows.positions() - before, 0, room - 1)
+    return rows.token_ids(), tf.gather(documents, tf.minimum(nearest, tf.size(ids) - 1))
 
 
 def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:

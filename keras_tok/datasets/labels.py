@@ -4,8 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_tok.graph.tensors.checks import checked, refuse_where
 from keras_tok.graph.tensors.indexing import flags_at, lengths_of, previous, row_ids
-from keras_tok.graph.tensors.rows import checked, first_where
 from keras_tok.layers.core.inputs import Batch, as_tensor, id_batch
 from keras_tok.layers.core.tracing import Traces
 from keras_tok.layers.core.types import IdInput, Tensor
@@ -43,21 +43,17 @@ def align_labels(
         rows = checked(
             row_ids(token_splits),
             tf.equal(tf.size(token_splits), tf.size(label_splits)),
-            "`word_ids` has",
-            tf.size(token_splits) - 1,
-            "rows and `labels` has",
-            tf.size(counts),
+            *(
+                "`word_ids` has",
+                tf.size(token_splits) - 1,
+                "rows and `labels` has",
+                tf.size(counts),
+            ),
             "rows. For windows, repeat the labels first: `tf.gather(labels, sample_index)`.",
         )
-        beyond = words >= tf.gather(counts, rows)
-        words = checked(
-            words,
-            ~tf.reduce_any(beyond),
-            "Row",
-            first_where(beyond, rows),
-            "has no label for its word",
-            first_where(beyond, words),
-            "(counted from 0). Pass a label for each word.",
+        missing = "Row ", rows, " has no label for its word ", words, " (counted from 0). "
+        words = refuse_where(
+            words, words >= tf.gather(counts, rows), *missing, "Pass one for each."
         )
         labelled = words >= 0
         if first_only:

@@ -8,9 +8,8 @@ import tensorflow as tf
 
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.rows.layout import token_count
-from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import lengths_of, positions
-from keras_tok.graph.tensors.rows import first_where
+from keras_tok.graph.tensors.checks import refuse_where
+from keras_tok.graph.tensors.indexing import lengths_of
 from keras_tok.layers.causal_lm import CausalLMPreprocessor
 from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.chat.inputs import chat_batch
@@ -101,11 +100,10 @@ def _lay_out(
 ) -> Features:
     """Raises if a prompt fills its row."""
     lengths = lengths_of(encoding.row_splits) + token_count(template)
-    is_full = lengths >= length
-    splits = checked(
+    splits = refuse_where(
         encoding.row_splits,
-        ~tf.reduce_any(is_full),
-        *("The prompt in row", positions(is_full)[:1], "has", first_where(is_full, lengths)),
+        lengths >= length,
+        *("The prompt in row ", tf.range(tf.size(lengths)), " has ", lengths, " "),
         f"tokens, which leaves no room for a reply in a row of {length}. Pass `generate` a greater "
         f"`max_length`, or {advice}.",
     )

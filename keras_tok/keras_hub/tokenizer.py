@@ -74,13 +74,8 @@ class HubTokenizer(Adapter, keras_hub.tokenizers.Tokenizer):
         ids = (self.wrapped.pad_token_id, *range(len(stops) + 1))
         return next(id_ for id_ in ids if id_ not in (None, *stops))
 
-    @property
-    def special_tokens(self) -> list[str]:
-        return self.wrapped.special_tokens
-
-    @property
-    def special_token_ids(self) -> list[int]:
-        return self.wrapped.special_token_ids
+    special_tokens = property(lambda self: self.wrapped.special_tokens)
+    special_token_ids = property(lambda self: self.wrapped.special_token_ids)
 
     def __getattr__(self, name: str) -> Any:
         if name.removesuffix("_id") in _NAMED:

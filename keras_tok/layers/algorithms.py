@@ -225,20 +225,12 @@ class UnicodeCodepointTokenizer(Tokenizer):
         super().__init__(options.pop("spec", spec), **options)
 
 
-def _describe_word_pieces(
-    vocabulary: VocabularySource,
-    *,
-    lowercase: bool = False,
-    strip_accents: bool | None = None,
-    split_on_cjk: bool = True,
-    suffix_indicator: str = "##",
-    oov_token: str = "[UNK]",
-    max_chars_per_word: int | None = 100,
-) -> s.Spec:
+def _describe_word_pieces(vocabulary: VocabularySource, **given: Any) -> s.Spec:
+    rules = {**WordPieceTokenizer.option_defaults(), **given}
+    suffix_indicator, oov_token = rules["suffix_indicator"], rules["oov_token"]
     if not isinstance(suffix_indicator, str):
         raise TypeError(f"`suffix_indicator` is a string, not {suffix_indicator!r}.")
-    limit = optional_number("max_chars_per_word", max_chars_per_word, least=1)
-    rules = {"lowercase": lowercase, "strip_accents": strip_accents, "split_on_cjk": split_on_cjk}
+    limit = optional_number("max_chars_per_word", rules["max_chars_per_word"], least=1)
     spec = BERT.describe(vocabulary, **BERT.take_options(rules))
     model = s.WordPiece(spec.model.tokens, _token("oov_token", oov_token), suffix_indicator, limit)
     spec = replace(spec, model=model, decoders=(s.DecodeWordPiece(suffix_indicator),))

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from keras_tok.graph.rows.layout import token_count
 from keras_tok.graph.tensors.indexing import row_ids
+from keras_tok.layers.core import hints
 from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import text_batch
 from keras_tok.layers.core.types import Example, TextInput
@@ -13,8 +14,6 @@ from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.layers.rows.pairs import flat_texts
 from keras_tok.options import whole_number
 from keras_tok.spec import Slot
-
-_LABEL_ADVICE = "For a dataset with labels, write `dataset.map(lambda text, label: layer(text))`."
 
 
 @register
@@ -71,7 +70,7 @@ class CausalLMPreprocessor(RowPreprocessor):
     def call(self, text: TextInput, completion: TextInput | None = None) -> Example:
         batches = [text_batch(text)]
         if completion is not None:
-            batches.append(text_batch(completion, "completion", _LABEL_ADVICE))
+            batches.append(text_batch(completion, "completion", hints.LABELS))
         vectors = flat_texts(batches, "completion")
         example, is_lost = self.traces.run("shift", self._shifted, *vectors)
         if completion is not None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from keras_tok import spec as s
 from keras_tok.graph.decode import steps, whisper
 from keras_tok.graph.decode.spellings import Spellings, later_steps, spellings_of
 from keras_tok.graph.decode.steps import TokenTexts, row_edges
-from keras_tok.graph.decode.stream import Table
+from keras_tok.graph.tensors.checks import checked, refuse_where
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
@@ -25,7 +25,7 @@ from keras_tok.graph.tensors.indexing import (
     ranges,
 )
 from keras_tok.graph.tensors.light_ops import all_of, but_first, but_last, concat, gather
-from keras_tok.graph.tensors.rows import checked, first_where, joined_rows
+from keras_tok.graph.tensors.rows import joined_rows
 from keras_tok.graph.tensors.utf8 import encoded, is_valid, repair_utf8
 from keras_tok.options import OutOfRange, check_fields
 from keras_tok.patterns.re2 import escaped
@@ -70,11 +70,10 @@ class Decoder:
         if decoding.out_of_range == "skip":
             ids = tf.where(beyond, tf.constant(-1, ids.dtype), ids)
         else:
-            ids = checked(
+            ids = refuse_where(
                 ids,
-                ~tf.reduce_any(beyond),
-                "The id",
-                first_where(beyond, ids),
+                beyond,
+                *("The id ", ids, " "),
                 f"is out of range: ids run from 0 to {size - 1}. Is it from another tokenizer? If "
                 'the model can emit more, pass out_of_range="skip".',
             )
@@ -114,14 +113,14 @@ class Decoder:
         return [skipped[stop] for stop in stops if stop in skipped]
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> Spellings:
         """For a stream: the spellings as Python values."""
         if isinstance(self._spec.model, s.Codepoints):
-            return Table(self._characters(tf.range(len(self._spec.vocabulary))).numpy().tolist())
-        spellings = self._spellings
-        values = None if spellings.byte_values is None else spellings.byte_values.numpy().tolist()
-        lists = {"texts": spellings.texts.numpy().tolist(), "byte_values": values}
-        return Table(**vars(spellings) | lists)
+            spellings = Spellings(self._characters(tf.range(len(self._spec.vocabulary))))
+        else:
+            spellings = self._spellings
+        tensors = {key: value for key, value in vars(spellings).items() if tf.is_tensor(value)}
+        return replace(spellings, **{key: value.numpy().tolist() for key, value in tensors.items()})
 
     @cached_property
     def _kinds(self) -> tf.Tensor:

@@ -28,6 +28,7 @@ class Spellings:
     """`texts[id + first_offset]` is a row's first token, and `+ last_offset` its last.
 
     WordPiece's `["a", "##b"]` has the texts `[" a", "b", "a", "##b"]` and a first offset of 2.
+    A stream has lists in place of the tensors.
     """
 
     texts: tf.Tensor

@@ -11,28 +11,15 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from keras_tok import spec as s
+from keras_tok.graph.decode.spellings import Spellings
 from keras_tok.graph.decode.steps import NO_BYTE
 
 Stage = Callable[[str, bool], str]
 
 _INVALID_BYTE = re.compile("[\udc80-\udcff]")  # as `surrogateescape` writes one
 _REPLACEMENT = "\ufffd"
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """`Spellings` as Python values."""
-
-    texts: Sequence[bytes]
-    first_offset: int = 0
-    last_offset: int = 0
-    silent_id: int | None = None
-    byte_values: Sequence[int] | None = None
-    are_bytes: bool = False
-    later: Sequence[s.Decoder | s.Precompiled] = ()
 
 
 class Speller:
@@ -42,7 +29,7 @@ class Speller:
     may be a run of byte tokens.
     """
 
-    def __init__(self, table: Table, first_mark: str = "") -> None:
+    def __init__(self, table: Spellings, first_mark: str = "") -> None:
         self._table, self._first_mark = table, first_mark
         self._first_offset = table.first_offset
         self._unfinished, self._has_bytes = b"", False
@@ -173,7 +160,7 @@ def _start_of_partial_match(text: str, phrases: Sequence[str]) -> int:
     return least
 
 
-def new_stages(table: Table) -> tuple[Speller, list[Stage]] | None:
+def new_stages(table: Spellings) -> tuple[Speller, list[Stage]] | None:
     """None if any later id can change any earlier text, as under a regular expression."""
     is_joined, first_mark = table.are_bytes, ""
     edits: list[Stage] = []

@@ -7,8 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.ops.string_table import string_table
-from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.rows import first_where
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.spec import Slot, Spec
 
 LANGUAGE = -1  # stands in a row until the language's id is known
@@ -47,14 +46,10 @@ class Languages(tf.Module):
     def filled(self, rows: Any, languages: tf.Tensor, name: str) -> Any:
         """`[[-1, 5], [-1, 6]]`, with languages of the ids 8 and 9, gives `[[8, 5], [9, 6]]`."""
         ids = self.table.lookup(languages)
-        unknown = ids < 0
-        ids = checked(
+        ids = refuse_where(
             ids,
-            ~tf.reduce_any(unknown),
-            f"The `{name}` of row",
-            first_where(unknown, tf.range(tf.size(ids))),
-            "is",
-            '"' + first_where(unknown, languages) + '",',
+            ids < 0,
+            *(f"The `{name}` of row ", tf.range(tf.size(ids)), ' is "', languages, '", '),
             f"which is no token for a language. Spell it as the vocabulary does{self.example}.",
         )
         ids = tf.cast(ids, rows.dtype)

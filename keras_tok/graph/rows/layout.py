@@ -18,6 +18,7 @@ from keras_tok.graph.tensors.rows import any_in_rows, padded
 from keras_tok.spec import Slot
 
 _TEXTS = ("A", "B")
+_UNCUT = Truncation(None)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ class Layout:
     """A batch in a template, cut to fit. It gives flat values, one for each token of each row."""
 
     def __init__(
-        self, encodings: Sequence[Encoding], template: Sequence[Slot], truncation: Truncation
+        self,
+        encodings: Sequence[Encoding],
+        template: Sequence[Slot],
+        truncation: Truncation = _UNCUT,
     ) -> None:
         self._encodings, self._template = encodings, template
         whole = [Stretch(e.row_splits[:-1], lengths_of(e.row_splits)) for e in encodings]

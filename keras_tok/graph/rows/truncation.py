@@ -5,9 +5,8 @@ from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import positions, row_ids, splits_of
-from keras_tok.graph.tensors.rows import unless_too_large
+from keras_tok.graph.tensors.checks import checked, refuse_where
+from keras_tok.graph.tensors.indexing import row_ids, splits_of
 
 Strategy = Literal["longest_first", "only_first", "only_second"]
 MAX_WINDOWED_SIZE = 1 << 29  # tokens, each of which takes 12 bytes or more
@@ -31,9 +30,7 @@ class Stretch(NamedTuple):
 def cut(texts: list[Stretch], rule: Truncation) -> tuple[list[Stretch], tf.Tensor | None]:
     """The rows' stretches of each text, and with a stride, the sample that each row came from."""
     if rule.room is None:
-        # Uncut rows are padded to the longest. Every output waits for this one check.
-        lengths = unless_too_large(texts[0].lengths, sum(text.lengths for text in texts), None)
-        return [texts[0]._replace(lengths=lengths), *texts[1:]], None
+        return texts, None
     limits = _limits([text.lengths for text in texts], rule.room, rule)
     if rule.stride is None:
         return [_window(text, limit, rule) for text, limit in zip(texts, limits, strict=True)], None
@@ -73,13 +70,11 @@ def _limits(lengths: list[tf.Tensor], room: int, rule: Truncation) -> list[tf.Te
 
 
 def _uncut(lengths: tf.Tensor, room: int) -> tf.Tensor:
-    over = lengths > room
-    return checked(
+    return refuse_where(
         lengths,
-        ~tf.reduce_any(over),
-        "The text of row",
-        positions(over)[:1],
-        f'needs more than the {room} places in a row, and truncation="only_second" cuts only a '
+        lengths > room,
+        *("The text of row ", tf.range(tf.size(lengths))),
+        f' needs more than the {room} places in a row, and truncation="only_second" cuts only a '
         "`text_pair`. Pass one, raise `sequence_length`, or change `truncation`.",
     )
 
@@ -93,12 +88,11 @@ def _spared(spared: tf.Tensor, other: tf.Tensor, room: int, rule: Truncation) ->
     stuck = (spared + other > room) & (room - spared < needed)
     kept = room - tf.minimum(other, max(room - room // 2, needed))
     is_lost, advice = stuck & (kept < 1), ", or lower `stride`" if rule.stride else ""
-    return checked(
+    return refuse_where(
         tf.where(stuck, kept, spared),
-        ~tf.reduce_any(is_lost),
-        "The texts of row",
-        positions(is_lost)[:1],
-        f"have {room} places in a row, and the one that is cut needs {needed} of them, which "
+        is_lost,
+        *("The texts of row ", tf.range(tf.size(is_lost))),
+        f" have {room} places in a row, and the one that is cut needs {needed} of them, which "
         f"leaves none for the other. Raise `sequence_length`{advice}.",
     )
 

@@ -5,17 +5,18 @@ import tensorflow as tf
 from keras_tok.graph.spans.characters import Characters
 from keras_tok.graph.spans.tags import OUTSIDE, Tags
 from keras_tok.graph.spans.windows import Windows
-from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import (
     UPPER_HALF,
     count_below,
+    pair_keys,
     positions,
     previous,
     rows_of,
     splits_of,
 )
 from keras_tok.graph.tensors.light_ops import concat, gather
-from keras_tok.graph.tensors.rows import first_where, left_neighbours, right_neighbours
+from keras_tok.graph.tensors.rows import left_neighbours, right_neighbours
 
 
 def entities(
@@ -68,7 +69,7 @@ def _words(text: Characters, windows: Windows) -> tuple[tf.Tensor, ...]:
     word_starts = tf.math.unsorted_segment_min(starts, words, splits[-1])
     word_ends = tf.math.unsorted_segment_max(ends, words, splits[-1])
     is_first = opens & tf.equal(starts, gather(word_starts, words))
-    ranks = _keys(tf.where(is_first, -context, 1), places)
+    ranks = pair_keys(tf.where(is_first, -context, 1), places)
     voters = tf.cast(tf.math.unsorted_segment_min(ranks, words, splits[-1]) % UPPER_HALF, tf.int32)
     seen = positions(word_ends >= 0)  # a row that is cut on the left lacks the first words
     return rows_of(splits, seen), *(gather(each, seen) for each in (word_starts, word_ends, voters))
@@ -85,25 +86,20 @@ def token_labels(
     """`samples`, `spans` and `names` have an entry for each span. A token may overlap its span."""
     known = [name for name in dict.fromkeys(tags.names) if name != OUTSIDE]
     real = positions(tf.not_equal(names, "") & tf.not_equal(names, OUTSIDE))
-    real = gather(real, tf.argsort(gather(_keys(samples, spans[:, 0]), real)))
+    real = gather(real, tf.argsort(gather(pair_keys(samples, spans[:, 0]), real)))
     samples, spans, names = (gather(column, real) for column in (samples, spans, names))
     is_name = tf.equal(names[:, None], tf.constant([*known, ""]))
-    starts, ends = _keys(samples, spans[:, 0]), _keys(samples, spans[:, 1])
+    starts, ends = pair_keys(samples, spans[:, 0]), pair_keys(samples, spans[:, 1])
     for is_wrong, problem in (
         (~tf.reduce_any(is_name, 1), f"has no label in `labels`. Those name {', '.join(known)}."),
         ((spans[:, 0] < 0) | (starts >= ends), 'is empty or reversed. Padding has the label "".'),
         (starts < previous(ends, -1), "overlaps the one before. A token has one label: drop one."),
     ):
-        span = first_where(is_wrong, spans)
-        ends = checked(
-            ends,
-            ~tf.reduce_any(is_wrong),
-            *("In row", first_where(is_wrong, samples), "the span", first_where(is_wrong, names)),
-            *("from", span[:, 0], "to", span[:, 1], problem),
-        )
+        span = "the span ", names, " from ", spans[:, 0], " to ", spans[:, 1]
+        ends = refuse_where(ends, is_wrong, "In row ", samples, " ", *span, " ", problem)
 
     token_ends = _reaching_past_spaces(windows)
-    firsts, lasts = (_keys(windows.samples[:, None], at) for at in (windows.starts, token_ends))
+    firsts, lasts = (pair_keys(windows.samples[:, None], at) for at in (windows.starts, token_ends))
     span = tf.reshape(count_below(ends, tf.reshape(firsts, [-1]) + 1), tf.shape(firsts))
     starts, ends = (
         gather(concat(edge, tf.constant([2**62], tf.int64)), span) for edge in (starts, ends)
@@ -134,7 +130,3 @@ def _reaching_past_spaces(windows: Windows) -> tf.Tensor:
     )
     is_space = (tf.equal(starts, ends) | is_between) & tf.equal(words, right_neighbours(words, -1))
     return ends + tf.cast(is_space, tf.int32)
-
-
-def _keys(major: tf.Tensor, minor: tf.Tensor) -> tf.Tensor:
-    return tf.cast(major, tf.int64) * UPPER_HALF + tf.cast(minor, tf.int64)

@@ -7,13 +7,11 @@ import tensorflow as tf
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     count_below,
-    count_to,
     lengths_of,
     positions,
     row_ids,
-    run_indices,
 )
-from keras_tok.graph.tensors.light_ops import but_first, but_last, concat, gather
+from keras_tok.graph.tensors.light_ops import gather
 
 MAX_PADDED_SIZE = 1 << 30  # 4 GiB for each output of int32
 
@@ -64,24 +62,6 @@ def unless_too_large(
         f"tokens each would make more than {MAX_PADDED_SIZE} in all, which is the limit. "
         f"{advice} to cut long rows, or use smaller batches.",
     )
-
-
-def surrounded(
-    values: tf.Tensor, row_splits: tf.Tensor, before: tf.Tensor, after: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each row between its row of the matrices `before` and `after`, with the new splits.
-
-    `[1, 2, 3]` split `[0, 2, 3]`, between `[[8], [8]]` and `[[], []]`, gives `[8, 1, 2, 8, 3]`.
-    """
-    rows = count_to(tf.size(row_splits))
-    before_splits = rows * tf.shape(before)[1] + tf.size(values)
-    after_splits = rows * tf.shape(after)[1] + tf.size(values) + tf.size(before)
-    splits = tf.stack([before_splits, row_splits, after_splits], 1)
-    indices, runs = run_indices(
-        tf.reshape(but_last(splits), [-1]), tf.reshape(but_first(splits), [-1])
-    )
-    pool = concat(values, tf.reshape(before, [-1]), tf.reshape(after, [-1]))
-    return gather(pool, indices), runs[::3]
 
 
 def joined_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.checks import checked, refuse_where
 from keras_tok.graph.tensors.indexing import lengths_of
-from keras_tok.graph.tensors.rows import first_where, padded
+from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.core.inputs import Batch, as_tensor, id_batch
 from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.rows.format import RowFormat
@@ -100,7 +100,5 @@ def as_matrix(values: tf.Tensor, splits: tf.Tensor, ragged: bool) -> tf.Tensor:
 
 def within(value: tf.Tensor, lengths: tf.Tensor, most: int, advice: str) -> tf.Tensor:
     """`value`, unless a row has more than `most` tokens."""
-    over = lengths > most
-    row = first_where(over, tf.range(tf.size(lengths)))
-    message = "Row", row, "has", first_where(over, lengths), f"tokens, but {advice}"
-    return checked(value, ~tf.reduce_any(over), *message)
+    message = "Row ", tf.range(tf.size(lengths)), " has ", lengths, f" tokens, but {advice}"
+    return refuse_where(value, lengths > most, *message)

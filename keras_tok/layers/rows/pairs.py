@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.rows import checked
+from keras_tok.graph.tensors.checks import checked
 from keras_tok.layers.core.inputs import Batch, text_batch
 
 _LABEL_ADVICE = (
@@ -51,9 +51,11 @@ def paired(vectors: list[tf.Tensor], samples: list[Batch], name: str) -> list[tf
     first, second = (batch.tensor for batch in samples)
     advice = f"Pass one `{name}` for each `text`; repeat a text that several pairs share."
     if not first.shape.is_compatible_with(second.shape):
-        raise ValueError(
-            f"`text` has {_count(first.shape)}, but `{name}` has {_count(second.shape)}. {advice}"
+        one, other = (
+            f"a batch of {' x '.join(map(str, shape))}" if shape.rank else "a single text"
+            for shape in (first.shape, second.shape)
         )
+        raise ValueError(f"`text` has {one}, but `{name}` has {other}. {advice}")
     if tf.executing_eagerly():
         return vectors
     first, second = tf.shape(first), tf.shape(second)
@@ -65,9 +67,3 @@ def paired(vectors: list[tf.Tensor], samples: list[Batch], name: str) -> list[tf
         f"texts. {advice}",
     )
     return [checked(vectors[0], tf.reduce_all(tf.equal(first, second)), *message), *vectors[1:]]
-
-
-def _count(shape: tf.TensorShape) -> str:
-    if shape.rank == 0:
-        return "a single text that is not in a list"
-    return "a batch of " + " x ".join("n" if size is None else str(size) for size in shape)

@@ -10,13 +10,15 @@ from keras_tok.graph.decode.decoders import Decoder, Decoding
 from keras_tok.graph.encode.pipeline import Encoder
 from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.ops.probe import check_private_formats
-from keras_tok.graph.tensors.rows import padded, surrounded
+from keras_tok.graph.rows.layout import Layout
+from keras_tok.graph.tensors.indexing import row_ids
+from keras_tok.graph.tensors.rows import padded
 from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.layers.core.inputs import id_batch, one_text, text_batch
 from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.tracing import Traces
 from keras_tok.options import check_fields
-from keras_tok.spec import Spec
+from keras_tok.spec import Slot, Spec
 
 Unit = Literal["byte", "char"]
 
@@ -83,21 +85,21 @@ class Engine(tf.Module):
     def encode_rows(self, texts: tf.Tensor, unit: Unit | None) -> tuple[list[tf.Tensor], tf.Tensor]:
         """The flat ids of a direct call, their starts and ends if there is a `unit`, and splits."""
         encoding = self.encoder.encode(texts, offsets=unit, sample=is_sampling())
-        columns = [encoding.ids, encoding.starts, encoding.ends] if unit else [encoding.ids]
-        splits = encoding.row_splits
-        leading, trailing = self.spec.leading_ids, self.spec.trailing_ids
+        columns = [encoding.ids, *encoding.columns.values()]
+        splits, leading, trailing = (
+            encoding.row_splits,
+            self.spec.leading_ids,
+            self.spec.trailing_ids,
+        )
         if leading or trailing:
-            zeros = tf.zeros([tf.size(texts), 1], tf.int32)
-            sides = [[zeros + tf.constant(ids, tf.int32) for ids in (leading, trailing)]]
+            rows = Layout(
+                [encoding], [*map(Slot, leading), Slot("A"), *(Slot(t, 1) for t in trailing)]
+            )
+            columns, splits = [rows.token_ids()], rows.row_splits
             if unit:  # An added id has an empty span, at its own end of the text.
-                sizes = _text_sizes(texts, unit)[:, None]
-                sides += [
-                    [tf.tile(zeros, [1, len(leading)]), tf.tile(sizes, [1, len(trailing)])]
-                ] * 2
-            for index, (before, after) in enumerate(sides):
-                columns[index], splits = surrounded(
-                    columns[index], encoding.row_splits, before, after
-                )
+                sizes = tf.gather(_text_sizes(texts, unit), row_ids(splits))
+                edges = sizes * rows.of_slots(lambda slot: slot.segment)
+                columns += [rows.column(name, 0) + edges for name in encoding.columns]
         return [tf.cast(columns[0], self.options.output_dtype), *columns[1:]], splits
 
     def detokenize(self, ids: Any, decoding: Decoding) -> Any:

@@ -60,7 +60,7 @@ def test_padding_many_rows_to_one_long_one_is_refused(side):
     batch = ["a"] * 10_000 + ["a " * 300_000]
     with small.untraced():
         for outputs in (["token_ids"], ["segment_ids"], ["padding_mask"]):
-            with pytest.raises(ValueError, match="10001 rows to 300000 .*Set `sequence_length`"):
+            with pytest.raises(ValueError, match="10001 rows to 300002 .*Set `sequence_length`"):
                 kt.Preprocessor(small.bert(), None, padding_side=side, outputs=outputs)(batch)
         cut = kt.Preprocessor(small.bert(), 8, padding_side=side)(batch)
     assert cut["token_ids"].shape == (10_001, 8)
