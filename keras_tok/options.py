@@ -106,7 +106,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "stop": partial(strings, example='["User:"]'),
     "stride": partial(whole_number, least=0),
     "top_k": _count,
-    "train_on": partial(one_of, choices=("assistant", "last")),
+    "train_on": partial(one_of, choices=("assistant", "last", "all")),
     "truncation": _truncation,
     "truncation_side": partial(one_of, choices=("left", "right")),
 }

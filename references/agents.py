@@ -1,17 +1,20 @@
 """Seeded conversations with calls, results, reasoning and tools, compared with transformers."""
 
 import copy
+import itertools
 import json
 import random
 from dataclasses import dataclass, field
+from functools import cache
 
 import tensorflow as tf
 
-from keras_tok import UnsupportedTokenizerError
+from keras_tok import ByteTokenizer, UnsupportedTokenizerError
 from keras_tok.graph.chat.jinja.syntax import DEFERRED
-from keras_tok.graph.chat.message_format import Forms
-from keras_tok.graph.chat.pipeline import Chat, Rules
+from keras_tok.graph.chat.message_format import MessageFormat
+from keras_tok.graph.chat.pipeline import Chat, ChatRules
 from keras_tok.graph.chat.requests import from_json
+from keras_tok.layers.tokenizer.engine import engine_of
 from references.conversations import NOW, TOKENS, agrees, reference_text
 
 _TEXTS = [
@@ -98,33 +101,32 @@ def seeded_requests(count, seed=0, *, with_tools=0.6):
         messages += [each for _ in range(rng.randint(1, 2)) for each in _exchange(rng)]
         messages = messages[: rng.randint(2, len(messages))] if rng.random() < 0.4 else messages
         tools = {"tools": seeded_tools(rng)} if rng.random() < with_tools else {}
-        return {"model": "any", "messages": messages, **tools}
+        variables = {"enable_thinking": rng.random() < 0.5, "reasoning_effort": "high"}
+        variables |= {"add_generation_prompt": rng.random() < 0.5}
+        chosen = dict(rng.sample(sorted(variables.items()), rng.choice([0, 0, 1, 3])))
+        return {"model": "any", "messages": messages, "chat_template_kwargs": chosen, **tools}
 
     return [request() for _ in range(count)]
 
 
-def adapted(request, forms):
-    """The steps of `adapt_messages`, in Python. None if they refuse the request."""
-    if request.get("tools") and forms.drops_tools:
-        return None
+def adapted(request, form):
+    """The steps of `adapt_messages`, in Python."""
     messages = []
     for given in copy.deepcopy(request["messages"]):
         message = {k: v for k, v in given.items() if v is not None or k == "content"}
-        if message.get("content") is None and forms.no_content:
-            message["content"] = json.loads(forms.no_content)
-        if message.get("tool_calls") and forms.drops_calls:
-            return None
-        if message.get("tool_calls") and forms.drops_calls_beside_content:
-            if message.get("content"):
-                return None
-            message["content"] = None
-        if isinstance(message.get("content"), list) and message["role"] in forms.joins_parts:
-            message["content"] = "".join(part["text"] for part in message["content"])
+        blank = form.beside_calls if message.get("tool_calls") else '""'
+        is_blank = message.get("content") is None or (
+            form.calls_need_null and message["content"] == ""
+        )
+        if is_blank and blank:
+            message["content"] = json.loads(blank)
+        if isinstance(message.get("content"), list) and message["role"] in form.joins_parts:
+            message["content"] = "\n".join(part["text"] for part in message["content"])
         for function in (call["function"] for call in message.get("tool_calls", [])):
             arguments = function["arguments"]
-            if forms.arguments == "object" and isinstance(arguments, str):
+            if isinstance(arguments, str) and not form.text_arguments:
                 function["arguments"] = json.loads(arguments)
-            if forms.arguments == "text" and not isinstance(arguments, str):
+            if form.text_arguments and not isinstance(arguments, str):
                 function["arguments"] = json.dumps(arguments, ensure_ascii=False)
         messages.append(message)
     return request | {"messages": messages}
@@ -139,17 +141,32 @@ class Tally:
 
 def new_chat(source, **variables):
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
-    rules = Rules(adapts=True, continues=False, guards=True, masks=False, masks_last=False)
-    return Chat([source], TOKENS | defaults | variables, NOW, rules)
+    rules = ChatRules(adapts=True, continues=False, guards=True, train_on="assistant", masks=False)
+    return Chat([source], TOKENS | defaults | variables, NOW, rules, _bytes().spec)
 
 
-def render_each(chat, requests, forms):
-    """Each request's text, authors and error."""
-    texts = tf.constant([json.dumps(request) for request in requests], tf.string)
-    options = {"reply": "completion", "prompts": False, "masks": False}
-    batch = from_json(chat._roles, texts, forms, **options)
-    columns = (column.numpy() for column in chat._template.render(batch))
+@cache
+def _bytes():
+    return engine_of(ByteTokenizer())
+
+
+def _rows(rendered):
+    columns = (column.numpy() for column in (rendered.texts, rendered.authors, rendered.errors))
     return [[text.decode() for text in row] for row in zip(*columns, strict=True)]
+
+
+def render_each(chat, requests, form):
+    """Each request's text, authors and error, from the template alone."""
+    texts = tf.constant([json.dumps(request) for request in requests], tf.string)
+    batch = from_json(chat.template, texts, form, reply="completion", masks=False)
+    assert not any(batch.errors.numpy())
+    return _rows(chat.template.render(batch))
+
+
+def _reference(source, request, variables, *, adapts):
+    own = {"tools": request["tools"]} if "tools" in request else {}
+    own |= request.get("chat_template_kwargs", {})
+    return reference_text(source, request["messages"], keeps_nulls=adapts, **variables | own)
 
 
 def compare_requests(source, requests, **variables):
@@ -159,20 +176,83 @@ def compare_requests(source, requests, **variables):
         chat = new_chat(source, **variables)
     except UnsupportedTokenizerError as error:
         return Tally(refused=[str(error)]), Tally(refused=[str(error)])
-    for forms in (Forms(), chat._forms):
-        pairs = [(each, adapted(each, forms) if forms.adapts else each) for each in requests]
-        pairs = [pair for pair in pairs if pair[1]]
-        results = render_each(chat, [given for given, _ in pairs], forms)
-        for (given, request), (text, authors, error) in zip(pairs, results, strict=True):
-            own = {"tools": request["tools"]} if "tools" in request else {}
-            wanted = reference_text(
-                source, request["messages"], keeps_nulls=forms.adapts, **variables | own
-            )
-            tally = tallies[bool(own)]
+    for form in (MessageFormat(), chat.message_format):
+        results = render_each(chat, requests, form)
+        for given, (text, authors, error) in zip(requests, results, strict=True):
+            request = adapted(given, form) if form.adapts else given
+            wanted = _reference(source, request, variables, adapts=form.adapts)
+            tally = tallies["tools" in request]
             if agrees(wanted, text, authors, error):
                 tally.exact += isinstance(wanted, str)
             elif DEFERRED in error:
                 tally.refused += [error] * isinstance(wanted, str)
             else:
-                tally.wrong.append((forms.adapts, given, wanted, error or text))
+                tally.wrong.append((form.adapts, given, wanted, error or text))
+    if not variables:
+        tallies[0].wrong += breaches_of_completeness(source, chat, worded_requests(len(requests)))
     return tallies
+
+
+def worded_requests(count, seed=0):
+    """Requests in which each part has a word of its own, with the words that must be written."""
+    rng, numbers = random.Random(seed), itertools.count(1000)
+
+    def request():
+        words = []
+
+        def word(is_needed=True):
+            text = f"w{next(numbers)}w"
+            words.extend([text] * is_needed)
+            return text
+
+        def call():
+            function = {"name": word(), "arguments": json.dumps({"key": word()})}
+            return {"id": f"call{next(numbers):05}", "type": "function", "function": function}
+
+        def tool():
+            schema = {
+                "type": "object",
+                "properties": {"key": {"type": "string", "description": "It."}},
+            }
+            function = {"name": word(), "description": "Does it.", "parameters": schema}
+            return {"type": "function", "function": function}
+
+        roles = rng.choice([[], [], ["system"], ["system"], ["developer"], ["system", "developer"]])
+        messages = [{"role": role, "content": word()} for role in roles]
+        for _ in range(rng.randint(1, 2)):
+            messages.append({"role": "user", "content": word()})
+            if rng.random() < 0.1:
+                messages.append({"role": rng.choice(["system", "user", "tool"]), "content": word()})
+            if rng.random() < 0.4:
+                calls = [call() for _ in range(rng.choice([1, 1, 2]))]
+                text = word(is_needed=False) if rng.random() < 0.3 else None
+                messages.append({"role": "assistant", "content": text, "tool_calls": calls})
+                messages += [
+                    {"role": "tool", "content": word(), "tool_call_id": c["id"]} for c in calls
+                ]
+            messages.append({"role": "assistant", "content": word()})
+        if (chance := rng.random()) < 0.2:
+            messages[-1]["reasoning_content"] = word()
+        elif chance < 0.3:
+            messages[-1]["content"] = f"<think>\n{word()}\n</think>\n\n{messages[-1]['content']}"
+        tools = {"tools": [tool(), tool()]} if rng.random() < 0.4 else {}
+        return {"messages": messages, **tools}, words
+
+    return [request() for _ in range(count)]
+
+
+def breaches_of_completeness(source, chat, worded):
+    """The rows that lose a word and do not raise, and those that raise though none is lost."""
+    texts = tf.constant([json.dumps(request) for request, _ in worded])
+    rendered = chat.render(chat.from_json(texts, "completion"), _bytes().encoder)
+    breaches = []
+    for (request, words), (text, _, error) in zip(worded, _rows(rendered), strict=True):
+        given = adapted(request, chat.message_format)
+        for message in given["messages"]:
+            if message["role"] not in chat.template.roles:
+                message["role"] = "system"
+        wanted = _reference(source, given, {}, adapts=True)
+        is_whole = isinstance(wanted, str) and all(word in wanted for word in words)
+        if DEFERRED not in error and (bool(error) == is_whole or text not in ("", wanted)):
+            breaches.append((request, wanted, error or text))
+    return breaches

@@ -11,9 +11,10 @@ import tensorflow as tf
 from transformers.utils import chat_template_utils
 
 from keras_tok import ChatPreprocessor, UnsupportedTokenizerError
+from keras_tok.graph.chat.input_checks import TurnColumns, from_columns
 from keras_tok.graph.chat.jinja import syntax
-from keras_tok.graph.chat.jinja.template import Conversations, Template
-from keras_tok.graph.chat.probes import Layout
+from keras_tok.graph.chat.jinja.template import Template
+from keras_tok.graph.chat.probes import TurnLayout
 
 NOW = datetime(2026, 3, 4, 5, 6, 7)
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
@@ -82,7 +83,7 @@ def reference_text(source, conversation, *, keeps_nulls=False, **variables):
 
 def compiled(source, **variables):
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
-    template = Template(syntax.parse(source), TOKENS | defaults | variables, NOW)
+    template = Template.of(syntax.parse(source), NOW, False, TOKENS | defaults | variables)
     if template.always_raises:
         raise template.always_raises
     return template
@@ -91,14 +92,13 @@ def compiled(source, **variables):
 def render(template, conversations):
     """Each conversation's text, authors and error."""
     turns = [turn for conversation in conversations for turn in conversation]
-    batch = Conversations(
-        tf.constant([template.roles.index(turn["role"]) for turn in turns], tf.int32),
-        tf.constant([turn["content"] for turn in turns], tf.string),
-        tf.zeros([len(turns)], tf.bool),
+    columns = TurnColumns(
+        *(tf.constant([turn[key] for turn in turns], tf.string) for key in ("role", "content")),
         tf.constant([0, *accumulate(map(len, conversations))]),
-        tf.range(len(conversations)),
     )
-    columns = template.render(batch)
+    batch = from_columns(template.roles, columns, adapts=False, strict=False, prompts=False)
+    texts, authors, _, errors = template.render(batch)
+    columns = texts, authors, errors
     return [
         [text.decode() for text in row] for row in zip(*(c.numpy() for c in columns), strict=True)
     ]
@@ -125,7 +125,7 @@ def compare(source, conversations, **variables):
     outcome = Outcome(sum(isinstance(text, str) for text in expected))
     try:
         template = compiled(source, **variables)
-        layout = Layout(template)
+        layout = TurnLayout(template, [template.tree])
     except UnsupportedTokenizerError as error:
         outcome.refusal = str(error)
         return outcome

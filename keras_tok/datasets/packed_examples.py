@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.rows.bins import first_fit
-from keras_tok.graph.tensors.checks import refuse_where
+from keras_tok.graph.tensors.checks import checked, refuse_where
 from keras_tok.graph.tensors.indexing import (
     count_below,
     following,
@@ -23,29 +23,35 @@ from keras_tok.graph.tensors.rows import padded
 from keras_tok.layers.core.inputs import Batch
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.layers.core.types import Features
+from keras_tok.layers.rows.outputs import find_output
 from keras_tok.options import whole_number
 
 _EXAMPLES_IN_BATCH = 128
 _ROWS_AT_ONCE, _TOKENS_AT_ONCE = 512, 2**23
 _IN_PARALLEL = {"num_parallel_calls": 2, "deterministic": True}
-_MASKS, _IDS = ("padding_mask", "attention_mask"), ("token_ids", "input_ids")
+_UNMARKED_PADDING = (
+    "The rows of `dataset` are padded and have no `padding_mask`, so their padding would pass for "
+    'tokens. Add that to the preprocessor\'s `outputs`, or give it padding="none".'
+)
+_READ = ("token_ids", "padding_mask", "assistant_mask")
 
 
 def pack_examples(
-    dataset: tf.data.Dataset, sequence_length: int, *, pad_token_id: int = 0
+    dataset: tf.data.Dataset, sequence_length: int, *, pad_token_id: int | None = None
 ) -> tf.data.Dataset:
     """Fills rows with whole examples, and never splits, drops or repeats one.
 
     It holds about 500 rows' worth of examples at a time, and may change the order among those.
 
     Args:
-        dataset: Dicts of equally long vectors, batched or not, dense or ragged. Where there is a
-            `padding_mask`, the padding is left out. An example longer than a row raises.
+        dataset: Dicts of equally long vectors, batched or not, dense or ragged. Padded rows need
+            `padding_mask`, or `assistant_mask` and `pad_token_id`, to show their padding. An
+            example longer than a row raises, and an empty one, as with an `error`, is left out.
         sequence_length: The length of a row.
-        pad_token_id: Pads `token_ids`. Other keys are padded with zero or False.
+        pad_token_id: Pads `token_ids`. None is 0. Other keys are padded with zero or False.
 
     Returns:
-        A dataset of rows. Each has every key of the examples, and `padding_mask`, `document_ids`
+        A dataset of rows. Each has every vector of the examples, `padding_mask`, `document_ids`
         (the number of each token's example in the dataset, and -1 on padding) and `position_ids`
         (from 0 at the start of each example, and 0 on padding).
 
@@ -56,7 +62,7 @@ def pack_examples(
         [[1, 2, 3, 6], [4, 5, 0, 0]]
     """
     length = whole_number("sequence_length", sequence_length, least=1)
-    pad = whole_number("pad_token_id", pad_token_id, least=-(2**31))
+    pad = whole_number("pad_token_id", pad_token_id or 0, least=-(2**31))
     size = min(length * min(_ROWS_AT_ONCE, max(8, _TOKENS_AT_ONCE // length)), 2**28)
 
     def number(count: tf.Tensor, batch: dict[str, Any]) -> tuple[tf.Tensor, Any]:
@@ -64,7 +70,7 @@ def pack_examples(
         return count + tf.size(sizes, tf.int64), (count, batch)
 
     windows = (
-        _in_batches(dataset)
+        _in_batches(_vectors_of(dataset, pad_token_id))
         .scan(tf.constant(0, tf.int64), unconverted(number))
         .map(unconverted(partial(_tokens, length=length)), **_IN_PARALLEL)
         .filter(unconverted(lambda columns: tf.size(columns["document_ids"]) > 0))
@@ -83,8 +89,8 @@ def pack_examples(
     return plans.map(unconverted(partial(_rows, length=length, pad=pad)), **_IN_PARALLEL).unbatch()
 
 
-def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """For each key, a batch's values, flat, and how many of them each example has."""
+def _vectors_of(dataset: tf.data.Dataset, pad: int | None) -> tf.data.Dataset:
+    """Returns the keys that have an entry for each token, with a mask if rows may be padded."""
     if not isinstance(dataset, tf.data.Dataset):
         raise TypeError(
             f"`dataset` is a {type(dataset).__name__}, not a `tf.data.Dataset`. For a "
@@ -99,12 +105,41 @@ def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
     ranks = {
         key: getattr(spec, "shape", tf.TensorShape(None)).rank for key, spec in element.items()
     }
+    # `truncated` and `error` have one entry for each example, also under other names.
+    most = max(rank or 0 for rank in ranks.values())
+    ranks = {
+        key: rank
+        for key, rank in ranks.items()
+        if rank != most - 1 or element[key].dtype not in (tf.bool, tf.string)
+    }
     if set(ranks.values()) not in ({1}, {2}):
         raise ValueError(
             f"The keys of `dataset` have these numbers of axes: {ranks}. Each must be a vector "
             "with an entry for each token, or each a batch of those. Remove the other keys, and "
             "give an unknown shape with `tf.ensure_shape`."
         )
+    ids, mask, trained = (find_output(key, ranks) or "" for key in _READ)
+    may_be_padded = ids and not mask and isinstance(element[ids], tf.TensorSpec)
+    if may_be_padded and trained and pad is None and (most == 2 or element[ids].shape[-1]):
+        raise ValueError(_UNMARKED_PADDING)
+
+    def choose(example: Features) -> Features:
+        vectors = {key: example[key] for key in ranks}
+        if not may_be_padded:
+            return vectors
+        is_pad = example[ids] == (pad or 0)
+        if trained and pad is not None:  # A reply's end token may be the pad token too.
+            is_real = tf.cast(~is_pad | tf.cast(example[trained], tf.bool), tf.int32)
+            before, after = (tf.cumsum(is_real, -1, reverse=end) > 0 for end in (False, True))
+            return vectors | {"padding_mask": before & after}
+        runs = [tf.math.count_nonzero(edge, -1) > 1 for edge in (is_pad[..., :2], is_pad[..., -2:])]
+        return vectors | {ids: checked(example[ids], ~tf.reduce_any(runs), _UNMARKED_PADDING)}
+
+    return dataset.map(unconverted(choose))
+
+
+def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """For each key, a batch's values, flat, and how many of them each example has."""
 
     def flat(batch: Features) -> dict[str, Any]:
         columns = {key: Batch(column) for key, column in batch.items()}
@@ -118,7 +153,7 @@ def _in_batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
     def without_filling(batch: dict[str, Any]) -> dict[str, Any]:
         return {key: (_beginnings(rows, sizes), sizes) for key, (rows, sizes) in batch.items()}
 
-    if 2 in ranks.values():
+    if any(spec.shape.rank == 2 for spec in dataset.element_spec.values()):
         return dataset.map(unconverted(flat))
     # `ragged_batch` runs a function for each key of each example, which takes far longer.
     batches = dataset.map(unconverted(with_sizes)).padded_batch(_EXAMPLES_IN_BATCH)
@@ -140,9 +175,9 @@ def _tokens(first_number: tf.Tensor, batch: dict[str, Any], length: int) -> Feat
         advice = f" in `{key}`. Give every key an entry for each token."
         sizes = refuse_where(sizes, sizes != its_sizes, *wrong, advice)
     columns = {key: values for key, (values, _) in batch.items()}
-    if masks := [columns[key] for key in _MASKS if key in columns]:
+    if mask := find_output("padding_mask", columns):
         with tf.control_dependencies([sizes]):
-            places = positions(tf.cast(masks[0], tf.bool))
+            places = positions(tf.cast(columns[mask], tf.bool))
         columns = {key: tf.gather(column, places) for key, column in columns.items()}
         sizes = lengths_of(count_below(places, splits_of(sizes)))
     advice = f"Raise `sequence_length`, or cut it with a preprocessor's `sequence_length={length}`."
@@ -191,7 +226,7 @@ def _rows(
         "padding_mask": tf.ones_like(places, tf.bool),
         "position_ids": places,
     }
-    fills, splits = {**dict.fromkeys(_IDS, pad), "document_ids": -1}, splits_of(sizes)
+    fills, splits = {find_output("token_ids", packed): pad, "document_ids": -1}, splits_of(sizes)
     return {
         key: padded(column, splits, length, fills.get(key, tf.zeros([], column.dtype)))
         for key, column in packed.items()

@@ -1,6 +1,5 @@
 """From rows of ids to what a causal language model is trained on."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
@@ -22,7 +21,7 @@ def next_token_targets(
         features: Padded rows, batched or not, from a preprocessor, `pack_examples` or
             `pack_documents`. It reads `token_ids` and, where they are present, `padding_mask`,
             `document_ids` and `assistant_mask`, also under transformers' names. Another key of
-            booleans gets a warning, since it may be a renamed mask.
+            booleans raises, since it may be a renamed mask.
         keep: More keys for `x`, such as `"position_ids"` and `"document_ids"`.
         mask: The key of the tokens to train on, in place of `assistant_mask`.
 
@@ -41,7 +40,7 @@ def next_token_targets(
     per_row = [name for name in keep if name in OUTPUTS and OUTPUTS[name].per_row]
     columns = _columns(features, [n for n in (*names.values(), *keep) if n not in per_row])
     if mask is None:
-        _warn_of_other_masks(features, known={*columns, *OUTPUTS})
+        _refuse_other_masks(features, {*columns, *OUTPUTS}, columns[names["token_ids"]].shape.rank)
     read = {key: columns[name] for key, name in names.items()}
     ids = read["token_ids"]
     is_token = tf.cast(read.get("padding_mask", tf.ones_like(ids)), tf.bool)
@@ -99,13 +98,13 @@ def _columns(features: Mapping[str, IdInput], names: Sequence[str]) -> dict[str,
     return columns
 
 
-def _warn_of_other_masks(features: Mapping[str, IdInput], known: set[str]) -> None:
-    for name, column in features.items():
-        first = column if hasattr(column, "dtype") else next(iter(tf.nest.flatten(column)), None)
+def _refuse_other_masks(features: Mapping[str, IdInput], known: set[str], rank: int) -> None:
+    """A renamed `assistant_mask` must not be passed over."""
+    for name in features.keys() - known:
+        first = next(iter(tf.nest.flatten(features[name])), None)
         is_boolean = isinstance(first, bool) or "bool" in str(getattr(first, "dtype", ""))
-        if is_boolean and name not in known:
-            warnings.warn(
-                f"`next_token_targets` does not read the booleans under {name!r}. If they mark the "
-                f"tokens to train on, pass `mask={name!r}`. If not, leave that key out.",
-                stacklevel=3,
+        if is_boolean and tf.convert_to_tensor(features[name]).shape.rank == rank:
+            raise ValueError(
+                f"`next_token_targets` does not know the booleans under {name!r}. If they mark the "
+                f"tokens to train on, pass `mask={name!r}`. If not, leave that key out."
             )

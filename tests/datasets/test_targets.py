@@ -15,10 +15,10 @@ def test_transformers_names_are_read_and_kept():
     assert (y, weights) == ([6, 7, 8], [False, True, False])
 
 
-def test_a_renamed_mask_is_named_or_warned_of():
+def test_a_renamed_mask_is_named_or_refused():
     row = {"token_ids": IDS, "loss_mask": MASK}
     assert plain(kt.next_token_targets(row, mask="loss_mask")[2]) == MASK[1:]
-    with pytest.warns(UserWarning, match="pass `mask='loss_mask'`"):
+    with pytest.raises(ValueError, match="pass `mask='loss_mask'`"):
         kt.next_token_targets(row)
 
 

@@ -4,14 +4,13 @@ Each step only notes its changes. A message that has any is then written out and
 that a template finds the same whether it looks a key up or prints the whole.
 """
 
-import json
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.input_checks import Check, after_checks, in_turn
+from keras_tok.graph.chat.input_checks import ROW, Checks
 from keras_tok.graph.chat.jinja.template import Conversations
-from keras_tok.graph.chat.message_format import Forms
+from keras_tok.graph.chat.message_format import MessageFormat
 from keras_tok.graph.json.document import KEY_TO_VALUE, MISSING, Document
 from keras_tok.graph.json.editing import dumped_with, extended
 from keras_tok.graph.json.lexemes import Kind
@@ -19,184 +18,196 @@ from keras_tok.graph.json.reader import read
 from keras_tok.graph.json.strings import unquoted
 from keras_tok.graph.json.writing import as_string
 from keras_tok.graph.tensors.indexing import positions, row_ids, selected, updated
-from keras_tok.graph.tensors.light_ops import gather
+from keras_tok.graph.tensors.light_ops import any_of, concat, gather, vector
 from keras_tok.graph.tensors.rows import any_in_rows, joined_rows
 
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+# A message with one of these needs no `content`.
+_OTHER_PAYLOADS = "tool_calls|function_call|tool_responses|tools|refusal"
 _MEDIA = r"(?:input_)?(?:text|image|audio|video|file)(?:_url)?"
-_OR_DROP = "or pass `adapt_messages=False` to leave them out."
+_NO_VALUE = (Kind.NOTHING, Kind.NULL)
 
 
 class Changes:
-    """What is to change in a batch's messages."""
+    """What is to change in a batch's messages and tools."""
 
-    def __init__(self, batch: Conversations) -> None:
+    def __init__(self, batch: Conversations, checks: Checks) -> None:
         assert batch.document is not None
         self.batch, self.document, self.messages = batch, batch.document, batch.contents
-        self._turn, self._checks = in_turn(batch.splits, batch.rows), list[Check]()
-        self._targets, self._spellings = [tf.zeros([0], tf.int32)], [tf.zeros([0], tf.string)]
+        self.checks = checks
         self.first = self.last = tf.zeros_like(self.messages, tf.string)  # members, each after ", "
         self.keys, self.key_splits = self.document.children_of(self.messages)
+        self.names = gather(self.document.texts, self.keys)
         self.is_dropped = tf.zeros_like(self.keys, tf.bool)
+        self._edits = [(self.is_dropped, self.keys, "")]  # where, which nodes, and their spellings
 
     def member(self, key: str) -> tf.Tensor:
         return self.document.member(self.messages, key)
 
     def respell(self, where: tf.Tensor, nodes: tf.Tensor, spellings: tf.Tensor | str) -> None:
-        self._targets.append(selected(nodes, where))
-        self._spellings.append(selected(tf.broadcast_to(spellings, tf.shape(nodes)), where))
+        self._edits.append((where, nodes, spellings))
 
-    def refuse(self, where: tf.Tensor, cause: str) -> None:
-        self._checks.append((where, *self._turn, " " + cause))
+    def apply(self) -> Conversations:
+        batch, is_extended = self.batch, self.first + self.last != ""
+        has_any = any_of(concat(is_extended, self.is_dropped, *(edit[0] for edit in self._edits)))
+        tools, blank = batch.options.choices["tools"], tf.zeros_like(batch.errors)
+        document, messages, tools, errors = tf.cond(
+            has_any,
+            lambda: self._read_again(tools, is_extended),
+            lambda: (self.document, self.messages, tools, blank),
+        )
+        self.checks.row(errors != "", f"{ROW} is beyond a limit, ", errors, ".")
+        options = batch.options._replace(choices=batch.options.choices | {"tools": vector(tools)})
+        batch = batch._replace(contents=vector(messages), document=document, options=options)
+        return self.checks.added_to(batch)
 
-    def applied(self) -> Conversations:
-        document, values = self.document, self.keys + KEY_TO_VALUE
-        new = tf.concat(self._targets, 0), tf.concat(self._spellings, 0)
-        spelled, is_new = dumped_with(document, values, *new)
-        members = tf.strings.join([", ", document.dumped(self.keys), ": ", spelled])
+    def _read_again(self, tools: tf.Tensor, is_extended: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        document, splits, count = self.document, self.batch.splits, tf.size(self.keys)
+        edits = [(at, old, tf.broadcast_to(new, tf.shape(old))) for at, old, new in self._edits]
+        at, old, new = (tf.concat(column, 0) for column in zip(*edits, strict=True))
+        values = concat(self.keys + KEY_TO_VALUE, tools)
+        spelled, is_new = dumped_with(document, values, selected(old, at), selected(new, at))
+        members = tf.strings.join([", ", document.dumped(self.keys), ": ", spelled[:count]])
         members = joined_rows(tf.where(self.is_dropped, "", members), self.key_splits)
-        is_changed = any_in_rows(is_new | self.is_dropped, self.key_splits)
-        changed = positions(is_changed | tf.not_equal(self.first + self.last, ""))
-        texts = tf.strings.substr(gather(self.first + members + self.last, changed), 2, -1)
-        document, roots, errors = extended(document, "{" + texts + "}")
-        errors = updated(tf.zeros_like(members), changed, errors)
-        too_much = (tf.not_equal(errors, ""), *self._turn, " is beyond a limit, ", errors, ".")
-        messages = after_checks(updated(self.messages, changed, roots), [*self._checks, too_much])
-        return self.batch._replace(contents=messages, document=document)
+        texts = "{" + tf.strings.regex_replace(self.first + members + self.last, "^, ", "") + "}"
+        is_changed = is_extended | any_in_rows(is_new[:count] | self.is_dropped, self.key_splits)
+        changed = positions(concat(is_changed, is_new[count:]))
+        document, roots, errors = extended(
+            document, gather(concat(texts, spelled[count:]), changed)
+        )
+        nodes = updated(concat(self.messages, tools), changed, roots)
+        rows = gather(concat(row_ids(splits), tf.range(tf.size(tools))), changed)
+        failed = positions(errors != "")
+        errors = updated(
+            tf.zeros_like(tools, tf.string), gather(rows, failed), gather(errors, failed)
+        )
+        return document, nodes[: splits[-1]], nodes[splits[-1] :], errors
 
 
-def adapted(known: Sequence[str], batch: Conversations, forms: Forms) -> Conversations:
-    changes = Changes(batch)
-    document, names = changes.document, gather(changes.document.texts, changes.keys)
-    is_null = document.is_kind(changes.keys + KEY_TO_VALUE, Kind.NULL)
-    changes.is_dropped = is_null & tf.not_equal(names, "content") if forms.adapts else is_null
-    if forms.adapts:
+def adapt(
+    known: Sequence[str], batch: Conversations, form: MessageFormat, checks: Checks
+) -> Conversations:
+    changes = Changes(batch, checks)
+    document, names, values = changes.document, changes.names, changes.keys + KEY_TO_VALUE
+    changes.is_dropped = document.is_kind(values, Kind.NULL)
+    if form.adapts:
+        is_empty = document.is_kind(values, Kind.ARRAY) & (gather(document.counts, values) < 1)
+        changes.is_dropped |= is_empty & (names == "tool_calls")
+        changes.is_dropped &= names != "content"
         roles = changes.member("role")
-        is_renamed = tf.not_equal(gather(document.texts, roles), gather(known, batch.role_ids))
-        changes.respell(is_renamed, roles, '"system"')
-        _fill_contents(changes, known, forms)
-        _join_parts(changes, known, forms)
-        _adapt_calls(changes, forms)
-    _copy_reasoning(changes, names)
-    return changes.applied()
+        is_renamed = gather(document.texts, roles) == "developer"
+        changes.respell(is_renamed & ("developer" not in known), roles, '"system"')
+        _fill_contents(changes, known, form)
+        _join_parts(changes, known, form)
+        _adapt_calls(changes, form)
+    if form.wraps_tools:
+        _wrap_tools(changes)
+    _copy_reasoning(changes)
+    return changes.apply()
 
 
-def _copy_reasoning(changes: Changes, names: tf.Tensor) -> None:
+def _copy_reasoning(changes: Changes) -> None:
     """As `{"thinking": reasoning, **message, "reasoning_content": reasoning}`."""
     document = changes.document
     usual, thinking, other = (
         tf.where(document.is_kind(nodes, Kind.NULL), MISSING, nodes)
-        for nodes in map(changes.member, _REASONING_KEYS)
+        for nodes in map(changes.member, REASONING_KEYS)
     )
     later = tf.where(usual > MISSING, usual, other)
     first = tf.where(thinking > MISSING, thinking, later)
     spelled = document.dumped(first)
-    changes.is_dropped |= tf.equal(names, "thinking")
+    changes.is_dropped |= changes.names == "thinking"
     changes.first = tf.where(first > MISSING, ', "thinking": ' + spelled, "")
-    lacks_it = (first > MISSING) & tf.equal(usual, MISSING)
+    lacks_it = (first > MISSING) & (usual == MISSING)
     changes.last += tf.where(lacks_it, ', "reasoning_content": ' + spelled, "")
 
 
-def _fill_contents(changes: Changes, known: Sequence[str], forms: Forms) -> None:
-    document, contents = changes.document, changes.member("content")
-    is_absent = tf.equal(contents, MISSING)
-    is_user = tf.equal(changes.batch.role_ids, known.index("user"))
-    is_bare = gather(document.counts, changes.messages) < 2
-    changes.refuse(is_absent & (is_user | is_bare), "has no `content`. Give it its text there.")
-    if forms.no_content:
-        changes.last += tf.where(is_absent, f', "content": {forms.no_content}', "")
-    if forms.no_content == '""':
-        changes.respell(document.is_kind(contents, Kind.NULL), contents, '""')
+def _fill_contents(changes: Changes, known: Sequence[str], form: MessageFormat) -> None:
+    document, contents, refusals = changes.document, *map(changes.member, ("content", "refusal"))
+    is_absent, is_null = contents == MISSING, document.is_kind(contents, *_NO_VALUE)
+    is_payload = tf.strings.regex_full_match(changes.names, _OTHER_PAYLOADS) & ~changes.is_dropped
+    needs_content = ~any_in_rows(is_payload, changes.key_splits)
+    needs_content |= changes.batch.role_ids == known.index("user")
+    changes.checks.turn(is_absent & needs_content, "has no `content`. Give it its text there.")
+    is_blank = is_null | (document.dumped(contents) == '""')
+    refuses = document.is_kind(refusals, Kind.STRING) & (gather(document.texts, refusals) != "")
+    changes.checks.turn(refuses & ~is_blank, "has both a `content` and a `refusal`. Keep one.")
+    has_calls = gather(document.counts, changes.member("tool_calls")) > 0
+    new = tf.where(refuses, document.dumped(refusals), tf.where(has_calls, form.beside_calls, '""'))
+    is_new = (is_null | is_blank & (refuses | form.calls_need_null)) & (new != "")
+    changes.last += tf.where(is_new & is_absent, ', "content": ' + new, "")
+    changes.respell(is_new & ~is_absent & (new != document.dumped(contents)), contents, new)
 
 
-def _join_parts(changes: Changes, known: Sequence[str], forms: Forms) -> None:
-    document, role_ids = changes.document, changes.batch.role_ids
-    contents = changes.member("content")
-    joins = gather([role in forms.joins_parts for role in known], role_ids)
+def _join_parts(changes: Changes, known: Sequence[str], form: MessageFormat) -> None:
+    document, role_ids, contents = (
+        changes.document,
+        changes.batch.role_ids,
+        changes.member("content"),
+    )
+    joins = gather([role in form.joins_parts for role in known], role_ids)
     joins &= document.is_kind(contents, Kind.ARRAY)
     parts, splits = document.children_of(tf.where(joins, contents, MISSING))
     types = gather(document.texts, document.member(parts, "type"))
-    texts = document.member(parts, "text")
-    is_text = tf.equal(types, "text") & document.is_kind(texts, Kind.STRING)
+    texts = tf.maximum(document.member(parts, "text"), document.member(parts, "refusal"))
+    is_text = tf.strings.regex_full_match(types, "(?:input_|output_)?text|refusal")
+    is_text &= document.is_kind(texts, Kind.STRING)
     # A tool's result may be a list of anything.
     has_parts = any_in_rows(tf.strings.regex_full_match(types, _MEDIA), splits)
-    joins &= has_parts | tf.not_equal(role_ids, known.index("tool"))
-    changes.refuse(
+    joins &= has_parts | (role_ids != known.index("tool"))
+    changes.checks.turn(
         joins & any_in_rows(~is_text, splits),
         "has a part that is not text, and this chat template takes only text there. Remove it.",
     )
     spellings = unquoted(tf.where(is_text, document.dumped(texts), '""'))
-    changes.respell(joins, contents, '"' + joined_rows(spellings, splits) + '"')
+    lines = tf.strings.unsorted_segment_join(spellings, row_ids(splits), tf.size(joins), r"\n")
+    changes.respell(joins, contents, '"' + lines + '"')
 
 
-def _adapt_calls(changes: Changes, forms: Forms) -> None:
-    document, lists = changes.document, changes.member("tool_calls")
-    changes.refuse(
-        ~document.is_kind(lists, Kind.NOTHING, Kind.NULL, Kind.ARRAY),
-        "has `tool_calls` that are not a list. Pass a list of calls.",
-    )
-    changes.refuse(
-        document.is_kind(changes.member("function_call"), Kind.OBJECT) & forms.drops_function_calls,
-        "has a `function_call`, which this chat template never reads. Give it as `tool_calls`.",
-    )
-    has_calls = gather(document.counts, lists) > 0
-    if forms.drops_calls:
-        advice = f"Pass `chat_template=` one for tools, {_OR_DROP}"
-        changes.refuse(has_calls, f"has tool calls, which this chat template never reads. {advice}")
-    elif forms.drops_calls_beside_content:
-        contents = changes.member("content")
-        is_empty = document.is_kind(contents, Kind.STRING) & (
-            gather(document.texts, contents) == ""
-        )
-        changes.respell(has_calls & is_empty, contents, "null")
-        changes.refuse(
-            has_calls & ~is_empty & ~document.is_kind(contents, Kind.NOTHING, Kind.NULL),
-            "has tool calls, which this chat template never reads beside a content. Put the "
-            f"content in a message of its own, {_OR_DROP}",
-        )
-    calls, splits = document.children_of(
-        tf.where(document.is_kind(lists, Kind.ARRAY), lists, MISSING)
-    )
-    functions = document.member(calls, "function")
-    functions = tf.where(document.is_kind(functions, Kind.OBJECT), functions, calls)
-    arguments = document.member(functions, "arguments")
-    if forms.arguments == "text":
+def calls_in(document: Document, messages: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the object that has each call's name and arguments, and the splits by message."""
+    lists = document.member(messages, "tool_calls")
+    lists = tf.where(document.is_kind(lists, Kind.ARRAY), lists, MISSING)
+    calls, splits = document.children_of(lists)
+    return functions_in(document, calls), splits
+
+
+def functions_in(document: Document, nodes: tf.Tensor) -> tf.Tensor:
+    """Returns each call's or tool's `function`, or the node itself if it has none."""
+    functions = document.member(nodes, "function")
+    return tf.where(document.is_kind(functions, Kind.OBJECT), functions, nodes)
+
+
+def _adapt_calls(changes: Changes, form: MessageFormat) -> None:
+    document, checks = changes.document, changes.checks
+    is_list = document.is_kind(changes.member("tool_calls"), *_NO_VALUE, Kind.ARRAY)
+    checks.turn(~is_list, "has `tool_calls` that are not a list. Pass a list of calls.")
+    calls, splits = calls_in(document, changes.messages)
+    arguments = document.member(calls, "arguments")
+    is_text, texts = document.is_kind(arguments, Kind.STRING), gather(document.texts, arguments)
+    is_blank = is_text & tf.strings.regex_full_match(texts, r"\s*")
+    is_blank |= document.is_kind(arguments, Kind.NULL)
+    is_text &= ~is_blank
+
+    def parse() -> tuple[tf.Tensor, tf.Tensor]:
+        parsed, roots, errors = read(tf.where(is_text, texts, "0"))
+        return parsed.dumped(roots), errors
+
+    values, errors = tf.cond(any_of(is_text), parse, lambda: (texts, tf.zeros_like(texts)))
+    advice = ". Mend them, or leave the call out."
+    checks.turn(errors != "", "has `arguments` that are not JSON: ", errors, advice, within=splits)
+    changes.respell(is_blank, arguments, '"{}"' if form.text_arguments else "{}")
+    if form.text_arguments:
         is_value = document.is_kind(arguments, Kind.OBJECT, Kind.ARRAY)
         changes.respell(is_value, arguments, as_string(document.dumped(arguments)))
-    if forms.arguments == "object":
-        is_text = document.is_kind(arguments, Kind.STRING)
-        texts = tf.where(is_text, gather(document.texts, arguments), "")
-        parsed, roots, _ = read(texts)
-        changes.respell(roots > MISSING, arguments, parsed.dumped(roots))
-        if forms.drops_text_arguments:
-            is_lost = tf.not_equal(texts, "") & ~parsed.is_kind(roots, Kind.OBJECT)
-            changes.refuse(
-                any_in_rows(is_lost, splits),
-                "has `arguments` that are no JSON object, which this chat template would leave "
-                "out. Mend them.",
-            )
+    else:
+        changes.respell(is_text & (errors == ""), arguments, values)
 
 
-def with_ending(batch: Conversations, ending: str) -> tuple[Conversations, tf.Tensor]:
-    """Adds to the last text of each row's last message. Also gives what that text was."""
-    changes = Changes(batch)
-    document, contents = changes.document, changes.member("content")
-    is_last = tf.equal(
-        tf.range(tf.size(contents)) + 1, gather(batch.splits[1:], row_ids(batch.splits))
-    )
-    texts = tf.where(
-        document.is_kind(contents, Kind.ARRAY), _last_texts(document, contents), contents
-    )
-    is_text = document.is_kind(texts, Kind.STRING)
-    changes.refuse(is_last & ~is_text, "has no text to continue. Give it a `content`.")
-    opened = tf.strings.regex_replace(document.dumped(texts), '"$', "")
-    changes.respell(is_last & is_text, texts, opened + json.dumps(ending)[1:])
-    return changes.applied(), gather(document.texts, selected(texts, is_last))
-
-
-def _last_texts(document: Document, lists: tf.Tensor) -> tf.Tensor:
-    parts, splits = document.children_of(lists)
-    found = tf.math.unsorted_segment_max(
-        document.member(parts, "text"), row_ids(splits), tf.size(lists)
-    )
-    return tf.maximum(found, MISSING)
+def _wrap_tools(changes: Changes) -> None:
+    """As `message_format.wrap_tool`."""
+    document = changes.document
+    tools, _ = document.children_of(changes.batch.options.choices["tools"])
+    is_bare = (document.member(tools, "name") > MISSING) & (document.member(tools, "function") < 1)
+    schemas = tf.strings.regex_replace(document.dumped(tools), '^{"type": "function", ', "{")
+    changes.respell(is_bare, tools, '{"type": "function", "function": ' + schemas + "}")

@@ -1,13 +1,22 @@
 """Who wrote each byte of a rendered conversation: a message or the template, and in whose turn."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from keras_tok.graph.chat.jinja.control.marks import REPLY, RESULT
-from keras_tok.graph.chat.jinja.values.text import BY_MESSAGE
-from keras_tok.graph.tensors.indexing import count_below, positions, previous, rows_of
+from keras_tok.graph.chat.jinja.template import Conversations, Rendered
+from keras_tok.graph.chat.jinja.values.text import BY_ASSISTANT, BY_TEMPLATE
+from keras_tok.graph.tensors.indexing import (
+    count_below,
+    flags_at,
+    positions,
+    previous,
+    ranges,
+    rows_of,
+)
 from keras_tok.graph.tensors.light_ops import any_of, concat, gather
 from keras_tok.graph.tensors.texts import Spans, byte_splits, joined, matches, to_bytes
 from keras_tok.patterns import re2
@@ -28,9 +37,35 @@ def without_marks(authors: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(authors, r"[()\[\]]", "")
 
 
-def untrusted_bytes(authors: tf.Tensor) -> tf.Tensor:
-    """["tm(m)"] gives [False, True, True]."""
-    return tf.equal(to_bytes(joined(without_marks(authors))), ord(BY_MESSAGE))
+def _byte_authors(authors: tf.Tensor) -> tf.Tensor:
+    return to_bytes(joined(without_marks(authors)))
+
+
+def guarded_bytes(texts: tf.Tensor, authors: tf.Tensor, allowed: Collection[str]) -> tf.Tensor:
+    """Flags the bytes that no special token may take: those of messages.
+
+    The `allowed` markers are spared where the assistant or the system wrote them.
+    """
+    values = _byte_authors(authors)
+    is_guarded = values != ord(BY_TEMPLATE)
+    if not allowed:
+        return is_guarded
+    in_marker = flags_at(ranges(*matches(texts, re2.longest_of(allowed))), tf.size(values))
+    return is_guarded & ~(in_marker & (values == ord(BY_ASSISTANT)))
+
+
+def reply_mask(
+    tokens: Spans, rendered: Rendered, batch: Conversations, assistant: int, replies: Replies
+) -> tf.Tensor:
+    """Flags the tokens that overlap what the model writes. `assistant` is the id of that role."""
+    texts, authors = rendered[:2]
+    opens_row = gather(concat(batch.role_ids, [-1]), batch.splits[:-1]) == assistant
+    untrusted = _byte_authors(authors) != ord(BY_TEMPLATE)
+    mask = overlapping(tokens, _reply_spans(texts, authors, untrusted, opens_row, replies))
+    if batch.document is None:
+        return mask
+    results = marked_spans(authors, RESULT)
+    return mask & ~overlapping(tokens, results.at(positions(results.starts < results.ends)))
 
 
 def marked_spans(authors: tf.Tensor, pair: bytes = REPLY) -> Spans:
@@ -41,7 +76,7 @@ def marked_spans(authors: tf.Tensor, pair: bytes = REPLY) -> Spans:
     return Spans(*(gather(edges, positions(tf.equal(kinds, mark))) for mark in pair))
 
 
-def reply_spans(
+def _reply_spans(
     texts: tf.Tensor,
     authors: tf.Tensor,
     untrusted: tf.Tensor,

@@ -1,22 +1,26 @@
-"""The checks on a batch of conversations, as graph ops, so that they hold in a SavedModel too."""
+"""The checks on a batch of conversations. Each row gets its own error, as a string."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.jinja.template import Conversations, Rendered, Template
+from keras_tok.graph.chat.jinja.template import Conversations, RowOptions
 from keras_tok.graph.encode.input_checks import MAX_BATCH_BYTES
-from keras_tok.graph.tensors.checks import refuse_where
-from keras_tok.graph.tensors.indexing import lengths_of, row_ids, splits_of
+from keras_tok.graph.tensors.checks import checked, joined_parts, refuse_where
+from keras_tok.graph.tensors.indexing import lengths_of, ranges
+from keras_tok.graph.tensors.light_ops import any_of, concat, vector
+from keras_tok.graph.tensors.rows import first_in_rows
 from keras_tok.graph.tensors.utf8 import is_valid, repair_utf8, with_replacements
 
 MAX_TURNS = 2048
+ROW = "The conversation"
 
-Check = tuple[tf.Tensor | str, ...]  # the arguments of `refuse_where` after the first
+Part: TypeAlias = str | tf.Tensor | Callable[[], tf.Tensor]  # which runs only if a row is wrong
 
 
-class Columns(NamedTuple):
+class TurnColumns(NamedTuple):
     """Conversations as strings: the turns of a batch, flat, and the turns of each row."""
 
     roles: tf.Tensor
@@ -24,80 +28,92 @@ class Columns(NamedTuple):
     splits: tf.Tensor
 
 
-def after_checks(value: tf.Tensor, checks: Sequence[Check]) -> tf.Tensor:
-    """`value`, or the error of the first check that fails."""
-    for check in checks:
-        with tf.control_dependencies([value]):
-            value = refuse_where(value, *check)
-    return value
+class Checks:
+    """Collects checks, and gives each row the message of the first that it fails.
+
+    `within` has the splits, where `wrong` has an entry for each part of a row or of a turn.
+    """
+
+    def __init__(self) -> None:
+        self._checks: list[tuple[bool, tf.Tensor, Sequence[Part], tf.Tensor | None]] = []
+
+    def row(self, wrong: tf.Tensor, *message: Part, within: tf.Tensor | None = None) -> None:
+        """The message must have the word "conversation", after which an error names the row."""
+        self._checks.append((False, wrong, message, within))
+
+    def turn(self, wrong: tf.Tensor, *cause: Part, within: tf.Tensor | None = None) -> None:
+        self._checks.append((True, wrong, cause, within))
+
+    def errors(
+        self, earlier: tf.Tensor, splits: tf.Tensor | None = None, numbers: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """Returns each row's error. `numbers` are those of the turns, if some were dropped."""
+
+        def describe() -> tf.Tensor:
+            errors = earlier
+            for of_turns, checks in groupby(self._checks, lambda check: check[0]):
+                found = ""
+                for _, wrong, parts, within in reversed(list(checks)):
+                    text = joined_parts([part() if callable(part) else part for part in parts])
+                    if within is not None:
+                        text = first_in_rows(tf.where(wrong, text, ""), within)
+                    found = tf.where(wrong if within is None else text != "", text, found)
+                if of_turns:
+                    turns = ranges(0, lengths_of(splits)) if numbers is None else numbers
+                    text = joined_parts(["Message ", turns, " of the conversation ", found])
+                    found = first_in_rows(tf.where(found != "", text, ""), splits)
+                errors = tf.where(errors != "", errors, found)
+            return errors
+
+        flags = concat([False], *(check[1] for check in self._checks))
+        return vector(tf.cond(any_of(flags), describe, lambda: earlier))
+
+    def added_to(self, batch: Conversations) -> Conversations:
+        return batch._replace(errors=self.errors(batch.errors, batch.splits, batch.numbers))
 
 
-def in_row(rows: tf.Tensor) -> Check:
-    return "The conversation in row ", rows
+def raise_first(value: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+    """Returns `value`, after a check that raises the first of the rows' errors."""
 
+    def refuse() -> tf.Tensor:
+        head = tf.strings.regex_replace(errors, r"(conversation)\C*", r"\1", False)
+        tail = tf.strings.regex_replace(errors, r"^.*?conversation", "", False)
+        return refuse_where(value, errors != "", head, " in row ", tf.range(tf.size(errors)), tail)
 
-def in_turn(splits: tf.Tensor, rows: tf.Tensor) -> Check:
-    places = row_ids(splits)
-    turns = tf.range(tf.size(places)) - tf.gather(splits, places)
-    return "Message ", turns, " of the conversation in row ", tf.gather(rows, places)
+    return tf.cond(any_of(errors != ""), refuse, lambda: value)
 
 
 def role_ids_of(
-    known: Sequence[str], roles: tf.Tensor, splits: tf.Tensor, rows: tf.Tensor, *, adapts: bool
-) -> tuple[tf.Tensor, list[Check]]:
-    """Each role's place among the known ones, and the checks that any conversations must pass."""
+    known: Sequence[str], roles: tf.Tensor, splits: tf.Tensor, checks: Checks, *, adapts: bool
+) -> tf.Tensor:
+    """Returns each role's index among the known ones, and adds the checks for any conversation."""
     if adapts and "developer" not in known:
         roles = tf.where(tf.equal(roles, "developer"), "system", roles)
     lengths, is_role = lengths_of(splits), tf.equal(roles[:, None], known)
-    row = in_row(rows)
-    checks: list[Check] = [
-        (lengths < 1, *row, " is empty. Give it a message, or leave it out."),
-        (
-            lengths > MAX_TURNS,
-            *(*row, " has ", lengths),
-            f" turns, and {MAX_TURNS} is the most. Split it, or drop its oldest turns.",
-        ),
-        (
-            ~tf.reduce_any(is_role, 1),
-            *(*in_turn(splits, rows), " has the unknown role '"),
-            with_replacements(tf.strings.substr(roles, 0, 80)),
-            f"'. Use one of the roles of this chat template: {', '.join(known)}.",
-        ),
-    ]
-    return tf.argmax(tf.cast(is_role, tf.int32), 1, tf.int32), checks
+    checks.row(lengths < 1, f"{ROW} is empty. Give it a message, or leave it out.")
+    advice = f" turns, and {MAX_TURNS} is the most. Split it, or drop its oldest turns."
+    checks.row(lengths > MAX_TURNS, f"{ROW} has ", lengths, advice)
+    checks.turn(
+        ~tf.reduce_any(is_role, 1),
+        *("has the unknown role '", lambda: with_replacements(tf.strings.substr(roles, 0, 80))),
+        f"'. Use one of the roles of this chat template: {', '.join(known)}.",
+    )
+    return tf.argmax(is_role, 1, tf.int32)
 
 
 def from_columns(
-    known: Sequence[str], columns: Columns, *, adapts: bool, strict: bool
+    known: Sequence[str], columns: TurnColumns, *, adapts: bool, strict: bool, prompts: bool
 ) -> Conversations:
-    """Raises for bad input. Whoever reads a result waits for that."""
-    roles, contents, splits = columns
-    rows = tf.range(tf.size(splits) - 1)
-    role_ids, checks = role_ids_of(known, roles, splits, rows, adapts=adapts)
-    size = tf.reduce_sum(tf.cast(tf.strings.length(contents), tf.int64), keepdims=True)
-    advice = f" bytes, but {MAX_BATCH_BYTES} is the most. Use smaller batches."
-    checks.append((size > MAX_BATCH_BYTES, "The batch has ", size, advice))
+    (roles, contents, splits), checks = columns, Checks()
+    role_ids = role_ids_of(known, roles, splits, checks, adapts=adapts)
+    size = tf.reduce_sum(tf.cast(tf.strings.length(contents), tf.int64))
+    advice = f"bytes, but {MAX_BATCH_BYTES} is the most. Use smaller batches."
+    contents = checked(contents, size <= MAX_BATCH_BYTES, "The batch has", size, advice)
     if strict:
         advice = "Decode it from its real encoding, or make the tokenizer with errors='replace'."
-        turn = in_turn(splits, rows)
-        checks.append((~is_valid(contents), *turn, f" is not valid UTF-8. {advice}"))
-    splits = after_checks(splits, checks)
-    with tf.control_dependencies([splits]):
-        # Each content on its own, so that two cannot make one character with the template's help.
-        contents = tf.identity(contents) if strict else repair_utf8(contents)
-    return Conversations(role_ids, contents, tf.zeros_like(role_ids, tf.bool), splits, rows)
-
-
-def with_last_reply_alone(known: Sequence[str], batch: Conversations) -> Conversations:
-    is_reply = tf.equal(batch.role_ids, known.index("assistant"))
-    before = splits_of(tf.cast(is_reply, tf.int32))
-    later = tf.gather(tf.gather(before, batch.splits[1:]), row_ids(batch.splits)) - before[1:]
-    return batch._replace(left_out=batch.left_out | is_reply & (later > 0))
-
-
-def rendered(template: Template, batch: Conversations) -> Rendered:
-    """Raises where the template does."""
-    texts, authors, errors = template.render(batch)
-    raised = ("The chat template raised for the conversation in row ", batch.rows, ", at ", errors)
-    texts = refuse_where(texts, tf.not_equal(errors, ""), *raised)
-    return Rendered(tf.ensure_shape(texts, [None]), authors, errors)
+        checks.turn(~is_valid(contents), f"is not valid UTF-8. {advice}")
+    blank, left_out = tf.zeros_like(splits[1:], tf.string), tf.zeros_like(role_ids, tf.bool)
+    options = RowOptions(tf.fill(tf.shape(blank), prompts), blank, {})
+    # Each content on its own, so that two cannot make one character with the template's help.
+    batch = Conversations(role_ids, repair_utf8(contents), left_out, splits, blank, options)
+    return checks.added_to(batch)

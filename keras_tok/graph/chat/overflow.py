@@ -1,38 +1,52 @@
 """For conversations that are too long: drops their oldest exchanges, or refuses them."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.input_checks import in_row
+from keras_tok.graph.chat.input_checks import ROW, Checks
 from keras_tok.graph.chat.jinja.template import Conversations
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import (
     count_below,
     interleave,
     lengths_of,
     positions,
+    ranges,
     run_indices,
     updated,
 )
-from keras_tok.graph.tensors.light_ops import any_of, concat, gather, vector
+from keras_tok.graph.tensors.light_ops import all_of, any_of, concat, gather, vector
+from keras_tok.graph.tensors.rows import any_in_rows
 
 
-def without_oldest(
+class Encoded(NamedTuple):
+    encoding: Encoding
+    errors: tf.Tensor  # for each row, as is the next
+    lost_turns: tf.Tensor
+
+
+def encode_within(
+    room: int,
+    may_drop: tf.Tensor,
     known: Sequence[str],
     batch: Conversations,
-    fits: Callable[[Conversations], tf.Tensor],
-) -> tuple[Conversations, tf.Tensor]:
-    """Drops as few as it can, and also gives which rows lost any."""
+    encode: Callable[[Conversations], Encoded],
+    columns: Sequence[str],
+) -> Encoded:
+    """Encodes each row with as few exchanges dropped as brings it within `room`, or all it can.
+
+    `may_drop` has an entry for each row. `columns` names the flags that `encode` gives.
+    """
     starts, ends = batch.splits[:-1], batch.splits[1:]
 
     def turns_but(*roles: str) -> tf.Tensor:
         others = positions(gather([role not in roles for role in known], batch.role_ids))
         return concat(others, batch.splits[-1:])
 
-    def next_among(turns: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-        return gather(turns, count_below(turns, places))
+    def next_among(turns: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+        return gather(turns, count_below(turns, indices))
 
     heads = tf.minimum(next_among(turns_but("system", "developer"), starts), ends)
     # A user's turn is no beginning if a result comes after it for a call from before it.
@@ -43,40 +57,61 @@ def without_oldest(
     beginnings = gather(users, positions(~is_in_row | (role_after == known.index("assistant"))))
     firsts = count_below(beginnings, heads + 1)
 
-    def kept(rows: tf.Tensor, dropped: tf.Tensor) -> Conversations:
+    def without(rows: tf.Tensor, dropped: tf.Tensor) -> Conversations:
         start, head, end, first = (gather(column, rows) for column in (starts, heads, ends, firsts))
         rest = tf.where(dropped > 0, gather(concat([0], beginnings), first + dropped), head)
         turns, splits = run_indices(interleave(start, rest), interleave(head, end))
-        return batch._replace(
-            role_ids=gather(batch.role_ids, turns),
-            contents=gather(batch.contents, turns),
-            left_out=gather(batch.left_out, turns),
-            splits=splits[::2],
-            rows=gather(batch.rows, rows),
-            tools=None if batch.tools is None else gather(batch.tools, rows),
+        of_turns = (gather(column, turns) for column in batch[:3])
+        errors, options = tf.nest.map_structure(lambda x: gather(x, rows), batch[4:6])
+        numbers = gather(ranges(0, ends - starts), turns)
+        return Conversations._make(
+            [*of_turns, splits[::2], errors, options, batch.document, numbers]
         )
 
-    def narrow(low: tf.Tensor, high: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """A binary search, which first tries to drop nothing."""
-        rows = positions(low < high)
+    def narrow(is_done: tf.Tensor, low: tf.Tensor, high: tf.Tensor, _: Encoded) -> tuple[Any, ...]:
+        """A step of a binary search. The first drops nothing, and the last encodes every row."""
+        is_whole = ~any_of(low < high) | ~any_of(low > 0)
+        rows = positions((low < high) | is_whole)
         least, most = gather(low, rows), gather(high, rows)
         tried = tf.where(least > 0, (least + most) // 2, 0)
-        is_enough = fits(kept(rows, tried))
-        low = updated(low, rows, tf.where(is_enough, least, tried + 1))
-        return vector(low), vector(updated(high, rows, tf.where(is_enough, tried, most)))
+        result = encode(without(rows, tried))._replace(lost_turns=tried > 0)
+        fits = (lengths_of(result.encoding.row_splits) <= room) | (least == most)
+        low = updated(low, rows, tf.where(fits, least, tried + 1))
+        high = updated(high, rows, tf.where(fits, tried, most))
+        return tf.reshape(is_whole & all_of(fits), []), *tf.nest.map_structure(
+            vector, (low, high, result)
+        )
 
-    most = vector(tf.maximum(count_below(beginnings, ends) - firsts, 0))
-    least = vector(tf.zeros_like(lengths_of(batch.splits)))
-    dropped, _ = tf.while_loop(lambda low, high: any_of(low < high), narrow, (least, most))
-    return kept(tf.range(tf.size(starts)), dropped), dropped > 0
+    most = vector(tf.where(may_drop, tf.maximum(count_below(beginnings, ends) - firsts, 0), 0))
+    empty = Encoding(most, most, dict.fromkeys(columns, may_drop))
+    first = (False, vector(tf.zeros_like(most)), most, Encoded(empty, batch.errors, may_drop))
+    return tf.while_loop(lambda is_done, *_: ~is_done, narrow, first)[-1]
 
 
-def within_length(encoding: Encoding, most: int | None) -> Encoding:
-    lengths = lengths_of(encoding.row_splits)
-    splits = refuse_where(
-        encoding.row_splits,
-        lengths > most,
-        *(*in_row(tf.range(tf.size(lengths))), " has ", lengths),
-        f' tokens, and `sequence_length` is {most}. Raise that, or pass overflow="drop_turns".',
-    )
-    return encoding._replace(row_splits=splits)
+def length_errors(
+    encoding: Encoding, length: int, side: str, uncut: tf.Tensor, prompts: tf.Tensor
+) -> Checks:
+    """Refuses a long row that must stay `uncut`, and one whose cut leaves nothing to train on."""
+    checks, splits = Checks(), encoding.row_splits
+    sizes = lengths_of(splits)
+    too_long = f"{ROW} has ", sizes, f" tokens, and `sequence_length` is {length}. Raise that, or "
+    checks.row(uncut & prompts & (sizes > length), *too_long, "shorten the prompt.")
+    checks.row(uncut & (sizes > length), *too_long, 'pass overflow="drop_turns".')
+    if (mask := encoding.columns.get("assistant_mask")) is not None:
+        targets, kept = positions(mask), tf.minimum(sizes, length)
+        starts = splits[:-1] if side == "right" else splits[1:] - kept
+        keeps_any = count_below(targets, starts + kept) > count_below(targets, starts)
+        is_lost = any_in_rows(mask, splits) & ~keeps_any & ~prompts
+        checks.row(
+            is_lost,
+            f"{ROW} has no reply to train on once it is cut to {length} tokens. Raise "
+            "`sequence_length`, or add `error` to `outputs`, which leaves such rows empty.",
+        )
+    return checks
+
+
+def without_rows(encoding: Encoding, is_emptied: tf.Tensor) -> Encoding:
+    starts, ends = encoding.row_splits[:-1], encoding.row_splits[1:]
+    kept, splits = run_indices(starts, tf.where(is_emptied, starts, ends))
+    columns = {name: gather(column, kept) for name, column in encoding.columns.items()}
+    return Encoding(gather(encoding.ids, kept), splits, columns)

@@ -1,16 +1,18 @@
 """Renders a few simple conversations, to learn how a template lays out its turns."""
 
 import os
-import re
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from jinja2 import nodes
 
 from keras_tok.graph.chat.authorship import Replies, marked_spans, whole_markers
+from keras_tok.graph.chat.input_checks import TurnColumns, from_columns
 from keras_tok.graph.chat.jinja import syntax
-from keras_tok.graph.chat.jinja.template import Conversations, Template
+from keras_tok.graph.chat.jinja.template import Template
+from keras_tok.graph.chat.message_format import PROBE_TOOLS
 
 _DIALOGUE = ("user", "assistant", "user", "assistant")
 _PROBES = (_DIALOGUE, ("system", *_DIALOGUE), ("user", "assistant"), ("user",), ("system", "user"))
@@ -31,53 +33,26 @@ class _Probe(NamedTuple):
         return None if start < 0 else (start, start + len(content))
 
 
-class Layout:
-    """Raises for a template that drops its contents, or that does not end on a short input."""
+class NoMask(ValueError):
+    """The template does not show which text is a reply's."""
 
-    def __init__(self, template: Template) -> None:
-        self._template = template
-        for roles in _PROBES:  # which refuses a loop or a text that grows without end
-            template.render_static([{"role": role, "content": _CONTENTS[0]} for role in roles])
-        role_ids = [template.roles.index(role) for roles in _PROBES for role in roles]
-        contents = [content for roles in _PROBES for content in _CONTENTS[: len(roles)]]
-        with tf.init_scope():
-            splits = [0, *accumulate(map(len, _PROBES))]
-            columns = role_ids, contents, [False] * splits[-1], splits, [*range(len(_PROBES))]
-            batch = Conversations(*map(tf.constant, columns))
-            texts, authors, errors = (column.numpy() for column in template.render(batch))
-            spans = [np.array(marked_spans(tf.constant([row]))) for row in authors]
-        self._probes = [
-            _Probe(roles, text, [*zip(*marked, strict=True)])
-            for roles, text, marked, error in zip(_PROBES, texts, spans, errors, strict=True)
-            if not error
-        ]
-        self._first_error = errors[0].decode()
-        shows_user = [probe.place_of(probe.roles.index("user")) for probe in self._probes]
-        if (
-            self._probes
-            and not any(shows_user)
-            and (line := syntax.line_of_text_parts(template.tree))
-        ):
+
+class TurnLayout:
+    """Raises for a template that drops its contents, or that does not end on a short input.
+
+    `trees` are those that the template was made from.
+    """
+
+    def __init__(self, template: Template, trees: Sequence[nodes.Template]) -> None:
+        self._template, self._blocks = template, set(map(syntax.has_generation_block, trees))
+        tools = template.variables["tools"] and PROBE_TOOLS  # since many take long
+        texts = [template.render_static(_messages(roles), tools=tools) for roles in _PROBES]
+        pairs = [pair for pair in zip(_PROBES, texts, strict=True) if pair[1] is not None]
+        shows_user = any(_CONTENTS[roles.index("user")] in (text or "") for roles, text in pairs)
+        if pairs and not shows_user and (line := syntax.line_of_text_parts(template.tree)):
             construct = "`text` read from a content, as if it were a list, and drops a string"
             raise syntax.refusal(construct, line)
-
-    def between_contents(self) -> list[str]:
-        """What the template writes between one content and the next."""
-        pattern = "|".join(_CONTENTS)
-        texts = [probe.text.decode() for probe in self._probes]
-        return [part for text in texts for part in re.split(pattern, text)[1:-1]]
-
-    def after_replies(self) -> list[str]:
-        """What follows a reply: the last within its turn, one in the middle, and the last."""
-        dialogues = [probe for probe in self._probes if "assistant" in probe.roles]
-        if not dialogues:
-            return []
-        (roles, text, spans), last = dialogues[0], len(dialogues[0].roles) - 1
-        ends = [dialogues[0].place_of(turn) for turn in (roles.index("assistant"), last)]
-        tails = [text[place[1] :].partition(b"Probe number")[0] for place in ends if place]
-        limit = max((end for _, end in spans), default=0)
-        own = text[ends[1][1] : limit] if ends[1] else b""
-        return [tail.decode() for tail in (own, *tails)]
+        self._roles = next((roles for roles, _ in pairs if "assistant" in roles), _DIALOGUE)
 
     def replies(self) -> Replies:
         """Raises unless the marked spans are the assistant's replies."""
@@ -87,7 +62,9 @@ class Layout:
                 f"the generation block at line {template.hidden_generation_line} is inside a macro "
                 "or another block, where transformers misplaces it"
             )
-        if syntax.has_generation_block(template.tree):
+        if len(self._blocks) > 1:
+            raise _no_mask("of its templates with and without tools, one has a generation block")
+        if True in self._blocks:
             return Replies()
         probe, tails = self._dialogue(), []
         for turn, role in enumerate(probe.roles):
@@ -101,7 +78,7 @@ class Layout:
     def _generation_prompt(self, probe: _Probe) -> tuple[bytes, bytes]:
         """What a prompt has where a longer conversation has a reply, and what the two share."""
         turn = probe.roles.index("assistant")
-        messages = [{"role": probe.roles[i], "content": _CONTENTS[i]} for i in range(turn)]
+        messages = _messages(probe.roles[:turn])
         prompt = self._template.render_static(messages, add_generation_prompt=True)
         question, reply = probe.place_of(turn - 1), probe.place_of(turn)
         if prompt is None or question is None or reply is None:
@@ -113,13 +90,22 @@ class Layout:
         return own, own[:shared].decode(errors="ignore").encode()
 
     def _dialogue(self) -> _Probe:
-        for probe in self._probes:
-            if "assistant" in probe.roles:
-                return probe
-        raise _no_mask(f"it raises for a simple dialogue, at {self._first_error}")
+        """Renders a dialogue in the graph, which alone marks its replies."""
+        template, count = self._template, len(self._roles)
+        with tf.init_scope():
+            columns = (self._roles, _CONTENTS[:count], [0, count])
+            turns = TurnColumns(*map(tf.constant, columns))
+            batch = from_columns(template.roles, turns, adapts=False, strict=False, prompts=False)
+            texts, authors, _, errors = template.render(batch)
+            spans = np.array(marked_spans(authors))
+        if error := errors.numpy()[0].decode():
+            raise _no_mask(f"it raises for a simple dialogue, at {error}")
+        return _Probe(self._roles, texts.numpy()[0], [*zip(*spans, strict=True)])
 
 
-def _no_mask(cause: str) -> ValueError:
-    return ValueError(
-        f"`assistant_mask` cannot be found for this chat template: {cause}. {_WAY_OUT}"
-    )
+def _messages(roles: Sequence[str]) -> list[dict[str, str]]:
+    return [{"role": role, "content": _CONTENTS[turn]} for turn, role in enumerate(roles)]
+
+
+def _no_mask(cause: str) -> NoMask:
+    return NoMask(f"`assistant_mask` cannot be found for this chat template: {cause}. {_WAY_OUT}")

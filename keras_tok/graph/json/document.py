@@ -16,9 +16,9 @@ from keras_tok.graph.tensors.texts import Spans
 
 # Every document begins with these texts, so that their nodes are known before it is read.
 PREAMBLE = ("", "null", "true", "false", '""', "[]", "{}", ":")
-MISSING = 0
+MISSING, NULL = 0, 1
 CONSTANTS: tuple[tuple[Any, int], ...] = (
-    (None, 1),
+    (None, NULL),
     (True, 3),
     (False, 5),
     ("", 7),

@@ -11,7 +11,7 @@ from keras_tok.graph.tensors.indexing import (
     positions,
     row_ids,
 )
-from keras_tok.graph.tensors.light_ops import gather
+from keras_tok.graph.tensors.light_ops import but_last, concat, gather
 
 MAX_PADDED_SIZE = 1 << 30  # 4 GiB for each output of int32
 

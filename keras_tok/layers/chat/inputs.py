@@ -4,12 +4,13 @@ import dataclasses
 import json
 import reprlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.chat.input_checks import Columns
+from keras_tok.graph.chat.input_checks import TurnColumns
 from keras_tok.graph.chat.jinja.values.mappings import MESSAGE_KEYS
 from keras_tok.graph.chat.requests import MESSAGE, USUAL_REPLY
 from keras_tok.graph.tensors.checks import refuse_where
@@ -30,7 +31,10 @@ class ChatBatch(NamedTuple):
     form: Literal["json", "dense", "ragged"]
 
 
-def chat_batch(conversations: ChatInput, reply: str = USUAL_REPLY) -> ChatBatch:
+def chat_batch(
+    conversations: ChatInput, reply: str = USUAL_REPLY, errors: str = "replace"
+) -> ChatBatch:
+    """`errors` is the tokenizer's option, which a string among Python values follows."""
     if not isinstance(reply, str):
         raise TypeError(
             f'`reply` is a key such as "chosen", not {_described(reply)}. For a dataset with '
@@ -41,7 +45,7 @@ def chat_batch(conversations: ChatInput, reply: str = USUAL_REPLY) -> ChatBatch:
     elif isinstance(conversations, Mapping) and not _is_request(conversations):
         batch = _from_columns(conversations)
     else:
-        batch = _from_python(conversations)
+        batch = _from_python(conversations, errors)
     if reply != USUAL_REPLY and batch.form != "json":
         raise ValueError(
             f"`reply={reply!r}` needs objects with lists of messages under `prompt` and "
@@ -62,7 +66,7 @@ def as_arrays(value: Any) -> Any:
     rows = [value] if is_one_conversation(value) else _listed(value)
     if not isinstance(rows, list | tuple) or not any(is_one_conversation(_listed(r)) for r in rows):
         return value
-    batch = _from_python(rows)
+    batch = _from_python(rows, "replace")
     if batch.form == "json":
         return batch.vectors[0].numpy()
     roles, splits, contents, _ = batch.vectors
@@ -95,7 +99,7 @@ def _from_columns(columns: Mapping[str, Any]) -> ChatBatch:
     return ChatBatch(samples, vectors, "ragged" if roles.ragged else "dense")
 
 
-def turns_of(*vectors: tf.Tensor, is_padded: bool) -> Columns:
+def turns_of(*vectors: tf.Tensor, is_padded: bool) -> TurnColumns:
     """Raises in the graph unless the roles and the contents pair up."""
     roles, splits, contents, content_splits = vectors
     rows, other_rows = (tf.shape(edges) - 1 for edges in (splits, content_splits))
@@ -109,10 +113,10 @@ def turns_of(*vectors: tf.Tensor, is_padded: bool) -> Columns:
         *(" roles and ", others, f" contents. {_SAME_SHAPE}"),
     )
     if not is_padded:
-        return Columns(roles, contents, splits)
+        return TurnColumns(roles, contents, splits)
     with tf.control_dependencies([splits]):
         kept = positions(tf.not_equal(roles, "") | tf.not_equal(contents, ""))
-    return Columns(tf.gather(roles, kept), tf.gather(contents, kept), count_below(kept, splits))
+    return TurnColumns(tf.gather(roles, kept), tf.gather(contents, kept), count_below(kept, splits))
 
 
 def _check_ranks(role_rank: int, content_rank: int) -> None:
@@ -124,7 +128,7 @@ def _check_ranks(role_rank: int, content_rank: int) -> None:
         )
 
 
-def _from_python(conversations: Any) -> ChatBatch:
+def _from_python(conversations: Any, errors: str) -> ChatBatch:
     rows = _listed(conversations)
     if not isinstance(rows, Sequence | Mapping):
         raise TypeError(
@@ -140,7 +144,7 @@ def _from_python(conversations: Any) -> ChatBatch:
         return ChatBatch(
             Batch(tf.zeros([] if is_single else [len(rows)], tf.bool)), vectors, "ragged"
         )
-    texts = [_as_json(row, number) for number, row in enumerate(rows)]
+    texts = [_as_json(row, number, errors) for number, row in enumerate(rows)]
     return _from_json(texts[0] if is_single else texts)
 
 
@@ -169,22 +173,25 @@ def _is_plain(message: Any) -> bool:
     return type(role) is type(content) is str or (_is_text(role) and _is_text(content))
 
 
-def _as_json(conversation: Any, row: int) -> Any:
+def _as_json(conversation: Any, row: int, errors: str) -> Any:
     if _is_text(conversation):
         return conversation
     try:
-        return json.dumps(conversation, ensure_ascii=False, default=_as_data)
+        text = json.dumps(conversation, ensure_ascii=False, default=partial(_as_data, errors))
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(
             f"The conversation in row {row} is not JSON data: {error}. Use strings, numbers, "
             "booleans, None, lists and dicts, or in a graph, one JSON text for each conversation."
         ) from None
+    return (
+        text.encode(errors="surrogatepass").decode(errors=errors) if errors == "replace" else text
+    )
 
 
-def _as_data(value: Any) -> Any:
+def _as_data(errors: str, value: Any) -> Any:
     """What `json` can write in place of a value that it cannot."""
     if isinstance(value, bytes):
-        return value.decode(errors="surrogateescape")
+        return value.decode(errors="replace" if errors == "replace" else "surrogateescape")
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "model_dump"):  # a message from OpenAI's client

@@ -1,7 +1,8 @@
 """What a `ChatPreprocessor` makes of its options: the template, its variables, the encoder."""
 
+import copy
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
@@ -9,8 +10,8 @@ from weakref import WeakKeyDictionary
 import tensorflow as tf
 
 from keras_tok.formats.chat_templates import is_jinja
-from keras_tok.graph.chat.pipeline import Rules
 from keras_tok.graph.encode.pipeline import Encoder
+from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.spec import Added, IdMap, Spec
 from keras_tok.spec.roles import ROLE_KEYS
@@ -57,22 +58,6 @@ def choose_template(spec: Spec, chat_template: str | None, *, has_tools: bool) -
             "its text."
         )
     return named.get(chat_template, chat_template)
-
-
-def check_together(rules: Rules, prompts: bool, overflow: str, length: int | None) -> None:
-    if rules.continues and (prompts or rules.masks):
-        other = "`add_generation_prompt`" if prompts else "the output `assistant_mask`"
-        raise ValueError(
-            f"`continue_final_message` ends inside a message, so it does not go with {other}. "
-            "Leave one of them out."
-        )
-    if rules.masks_last and not rules.masks:
-        raise ValueError(
-            'train_on="last" changes only `assistant_mask`. Ask for that, as in '
-            '`outputs=["token_ids", "padding_mask", "assistant_mask"]`.'
-        )
-    if overflow != "cut" and length is None:
-        raise ValueError(f'overflow="{overflow}" needs a `sequence_length`. Pass one.')
 
 
 def as_json(tools: object, template_variables: object) -> dict[str, str]:
@@ -135,21 +120,30 @@ def token_variables(spec: Spec) -> dict[str, str]:
     return of_roles if spec.chat_tokens is None else dict(spec.chat_tokens)
 
 
-def encoder_for(engine: Engine, added: tuple[Added, ...], *, guard: bool) -> Encoder:
-    """The tokenizer's own, unless that misses a template's tokens or lets its model make one."""
-    spec, options = engine.spec, engine.options
+def encoder_for(engine: Engine, markers: Collection[str], *, guard: bool) -> Encoder:
+    """Returns an encoder that finds every added token in text, and takes the markers as special.
+
+    Some files do not flag their markers, and a template may spell a control symbol such as `<s>`.
+    """
+    spec, options, own = engine.spec, engine.options, engine.encoder
+    special = {*markers, *spec.chat_control_tokens}
+    added = tuple(
+        Added(a.id, replace(a.token, special=a.token.special or a.token.content in special))
+        for a in spec.added
+    )
     in_model = spec.id_map != IdMap() or any(
         entry.token.special and entry.id < len(spec.model.tokens) for entry in added
     )
-    if added == spec.added and options.special_tokens_in_strings and not (guard and in_model):
-        return engine.encoder
     encoders = _ENCODERS.setdefault(engine, {})
     if (added, guard) not in encoders:
         with tf.init_scope():
-            encoders[added, guard] = Encoder(
-                replace(spec, added=added),
-                errors=options.errors,
-                max_text_bytes=options.max_text_bytes,
-                guarded=guard,
-            )
+            if options.special_tokens_in_strings and not (guard and in_model):
+                encoder = copy.copy(own)  # with the tables of the tokenizer's own model
+                encoder.splitter = WordSplitter(
+                    replace(spec, added=added), by_byte=own.model.by_byte
+                )
+            else:
+                limits = {"errors": options.errors, "max_text_bytes": options.max_text_bytes}
+                encoder = Encoder(replace(spec, added=added), guarded=guard, **limits)  # type: ignore[arg-type]
+        encoders[added, guard] = encoder
     return encoders[added, guard]

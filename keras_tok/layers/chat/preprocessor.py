@@ -1,6 +1,6 @@
 """From conversations to the inputs of a chat model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import partial
@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.overflow import within_length
-from keras_tok.graph.chat.pipeline import Rules
+from keras_tok.graph.chat.input_checks import raise_first
+from keras_tok.graph.chat.overflow import length_errors, without_rows
+from keras_tok.graph.chat.pipeline import ChatRules
 from keras_tok.graph.chat.requests import USUAL_REPLY
+from keras_tok.graph.tensors.light_ops import whole_branches
 from keras_tok.layers.chat import options as chat_options
 from keras_tok.layers.chat.compiled import CompiledChat
 from keras_tok.layers.chat.inputs import ChatInput, chat_batch
@@ -35,7 +37,8 @@ class ChatPreprocessor(RowPreprocessor):
 
     The template is compiled into the graph when the layer is made. The text is exactly that of
     transformers' `apply_chat_template`, or the template is refused with the construct and its
-    line. For `strftime_now`, the time is that at which the layer was made, also after saving.
+    line. A request's `reasoning_effort`, `chat_template_kwargs`, `add_generation_prompt`,
+    `continue_final_message` and `tool_choice: "none"` count for its row.
 
     Args:
         tokenizer: Its own `sequence_length`, `add_bos`, `add_eos` and `special_tokens_in_strings`
@@ -46,24 +49,28 @@ class ChatPreprocessor(RowPreprocessor):
         add_generation_prompt: End with what opens the assistant's turn.
         tools: JSON schemas of the functions that the model may call. A row's own replace them.
         template_variables: More JSON data for the template, as in `{"enable_thinking": False}`.
-        special_tokens_in_messages: If False, a special token that a message spells, wholly or in
-            part, stays text. True gives transformers' ids, and lets a message forge a turn.
-        adapt_messages: Give the template each message in the form that it takes, and raise for
-            calls or tools that it would leave out. False does only what transformers does.
+        special_tokens_in_messages: If False, a marker that a message spells stays text, except
+            those of reasoning and calls from the assistant or the system.
+            True gives transformers' ids, and lets a message forge a turn.
+        adapt_messages: Give the template each message in the form that it takes, and raise for a
+            message, call or tool that it leaves out. False does only what transformers does.
         continue_final_message: End inside the last message, for the model to go on with.
-        train_on: `"assistant"`, or `"last"` for an `assistant_mask` over the last reply alone.
-        overflow: For a row that is too long: `"cut"`, `"raise"`, or `"drop_turns"`, which drops
-            as few of the oldest exchanges as it can, and cuts what still does not fit.
+        train_on: What `assistant_mask` covers, and so the loss: the replies with `"assistant"`, the
+            last reply with `"last"`, or every token with `"all"`.
+        overflow: For a row that is too long: `"cut"`, `"raise"`, or `"drop_turns"`, which drops as
+            few of the oldest exchanges as it can, and then cuts, or for a prompt raises. None drops
+            turns from a prompt, and cuts other rows. A cut that leaves no target raises.
         padding: `"max_length"`, `"longest"`, or `"none"` for ragged rows. None is `"max_length"`
             with a `sequence_length`, else `"longest"`.
         padding_side: `"left"` or `"right"`. None takes the tokenizer's own.
         truncation_side: The end that is cut off. None is `"left"` with a generation prompt or a
             message to continue, which keeps that, else `"right"`.
         pad_to_multiple_of: Pads further, to a multiple of this.
-        outputs: Which of `token_ids`, `padding_mask`, `assistant_mask`, `position_ids` and
-            `truncated` to give. None gives the first two.
+        outputs: Which of `token_ids`, `padding_mask`, `assistant_mask`, `position_ids`, `truncated`
+            and `error` to give. None gives the first two, and the third unless rows are prompts.
+            With `error`, a row that would raise has its message there, and no tokens.
         names: `"keras_hub"`, `"transformers"`, or a dict from the names above to others.
-        made_at: The time for `strftime_now`, in ISO format. None is when the layer is made.
+        made_at: A fixed time for `strftime_now`, in ISO format. None is the time of each call.
 
     Raises:
         UnsupportedTokenizerError: The graph cannot render this template exactly.
@@ -89,60 +96,83 @@ class ChatPreprocessor(RowPreprocessor):
     special_tokens_in_messages: bool = False
     adapt_messages: bool = True
     continue_final_message: bool = False
-    train_on: Literal["assistant", "last"] = "assistant"
-    overflow: Literal["cut", "drop_turns", "raise"] = "cut"
+    train_on: Literal["assistant", "last", "all"] = "assistant"
+    overflow: Literal["cut", "drop_turns", "raise"] | None = None
     made_at: str | None = None
 
-    _output_keys = ("token_ids", "padding_mask", "assistant_mask", "position_ids", "truncated")
+    _output_keys = (*RowPreprocessor._output_keys, "assistant_mask", "truncated", "error")
 
     def _compile(self) -> None:
         super()._compile()
-        prompts, continues = self.add_generation_prompt, self.continue_final_message
-        side = self.truncation_side or ("left" if prompts or continues else "right")
-        self.row_format = self._new_format(self.sequence_length, truncation_side=side)
-        guards, masks = not self.special_tokens_in_messages, self.row_format.wants("assistant_mask")
-        rules = Rules(self.adapt_messages, continues, guards, masks, self.train_on == "last")
-        chat_options.check_together(rules, prompts, self.overflow, self.sequence_length)
+        prompts = self.add_generation_prompt or self.continue_final_message
+        side = self.truncation_side or ("left" if prompts else "right")
+        new_format = partial(self._new_format, self.sequence_length, truncation_side=side)
+        masks: bool | None = new_format().wants("assistant_mask")
+        if self.outputs is None and not prompts:
+            masks = self.train_on == "last" or None
+        self._check_together(masks)
         self._json = chat_options.as_json(self.tools, self.template_variables)
         given = {name: chat_options.from_json(text) for name, text in self._json.items()}
-        now = datetime.fromisoformat(self.made_at) if self.made_at else datetime.now()
-        self.__dict__["made_at"] = now.isoformat()
-        self.compiled = CompiledChat(self.engine, self.chat_template, rules, now, prompts, **given)
+        guards, continues = not self.special_tokens_in_messages, self.continue_final_message
+        rules = ChatRules(self.adapt_messages, continues, guards, self.train_on, masks)
+        now = datetime.fromisoformat(self.made_at) if self.made_at else None
+        settings = self.chat_template, rules, now, self.add_generation_prompt
+        self.compiled = CompiledChat(self.engine, *settings, **given)
+        self.row_format = new_format(more=["assistant_mask"] * self.compiled.chat.masks)
         self._encoder = self.compiled.encoder  # for an export to find
+
+    def _check_together(self, masks: bool | None) -> None:
+        if self.continue_final_message and (self.add_generation_prompt or masks):
+            other = "the output `assistant_mask`" if masks else "`add_generation_prompt`"
+            raise ValueError(
+                f"`continue_final_message` ends inside a message, so it does not go with {other}. "
+                "Leave one of them out."
+            )
+        if self.train_on == "last" and not masks:
+            raise ValueError(
+                'train_on="last" changes only `assistant_mask`. Add that to `outputs`.'
+            )
+        if self.overflow not in (None, "cut") and self.sequence_length is None:
+            raise ValueError(f'overflow="{self.overflow}" needs a `sequence_length`. Pass one.')
 
     @property
     def stop_token_ids(self) -> list[int]:
-        """The ids at which to stop generating: the tokenizer's, and the one that ends a reply."""
+        """The ids at which to stop generating: the tokenizer's, and those that end a turn here."""
         return list(dict.fromkeys([*self.tokenizer.stop_token_ids, *self.compiled.reply_end_ids()]))
 
     def call(self, conversations: ChatInput, reply: str = USUAL_REPLY) -> Features:
-        batch = chat_batch(conversations, reply)
-        build = partial(self._rows, batch.form, reply)
-        features, lost_replies = self.traces.run(("rows", batch.form, reply), build, *batch.vectors)
-        self._warn_of_lost_targets(lost_replies, " The output `truncated` shows which are cut.")
-        return tf.nest.map_structure(batch.samples.restore, features)
+        return self._run(self._rows, conversations, reply)
 
     @tf.autograph.experimental.do_not_convert
     def render(self, conversations: ChatInput, reply: str = USUAL_REPLY) -> tf.Tensor:
         """The text of each conversation, with every turn and uncut, as a string tensor."""
-        batch = chat_batch(conversations, reply)
-        build = partial(self.compiled.render, batch.form, reply)
-        return self._run_on_rows(
-            ("render", batch.form, reply), build, batch.samples, *batch.vectors
-        )
+        return self._run(self.compiled.render, conversations, reply)
 
-    def _rows(self, form: str, reply: str, *vectors: tf.Tensor) -> tuple[Features, tf.Tensor]:
-        """Also gives the rows whose cut took all that was to be trained on."""
-        overflow, length = self.overflow, self.row_format.length
-        room = length if overflow == "drop_turns" else None
-        encoding, lost_turns = self.compiled.encode(form, reply, room, *vectors)
-        if overflow == "raise":
-            encoding = within_length(encoding, length)
+    def _run(self, build: Callable[..., Any], conversations: ChatInput, reply: str) -> Any:
+        samples, vectors, form = chat_batch(conversations, reply, self.engine.options.errors)
+        key = build.__name__, form, reply
+        return self._run_on_rows(key, partial(build, form, reply), samples, *vectors)
+
+    @whole_branches()
+    def _rows(self, form: str, reply: str, *vectors: tf.Tensor) -> Features:
+        batch, length = self.compiled.conversations(form, reply, *vectors), self.sequence_length
+        # Whoever names a side to cut has asked for a cut.
+        overflow = self.overflow or ("cut" if self.truncation_side else None)
+        prompts = batch.options.prompts
+        every_row = tf.ones_like(prompts)
+        may_prompt = form == "json" or self.add_generation_prompt or self.continue_final_message
+        may_drop = {"drop_turns": every_row, None: prompts if may_prompt else None}.get(overflow)
+        encoding, errors, lost_turns = self.compiled.encode(batch, length, may_drop)
+        if length is not None:
+            uncut = {"raise": every_row, "cut": ~every_row}.get(overflow or "", prompts)
+            side = self.row_format.truncation_side
+            errors = length_errors(encoding, length, side, uncut, prompts).errors(errors)
+        if self.row_format.wants("error"):
+            encoding = without_rows(encoding, errors != "")
+        else:
+            encoding = encoding._replace(row_splits=raise_first(encoding.row_splits, errors))
         rows = self.row_format.lay_out([encoding])
-        lost_replies = tf.zeros_like(lost_turns)
-        if self.row_format.wants("assistant_mask") and length is not None:
-            lost_replies = rows.layout.loses_all("assistant_mask")
-        return rows.outputs(truncated=rows["truncated"] | lost_turns), lost_replies
+        return rows.outputs(truncated=rows["truncated"] | lost_turns & (errors == ""), error=errors)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self._json}
@@ -152,6 +182,9 @@ class ChatPreprocessor(RowPreprocessor):
         for name in ("tools", "template_variables"):
             if isinstance(config.get(name), str):
                 config[name] = chat_options.from_json(config[name])
-        if version == 1 and config.get("template_variables"):  # which the layer passed over
-            config["template_variables"].pop("continue_final_message", None)
+        if version == 1:
+            (config.get("template_variables") or {}).pop("continue_final_message", None)  # unread
+            usual = ["token_ids", *["padding_mask"] * (config.get("padding") != "none")]
+            config = {"overflow": "cut"} | config | {"outputs": config.get("outputs") or usual}
+            config.pop("made_at", None)  # which was no option, but the day of making the layer
         return super()._arguments_from(config, version)

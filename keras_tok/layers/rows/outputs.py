@@ -41,6 +41,7 @@ OUTPUTS = {
     "sample_index": OutputKind(Layout.samples, per_row=True),
     "assistant_mask": OutputKind(_column("assistant_mask", False), False, "assistant_masks"),
     "truncated": OutputKind(Layout.was_cut, False, per_row=True),
+    "error": OutputKind(lambda layout: tf.zeros_like(layout.samples(), tf.string), per_row=True),
 }
 # Those that any text has. `names` may rename them in every layer, so one dict serves several.
 TEXT_OUTPUTS = tuple(OUTPUTS)[: list(OUTPUTS).index("sample_index") + 1]
@@ -63,6 +64,8 @@ def name_outputs(keys: Sequence[str], names: Names, id_dtype: str, side: str) ->
 
     def output(key: str) -> Output:
         name = names.get(side + key, prefix + names.get(key, key))
+        if key == "error":
+            return Output(key, name, "string")
         if not isinstance(OUTPUTS[key].on_padding, bool):
             return Output(key, name, id_dtype if key == "token_ids" else "int32")
         counts = (in_transformers and not OUTPUTS[key].per_row) or name.removeprefix(

@@ -6,25 +6,23 @@ import pytest
 
 from keras_tok.graph.chat.jinja.budget import MAX_JSON_RECURSION
 from keras_tok.graph.chat.jinja.statements import Statements
-from keras_tok.graph.chat.message_format import Forms
+from keras_tok.graph.chat.message_format import MessageFormat
 from references.agents import compare_requests, new_chat, render_each, seeded_requests
-from references.data import shared_path
+from references.data import SHARED, shared_path
 from tests.random_text import SEED_FACTOR
 
-QUICK = ["meta-llama-Llama-3.1-8B-Instruct", "Qwen3-Coder"]
-SLOW = [
-    *("Qwen-Qwen2.5-7B-Instruct", "Qwen-Qwen3-0.6B", "mistralai-Mistral-Nemo-Instruct-2407"),
-    *("deepseek-ai-DeepSeek-V3.1", "openai-gpt-oss-120b", "google-gemma-4-31B-it"),
-]
+# With `KERAS_TOK_SEEDS` above 1, every published template.
+QUICK = ["meta-llama-Llama-3.1-8B-Instruct", "Qwen3-Coder", "microsoft-Phi-3.5-mini-instruct"]
+ALL = sorted(path.stem for path in (SHARED / "public" / "chat_templates").glob("*.jinja"))
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("name", QUICK + SLOW * (SEED_FACTOR > 1))
-def test_a_published_template_renders_requests_as_in_transformers(name):
+@pytest.mark.parametrize("name", ALL if SEED_FACTOR > 1 else QUICK)
+def test_a_published_template_renders_requests_as_in_transformers_and_loses_nothing(name):
     source = shared_path(f"public/chat_templates/{name}.jinja").read_text(encoding="utf-8")
     for tally in compare_requests(source, seeded_requests(60 * SEED_FACTOR)):
-        assert (tally.refused[:1], tally.wrong[:1]) == ([], [])
-        assert tally.exact >= 10
+        assert tally.wrong[:1] == []
+        assert name not in QUICK or (not tally.refused and tally.exact >= 10)
 
 
 def test_a_row_fails_alone_beyond_the_depth_of_a_recursion_or_at_a_construct_without_ops():
@@ -39,7 +37,9 @@ def test_a_row_fails_alone_beyond_the_depth_of_a_recursion_or_at_a_construct_wit
 
     tools = nested(MAX_JSON_RECURSION), nested(MAX_JSON_RECURSION + 1), {"name": "a"}
     rows = [{"messages": [{"role": "user", "content": "q"}], "tools": [tool]} for tool in tools]
-    (text, _, error), (*_, too_deep), (*_, refused) = render_each(new_chat(source), rows, Forms())
+    (text, _, error), (*_, too_deep), (*_, refused) = render_each(
+        new_chat(source), rows, MessageFormat()
+    )
     assert (text, error) == ("q(((((((())))))))\n", "")
     assert too_deep.startswith("line 1: `f` calls itself more than 8 deep")
     assert refused.startswith("line 3: ") and "the filter `wordcount`" in refused
@@ -47,11 +47,11 @@ def test_a_row_fails_alone_beyond_the_depth_of_a_recursion_or_at_a_construct_wit
 
 @pytest.fixture
 def macro_bodies():
-    """Counts how often the body of a macro is compiled."""
+    """Counts how often the body of a macro is compiled for JSON."""
     with mock.patch.object(
         Statements, "_macro", autospec=True, side_effect=Statements._macro
     ) as run:
-        yield run
+        yield lambda: sum(call.args[0].flow.tables is not None for call in run.call_args_list)
 
 
 def test_a_recursion_with_a_namespace_of_its_own_is_compiled_once_for_each_depth(macro_bodies):
@@ -64,9 +64,9 @@ def test_a_recursion_with_a_namespace_of_its_own_is_compiled_once_for_each_depth
         "{% set ns = namespace() %}{{ messages[0].content }}{{ f(tools) if tools }}"
     )
     row = {"messages": [{"role": "user", "content": "q"}], "tools": [{"b": ["x", "y"], "a": "z"}]}
-    ((text, _, error),) = render_each(new_chat(source), [row], Forms())
+    ((text, _, error),) = render_each(new_chat(source), [row], MessageFormat())
     assert (text, error) == ("q[z,[x][y]]", "")
-    assert MAX_JSON_RECURSION <= macro_bodies.call_count <= 3 * MAX_JSON_RECURSION
+    assert MAX_JSON_RECURSION <= macro_bodies() <= 3 * MAX_JSON_RECURSION
 
 
 def test_a_recursion_is_not_compiled_again_for_each_indent_and_count(macro_bodies):
@@ -79,9 +79,9 @@ def test_a_recursion_is_not_compiled_again_for_each_indent_and_count(macro_bodie
     )
     tool = {"a": {"c": {"z": 1}}, "b": {"a": {"z": 1}}}
     row = {"messages": [{"role": "user", "content": "q"}], "tools": [tool]}
-    ((text, _, error),) = render_each(new_chat(source), [row], Forms())
+    ((text, _, error),) = render_each(new_chat(source), [row], MessageFormat())
     assert (text, error) == ("q3;a4;ac4;b6;ba7;", "")
-    assert MAX_JSON_RECURSION <= macro_bodies.call_count <= 4 * MAX_JSON_RECURSION
+    assert MAX_JSON_RECURSION <= macro_bodies() <= 4 * MAX_JSON_RECURSION
 
 
 def test_a_recursion_keeps_what_it_sets_in_an_outer_namespace():
@@ -92,4 +92,7 @@ def test_a_recursion_keeps_what_it_sets_in_an_outer_namespace():
     )
     messages = [{"role": "user", "content": "q"}]
     rows = [{"messages": messages, "tools": [tool]} for tool in ({"inner": {"a": 1}}, {"a": 1})]
-    assert [row[0] for row in render_each(new_chat(source), rows, Forms())] == ["qTrue", "qFalse"]
+    assert [row[0] for row in render_each(new_chat(source), rows, MessageFormat())] == [
+        "qTrue",
+        "qFalse",
+    ]

@@ -11,10 +11,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from keras_tok.graph.chat.jinja import syntax
-from keras_tok.graph.chat.jinja.template import Template
-from keras_tok.graph.chat.message_format import forms_of
-from references.conversations import NOW, reference_text
+from references.conversations import reference_text
 from references.data import shared_path
 from tests.layers.small import plain, run_python
 
@@ -62,9 +59,9 @@ RESULT = {"role": "tool", "content": "7", "tool_call_id": "call12345", "name": "
 REQUEST = {
     "model": "any",
     "messages": [user("q"), call('{"x": [1e1]}', reasoning="hm"), RESULT, assistant("ok")],
-    "tools": [{"name": "f"}],
+    "tools": [{"function": "f"}],
 }
-TEXT = '<s>[{"name": "f"}]<end><u>q<end><a>hm<call>f x=[10.0]<end><t>7<end><a>ok<end>'
+TEXT = '<s>[{"function": "f"}]<end><u>q<end><a>hm<call>f x=[10.0]<end><t>7<end><a>ok<end>'
 
 
 def text_of(features, key="padding_mask"):
@@ -89,7 +86,7 @@ def test_every_form_of_a_request_gives_the_ids_of_its_text():
 def test_messages_take_the_form_that_the_template_takes():
     parts = [{"type": "text", "text": text} for text in ("a", "b")]
     messages = [{"role": "developer", "content": parts, "tool_calls": None}, call({"k": None})]
-    assert text_of(chat()(messages)) == "<s>ab<end><a><call>f k=None<end>"
+    assert text_of(chat()(messages)) == "<s>a\nb<end><a><call>f k=None<end>"
     assert text_of(chat()([{"role": "developer", "content": "a"}])) == "<s>a<end>"
     with pytest.raises(ValueError, match="row 0, at line 1: it needs a string"):
         new_chat(adapt_messages=False).render(REQUEST)
@@ -135,36 +132,19 @@ def test_a_reply_after_a_prompt_is_trained_alone():
         ([user([{"type": "image_url"}])], "row 1 has a part that is not text"),
         ([assistant("a", weight=0.5)], "row 1 has a `weight` other"),
         ([assistant("", tool_calls="f()")], "row 1 has `tool_calls` that are not a list"),
-        ([call("{bad")], "row 1"),
+        ([call("{bad")], "Message 0 .* row 1 has `arguments` that are not JSON: at byte 1"),
         ({"messages": [user("a")], "tools": "f"}, "row 1 has `tools` that are not a list"),
         ({"messages": [user("a")], "functions": [{}]}, "row 1 has `functions`"),
+        ([user("a"), {"role": "assistant", "contnet": "b"}], "Message 1 .* row 1 has no `content`"),
+        ([user("a"), user(4)], "Message 1 .* row 1 has a `content` that is no string"),
+        ([assistant("a", refusal="b")], "row 1 has both a `content` and a `refusal`"),
+        ({"messages": [user("a")], "chat_template": "{{ 1 }}"}, "row 1 has `chat_template`"),
         ({"prompt": [user("a")]}, "row 1 has no lists of messages under both"),
     ],
 )
 def test_a_bad_row_is_named(row, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         chat()([REQUEST, row])
-
-
-def test_calls_and_tools_that_a_template_would_leave_out_raise():
-    template = "{% for m in messages %}{{ m.content }}{% endfor %}"
-    with pytest.warns(UserWarning, match="never reads `tools`"):
-        layer = new_chat(chat_template=template, tools=[{}])
-    with pytest.raises(ValueError, match="row 0 has tools, which this chat template never reads"):
-        layer.render(REQUEST)
-    with pytest.raises(ValueError, match="Message 1 .* row 0 has tool calls, which this"):
-        layer.render(REQUEST["messages"])
-    assert plain(new_chat(chat_template=template, adapt_messages=False).render(REQUEST)) == "q7ok"
-
-
-def test_a_template_that_writes_only_arguments_and_parameters_drops_nothing():
-    source = (
-        "{% for t in tools %}{{ t.function.parameters.properties | join }}{% endfor %}"
-        "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls %}"
-        "{{ c.function.arguments | tojson }}{% endfor %}{% endfor %}"
-    )
-    forms = forms_of(Template(syntax.parse(source), {}, NOW))
-    assert not (forms.drops_tools or forms.drops_calls or forms.drops_calls_beside_content)
 
 
 def test_rows_with_tools_take_the_template_for_tools():
@@ -217,8 +197,9 @@ def test_the_oldest_exchanges_are_dropped_and_as_few_as_can_be():
         [system, *second, *third, *first],
         [*first, user("x" * 40), assistant("d")],
     ]
-    with pytest.warns(UserWarning, match="29 tokens leaves no reply .* 1 of these rows, .* row 3"):
-        features = layer(rows)
+    with pytest.raises(ValueError, match="row 3 has no reply to train on once it is cut to 29"):
+        layer(rows)
+    features = new_chat(29, overflow="drop_turns", outputs=[*OUTPUTS[:2], "truncated"])(rows)
     kept = [rows[1], rows[1], [system, *third, *first]]
     assert text_of(features) == [*plain(chat().render(kept)), "<u>" + "x" * 28]
     assert plain(features["truncated"]) == [True, False, True, True]
@@ -286,7 +267,7 @@ def test_a_reply_without_an_end_token_takes_in_the_next_marker():
     )
     layer = new_chat(chat_template=template, outputs=OUTPUTS)
     assert trained(layer, [user("q"), assistant("a"), user("<u>"), assistant("b")]) == "a<u>b"
-    assert layer.stop_token_ids == [tokenizer().token_to_id("<u>")]
+    assert tokenizer().decode(layer.stop_token_ids) == "<u><t>"
     assert chat().stop_token_ids == [tokenizer().token_to_id("<end>")]
 
 

@@ -71,12 +71,14 @@ def test_it_runs_in_a_dataset_whose_iterator_can_be_saved(tmp_path):
     tf.train.Checkpoint(rows=rows).save(tmp_path / "iterator")
 
 
-def test_a_model_with_it_saves_and_loads_with_its_date_and_tools(tmp_path):
-    template = "{{ strftime_now('%f') }}{{ tools | tojson }}{{ x }}{{ messages[0].content }}"
+def test_a_model_with_it_saves_and_loads_with_its_fixed_date_and_tools(tmp_path):
+    template = "{{ strftime_now('%Y%m') }}{{ tools | tojson }}{{ x }}"
+    template += "{{ messages | join(attribute='content') }}"
     tools = [{"z": 1, "class_name": [None], "config": {}}]
-    layer = new_chat(80, chat_template=template, tools=tools, template_variables={"x": False})
+    options = {"tools": tools, "template_variables": {"x": False}, "made_at": "2020-02-03"}
+    layer = new_chat(80, chat_template=template, **options)
     text = plain(layer.render(BATCH))
-    assert text[0][6:] == '[{"z": 1, "class_name": [null], "config": {}}]Falsea'
+    assert text[0] == '202002[{"z": 1, "class_name": [null], "config": {}}]Falseabc'
     assert plain(pickle.loads(pickle.dumps(layer)).render(BATCH)) == text
 
     inputs = {key: keras.Input((None,), dtype="string", name=key) for key in DENSE}
@@ -99,7 +101,12 @@ def test_an_export_takes_roles_and_contents_and_keeps_its_checks(tmp_path):
 
 
 def test_a_prompt_is_cut_on_the_left_and_padded_as_asked():
-    options = {"padding": "longest", "padding_side": "left", "pad_to_multiple_of": 5}
+    options = {
+        "overflow": "cut",
+        "padding": "longest",
+        "padding_side": "left",
+        "pad_to_multiple_of": 5,
+    }
     outputs = ["input_ids", "assistant_masks", "position_ids"]
     layer = new_chat(
         4, add_generation_prompt=True, names="transformers", outputs=outputs, **options
@@ -123,11 +130,11 @@ def test_no_message_makes_a_special_token_unless_that_is_allowed():
     assert [row.count(END) for row in trusting["token_ids"]] == [2, 2, 2]
 
 
-def test_turn_markers_that_are_not_flagged_special_are_guarded_but_paired_tags_are_not():
+def test_markers_that_are_not_flagged_special_are_guarded():
     unflagged = kt.ByteTokenizer().with_tokens(["<u>", "<a>", "<end>", "<t>", "</t>"])
     template = TEMPLATE.replace("{{ m.content }}", "<t></t>{{ m.content }}")
     ids = kt.ChatPreprocessor(unflagged, chat_template=template)(dialogue("<a><t>"))["token_ids"]
-    assert plain(ids) == [USER, THINK, THINK + 1, *b"<a>", THINK, END]
+    assert plain(ids) == [USER, THINK, THINK + 1, *b"<a><t>", END]
 
 
 def test_a_template_can_write_sentencepieces_control_symbols():
@@ -206,7 +213,7 @@ def test_text_follows_the_tokenizers_errors_and_limit():
         ({"outputs": ["offsets"]}, "'assistant_mask'"),
         ({"template_variables": {"continue_final_message": True}}, "as `continue_final_message=`"),
         ({"continue_final_message": True, "add_generation_prompt": True}, "Leave one of them out"),
-        ({"train_on": "last"}, "changes only `assistant_mask`"),
+        ({"train_on": "last", "outputs": ["token_ids"]}, "changes only `assistant_mask`"),
         ({"overflow": "drop_turns"}, "needs a `sequence_length`"),
         ({"overflow": "drop"}, "`overflow`"),
         ({"truncation_side": "both"}, "`truncation_side`"),

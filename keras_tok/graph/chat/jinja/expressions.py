@@ -9,6 +9,7 @@ from jinja2 import Undefined, nodes
 from jinja2.sandbox import MAX_RANGE, safe_range
 
 from keras_tok.graph.chat.jinja import filters
+from keras_tok.graph.chat.jinja.clock import current_time
 from keras_tok.graph.chat.jinja.control.branches import Scope
 from keras_tok.graph.chat.jinja.syntax import Unsupported
 from keras_tok.graph.chat.jinja.values import operations as ops
@@ -146,14 +147,18 @@ def _call(flow: Flow, callee: Value, args: list[Value], kwargs: Keywords) -> Val
     raise Unsupported(f"a call of {describe(callee)} that is not a macro or a method")
 
 
-def global_functions(flow: Flow, now: datetime) -> dict[str, Function]:
+def global_functions(flow: Flow, now: datetime | None) -> dict[str, Function]:
     """What transformers lets a template call."""
 
     def static_call(name: str, args: list[Value], kwargs: Keywords) -> Value:
         if not is_static(*args, *kwargs.values()):
             raise Unsupported(f"`{name}` with a computed argument")
-        function = safe_range if name == "range" else now.strftime
+        function = safe_range if name == "range" else (now or datetime.now()).strftime
         return flow.static(flow.sandbox.run, name, function, *args, **kwargs)
+
+    def time(args: list[Value], kwargs: Keywords) -> Value:
+        text = static_call("strftime_now", args, kwargs)
+        return text if now or flow.turns is None else current_time(flow, *args, *kwargs.values())
 
     def numbers(args: list[Value], kwargs: Keywords) -> Value:
         if is_static(*args) or not is_static(*args[2:]):
@@ -183,7 +188,7 @@ def global_functions(flow: Flow, now: datetime) -> dict[str, Function]:
 
     functions: dict[str, Callable[..., Value]] = {
         "range": partial(ops.call_each, flow, numbers),
-        "strftime_now": partial(ops.call_each, flow, partial(static_call, "strftime_now")),
+        "strftime_now": partial(ops.call_each, flow, time),
         "dict": lambda args, kwargs: flow.budget.charge(Record(fields(args, kwargs)).value()),
         "namespace": namespace,
         "raise_exception": raise_exception,

@@ -142,6 +142,11 @@ def hidden_names(tree: nodes.Template) -> dict[tuple[int, str], set[str]]:
     return defaultdict(set, found)
 
 
+def strings_in(tree: nodes.Template) -> list[str]:
+    constants = [node.value for node in tree.find_all(nodes.Const) if isinstance(node.value, str)]
+    return constants + [node.data for node in tree.find_all(nodes.TemplateData)]
+
+
 def reached_names(tree: nodes.Template) -> dict[str, set[str]]:
     """For each macro, the names from outside that it, or a macro that it may call, can use."""
     own: dict[str, set[str]] = {}

@@ -3,7 +3,7 @@
 import pytest
 
 from keras_tok import UnsupportedTokenizerError
-from keras_tok.graph.chat.probes import Layout
+from keras_tok.graph.chat.probes import TurnLayout
 from references.conversations import TOOLS, compare, compiled, render, seeded_conversations
 from references.data import shared_path
 
@@ -172,7 +172,8 @@ REFUSED = {
 @pytest.mark.parametrize("source", REFUSED, ids=lambda source: source[:50])
 def test_a_template_is_refused_with_the_construct_and_its_line(source):
     with pytest.raises(UnsupportedTokenizerError) as caught:
-        Layout(compiled("First line\n" + source))
+        template = compiled("First line\n" + source)
+        TurnLayout(template, [template.tree])
     assert REFUSED[source] in str(caught.value)
     assert "line 2" in str(caught.value) or REFUSED[source] == "too deep"
 

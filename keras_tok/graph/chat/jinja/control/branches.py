@@ -37,7 +37,9 @@ class Turns(NamedTuple):
     roles: Sequence[str]
     role_ids: tf.Tensor
     left_out: tf.Tensor  # of `assistant_mask`
+    leaves_out: tf.Tensor  # for each conversation: whether it has such a message
     sizes: tf.Tensor  # the bytes of each conversation
+    is_live: tf.Tensor  # for each conversation: whether it has passed all checks so far
     contents: Text | None = None
     tables: Any = None  # of the JSON
 
@@ -102,7 +104,7 @@ class Branches:
         )
         self.sandbox, self.line = Sandbox(self.budget), 1
         self.lanes = Lanes(turns and tf.range(tf.size(turns.sizes)))
-        self.active = Mask(None, partial(self.lanes.broadcast, turns and literal(True, tf.bool)))
+        self.active = Mask(None, lambda: turns.is_live)
         self.store: Store = {}
         self.output: list[tuple[Mask, Value]] = []
         self.failures: list[tuple[Mask, Value]] = []  # each with its message
@@ -163,7 +165,9 @@ class Branches:
 
     def fail_with(self, errors: tf.Tensor) -> None:
         """Fails the active lanes whose entry is not empty, with that as the message."""
-        self.failures.append((Mask(self.active, lambda: errors != ""), Text.by_template(errors)))
+        self.failures.append(
+            (Mask(self.active, lambda: errors != ""), Text(errors, errors, errors))
+        )
 
     def refuse(self, construct: object) -> NoReturn:
         self.fail(deferred(construct))
@@ -308,7 +312,9 @@ class Branches:
 
     def _within_limit(self, texts: list[Text], growth: float = 1) -> list[Text]:
         """If the active lanes' texts pass the batch's limit together, all fail and are emptied."""
-        size = budget.total_size([text.tensor for text in texts], self.active.tensor)
+        size = budget.total_size(
+            [x for t in texts for x in (t.tensor, t.sources)], self.active.tensor
+        )
         fits = size <= int(budget.MAX_BATCH_BYTES / growth)
         self.fail_where(~fits, budget.TOO_MUCH_TEXT)
         kept = self.active.tensor & fits

@@ -171,7 +171,7 @@ class Flow(branches.Branches):
                 if self.failures:
                     errors = select(state.running, self.first_errors(), errors)
                     running &= errors == ""
-                total = state.size + budget.total_size([text.tensor])
+                total = state.size + budget.total_size([text.tensor, text.sources])
                 pairs = zip(state.written, text.columns(), strict=True)
                 written = [array.write(state.step, column) for array, column in pairs]
                 return (
@@ -187,7 +187,7 @@ class Flow(branches.Branches):
         def goes_on(*fields: Any) -> tf.Tensor:
             state = _State(*fields)
             texts = [x for x in tf.nest.flatten(state.variables) if x.dtype == tf.string]
-            total = state.size + (budget.total_size(texts) // len(Text.dtypes) if texts else zero)
+            total = state.size + (budget.total_size(texts) // 2 if texts else zero)
             return any_of(state.running) & (total <= budget.MAX_BATCH_BYTES)
 
         blank = self.lanes.broadcast(literal(b"", tf.string))

@@ -10,6 +10,7 @@ from keras_tok.graph.chat.jinja.values.base import Flow, Value
 from keras_tok.graph.chat.jinja.values.mappings import Message
 from keras_tok.graph.chat.jinja.values.parsed_json import JsonMessage
 from keras_tok.graph.chat.jinja.values.text import Text
+from keras_tok.graph.tensors.light_ops import gather
 
 # In the final `authors` only. They stand for no byte. Only a result nests, in a reply.
 REPLY = b"()"
@@ -44,7 +45,7 @@ def write_generation(flow: Flow, text: Value, message: Value) -> None:
         wanted = _of_message(flow, None, counts, True)
     else:
         wanted = True
-        flow.fail_where(tf.reduce_any(flow.turns.left_out), _WHOSE)
+        flow.fail_where(gather(flow.turns.leaves_out, flow.lanes.rows), _WHOSE)
     for part in (_mark(flow, REPLY[:1], wanted), text, _mark(flow, REPLY[1:], wanted)):
         flow.write(part)
 

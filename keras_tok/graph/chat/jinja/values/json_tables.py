@@ -10,7 +10,7 @@ from jinja2 import Undefined
 from keras_tok.graph.chat.jinja.values.text import Text
 from keras_tok.graph.json.document import NOT_JSON, Document, numbers_of
 from keras_tok.graph.json.lexemes import Kind, is_among
-from keras_tok.graph.tensors.indexing import scattered
+from keras_tok.graph.tensors.indexing import flags_at, scattered
 from keras_tok.graph.tensors.light_ops import gather
 
 # The node of a method that a template reads and does not call, as `schema["items"]` of a dict with
@@ -35,7 +35,8 @@ def _table(make: Callable[..., Any]) -> Callable[..., Any]:
 class Tables:
     """Each table has an entry for each node."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, assistants: tf.Tensor) -> None:
+        self._assistants = assistants  # the nodes whose author is `BY_ASSISTANT`
         self.document, self._graph = document, tf.compat.v1.get_default_graph()
         self._made: dict[Hashable, Any] = {}
 
@@ -66,7 +67,8 @@ class Tables:
     def words(self) -> Text:
         """What Python prints for a value that is no list or dict."""
         words = gather([_WORDS.get(kind, "") for kind in Kind], self.document.kinds)
-        return Text.by_message(tf.where(self.is_kind(*_WORDS), words, self.document.texts))
+        words = tf.where(self.is_kind(*_WORDS), words, self.document.texts)
+        return Text.table(words, flags_at(self._assistants, tf.size(words)))
 
     @_table
     def lengths(self) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -13,30 +13,38 @@ from keras_tok.graph.chat.jinja.values.base import Flag, Flow, Keywords, Lift, V
 from keras_tok.graph.chat.jinja.values.lists import Series
 from keras_tok.graph.chat.jinja.values.numbers import Number, slice_bounds
 from keras_tok.graph.ops.functions import traced_once
+from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids, updated
 from keras_tok.graph.tensors.light_ops import gather, literal, vector
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined, matches, spliced
 from keras_tok.patterns import re2
 from keras_tok.unicode.tables import set_of
 
-BY_TEMPLATE, BY_MESSAGE = b"t", b"m"
+# Who wrote a byte. The contents of the assistant and of the system may hold markers of reasoning.
+AUTHORS = BY_TEMPLATE, BY_MESSAGE, BY_ASSISTANT = b"t", b"m", b"a"
 _LINE_BREAK = r"\r\n|[\r\v\f\x1c-\x1e\x85\x{2028}\x{2029}]"
-_WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # `tf.strings.strip` knows six
+# Python's, of which `tf.strings.strip` knows only 6 of 29.
+WHITESPACE = re2.character_class(set_of("".join(filter(str.isspace, map(chr, range(0x3001))))))
 
 
 @dataclass(eq=False)
 class Text(base.Tensors):
     authors: tf.Tensor  # as long as the text, and says who wrote each of its bytes
+    sources: tf.Tensor  # the bytes of an int32 for each content or JSON node that it was made from
     copies: float = 1  # at most this many times as long as a text whose size was checked
-    example, description, dtypes = "", "a message's text", [tf.string] * 2
+    example, description, dtypes = "", "a message's text", [tf.string] * 3
 
     @classmethod
     def by_template(cls, strings: tf.Tensor) -> "Text":
-        return cls(strings, authors_for(strings, BY_TEMPLATE))
+        return cls(strings, authors_for(strings, 0), tf.zeros_like(strings))
 
     @classmethod
-    def by_message(cls, strings: tf.Tensor) -> "Text":
-        return cls(strings, authors_for(strings, BY_MESSAGE))
+    def table(cls, strings: tf.Tensor, is_assistants: tf.Tensor) -> "Text":
+        """Makes the texts that messages bring. The source of each is its index."""
+        indices = tf.range(tf.size(strings))
+        raw = from_bytes(tf.reshape(tf.bitcast(indices, tf.uint8), [-1]))
+        sources = Spans(4 * indices, 4 * indices + 4).of(raw)
+        return cls(strings, authors_for(strings, 1 + tf.cast(is_assistants, tf.int32)), sources)
 
     @classmethod
     def of(cls, value: Value) -> "Text":
@@ -46,7 +54,7 @@ class Text(base.Tensors):
 
     @classmethod
     def constants(cls, static: str) -> list[Any]:
-        return [static.encode(), BY_TEMPLATE * len(static.encode())]
+        return [static.encode(), BY_TEMPLATE * len(static.encode()), b""]
 
     @classmethod
     def merge(cls, mask: tf.Tensor, first: Value, second: Value) -> "Text":
@@ -54,7 +62,7 @@ class Text(base.Tensors):
         return replace(super().merge(mask, first, second), copies=max(first.copies, second.copies))
 
     def columns(self) -> list[tf.Tensor]:
-        return [self.tensor, self.authors]
+        return [self.tensor, self.authors, self.sources]
 
     def word(self, flow: Flow) -> "Text":
         return self
@@ -128,7 +136,7 @@ class Text(base.Tensors):
                 return self.strip([*args, None][0], name != "rstrip", name != "lstrip")
             case "split" | "rsplit", [] | [None] | [None, -1]:
                 text = active().strip()
-                parts = text._split(matches(text.tensor, _character_class(_WHITESPACE) + "+"))
+                parts = text._split(matches(text.tensor, WHITESPACE + "+"))
                 return replace(parts, size=parts.size * tf.cast(text.truth(flow).tensor, tf.int64))
             case "split" | "rsplit", [str(sep), *most] if name == "split" or not _overlaps(sep):
                 text = active()
@@ -153,7 +161,7 @@ class Text(base.Tensors):
 
     def rewritten(self, strings: tf.Tensor) -> "Text":
         """Returns a text made from this one, of which no byte counts as the template's."""
-        return replace(self, tensor=vector(strings), authors=authors_for(strings, BY_MESSAGE))
+        return replace(self, tensor=vector(strings), authors=authors_for(strings, 1))
 
     def between(self, start: tf.Tensor, stop: tf.Tensor) -> "Text":
         """Returns `text[start:stop]`, for indices from 0 to its length in characters."""
@@ -162,7 +170,7 @@ class Text(base.Tensors):
         return self._bytes(start, tf.maximum(stop - start, 0))
 
     def strip(self, characters: str | None = None, left: bool = True, right: bool = True) -> "Text":
-        run = _character_class(_WHITESPACE if characters is None else characters) + "+"
+        run = (WHITESPACE if characters is None else re2.character_class(set_of(characters))) + "+"
         rest = tf.strings.regex_replace(self.tensor, f"^{run}", "", False) if left else self.tensor
         start = tf.strings.length(self.tensor) - tf.strings.length(rest)
         rest = tf.strings.regex_replace(rest, f"{run}$", "", False) if right else rest
@@ -175,7 +183,7 @@ class Text(base.Tensors):
         spans = matches(text.tensor, pattern)
         codes = gather(tf.io.decode_raw(joined(text.tensor), tf.uint8), spans.starts)
         escapes = gather([str(spell(chr(code))) for code in range(128)], tf.cast(codes, tf.int32))
-        return text._splice(spans, Text.by_message(escapes))
+        return text._splice(spans, Text.by_template(escapes).rewritten(escapes))
 
     def _with_case(self, name: str) -> "Text":
         """Beyond ASCII, bytes may move, and so none stays the template's."""
@@ -230,13 +238,12 @@ base.HOLDERS[str] = Text
 
 
 @traced_once
-def authors_for(strings: tf.Tensor, author: tf.Tensor) -> tf.Tensor:
-    """["ab", "c"] and "m" give ["mm", "m"]."""
+def authors_for(strings: tf.Tensor, authors: tf.Tensor) -> tf.Tensor:
+    """["ab", "c"] and the indices [1, 0] into `AUTHORS` give ["mm", "t"]."""
     sizes = tf.strings.length(strings)
-    longest = tf.fill(
-        [tf.maximum(tf.reduce_max(sizes), 0) // 256 + 1], joined(tf.fill([256], author))
-    )
-    return vector(tf.strings.substr(joined(longest), tf.zeros_like(sizes), sizes))
+    blocks = tf.maximum(tf.reduce_max(sizes), 0) // 256 + 1
+    runs = tf.strings.reduce_join(tf.tile([[author * 256] for author in AUTHORS], [1, blocks]))
+    return vector(tf.strings.substr(runs, 0 * sizes + authors * blocks * 256, sizes))
 
 
 @traced_once
@@ -255,8 +262,3 @@ def has_parts(texts: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
 def _overlaps(part: str) -> bool:
     """Whether two matches can overlap, as "aa" in "aaa". A search from the end then differs."""
     return any(part.startswith(part[start:]) for start in range(1, len(part)))
-
-
-@cache
-def _character_class(characters: str) -> str:
-    return re2.character_class(set_of(characters))
