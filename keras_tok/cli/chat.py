@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from datetime import datetime
 from typing import Any
 
 from keras_tok.cli.quiet import start_tensorflow
@@ -30,12 +31,13 @@ def chat_layer(tokenizer: Any, arguments: Namespace, output: str | None = None) 
     if template is None and tokenizer.chat_template is None:
         raise ValueError("This tokenizer has no chat template. Pass --chat-template FILE.")
     has_begun = output is not None and (as_path(output) / MANIFEST).exists()
+    made_at = read_manifest(as_path(output)).rendered_at if output and has_begun else None
     return start_tensorflow().ChatPreprocessor(
         tokenizer,
         chat_template=template,
         padding="none",
         outputs=["token_ids", "assistant_mask"],
-        made_at=read_manifest(as_path(output)).rendered_at if output and has_begun else None,
+        made_at=made_at or datetime.now().isoformat(),
     )
 
 
