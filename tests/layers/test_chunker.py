@@ -54,7 +54,7 @@ def check(chunks, texts, count, budget, overlap):
         spans = [chunks["offsets"][place] for place in own]
         pieces = [text[start:end] for start, end in spans]
         assert pieces == [chunks["text"][place] for place in own]
-        assert all(piece and piece == piece.strip() for piece in pieces)
+        assert all(re.fullmatch(r"(?s)((    | *\t)[ \t]*)?\S(.*\S)?", piece) for piece in pieces)
         for (_, end), (start, _) in pairwise([(0, 0), *spans, (len(text), 0)]):
             assert not text[end:start].strip()
         levels = [{found.end() for found in re.finditer(level, text)} for level in LEVELS]
@@ -164,6 +164,8 @@ def test_a_character_that_does_not_fit_is_named():
     [
         ({"max_tokens": 2}, ValueError, "at least 3"),
         ({"max_tokens": 6, "overlap": 4}, ValueError, "less than 4"),
+        ({"max_tokens": 4, "prefix": "the cat "}, ValueError, "any prefix take 4"),
+        ({"max_tokens": 6, "prefix": ["a"]}, TypeError, "`prefix` is a string"),
         ({"max_tokens": 6, "separators": "\n"}, TypeError, "list of strings"),
         ({"max_tokens": 6, "separators": [""]}, ValueError, "empty string"),
     ],
@@ -188,3 +190,76 @@ def test_separators_and_the_template_in_a_model_a_dataset_and_an_export(tmp_path
     kt.export_saved_model(chunker, tmp_path / "served")
     served = tf.saved_model.load(tmp_path / "served").signatures["serving_default"]
     assert plain(served(text=texts)["text"]) == expected
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        ["# A\n\naaaaaa\n\n", "## B\n\nbb\n\ncc"],
+        ["aaaaaaaaaa\n", "# B\nb\n## C\ncccc"],
+        ["aaaaaaaaaa\n", "B\n===\nb\n\ncccc"],
+        ["aa\n\n", "# A long title\nbb ", "cccc"],
+        ["aaaaaaaaaa\n\n", "# A\n## B\nbbbb"],
+        ["aa\n", "```\nb b\n\n# c\nd\n```\n", "ee"],
+        ["aaaaaaa\n~~~\nb\n# c\n", "  dd dd dd\neeee\n~~~"],
+        ["# A\n", "```\nb b\n\n# c\ndd\n```"],
+        ["def f(a, b, c, d):\n", "    return a + b"],
+    ],
+)
+def test_chunks_follow_the_structure_of_markdown(chunks):
+    assert plain(by_character()(["".join(chunks)])["text"]) == [each.rstrip() for each in chunks]
+
+
+def test_indentation_that_leaves_no_room_is_left_out():
+    assert plain(by_character()(["a\n" + " " * 30 + "bb cc"])["text"]) == ["a", "bb cc"]
+
+
+def markdown(pick):
+    """A document, and the spans of its headings and of its blocks."""
+    text, headings, blocks = "", [], []
+
+    def words(most):
+        return " ".join(pick.choices(PARTS[:-8], k=pick.randint(1, most)))
+
+    for _ in range(40):
+        start, kind = len(text), pick.random()
+        if kind < 0.25:
+            text += f"{'#' * pick.randint(1, 4)} {words(2)}"
+            headings.append((start, len(text)))
+            text += f"\n\n{words(30)}"
+        elif kind < 0.5:
+            lines = (
+                pick.choice(["", "  ", "    ", "# "]) + words(3) for _ in range(pick.randint(1, 8))
+            )
+            text += "```py\n" + "\n".join(lines) + "\n```"
+            blocks.append((start, len(text)))
+        else:
+            text += words(30) + "."
+        text += "\n\n"
+    return text, headings, blocks
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"overlap": 12, "prefix": "the cat: "}, {"separators": ["\n## ", "\n\n"]}],
+    ids=str,
+)
+def test_no_chunk_ends_in_a_heading_or_in_a_block_that_fits(options):
+    tokenizer, prefix = of_kind("byte_pair"), options.get("prefix", "")
+    chunker = kt.Chunker(tokenizer, 80, offset_unit="char", **options)
+    for seed in range(8):
+        text, headings, blocks = markdown(random.Random(seed))
+        chunks = plain(chunker([text]))
+        spans = chunks["offsets"]
+        assert chunks["text"] == [prefix + text[start:end] for start, end in spans]
+        assert max(tokenizer(chunks["text"]).row_lengths()) <= 80
+        assert not any(text[end:start].strip() for (_, end), (start, _) in pairwise(spans))
+        assert not [(a, b) for a, b in headings for _, end in spans if a < end <= b]
+        for a, b in blocks:
+            if len(tokenizer(prefix + text[a:b])) <= 80:
+                assert any(start <= a and b <= end for start, end in spans)
+            starts = [start for start, _ in spans if a < start < b]
+            assert all(
+                text[:start].rpartition("\n")[2].strip() or text[start - 1] == "\n"
+                for start in starts
+            )

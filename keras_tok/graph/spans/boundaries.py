@@ -1,12 +1,14 @@
-"""The places where a chunk may end, in levels from the best to the worst."""
+"""The cuts at which a chunk may end, in levels from the best to the worst."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from keras_tok.graph.spans.characters import SPACES, Characters
-from keras_tok.graph.tensors.indexing import flags_at, positions, selected
+from keras_tok.graph.spans.markdown import HEADING_LEVELS, Markdown, is_inside
+from keras_tok.graph.tensors.indexing import count_below, flags_at, in_order, positions, selected
 from keras_tok.graph.tensors.light_ops import but_first, concat, gather
+from keras_tok.graph.tensors.texts import Spans
 from keras_tok.patterns.re2 import escaped
 
 _SPACES = escaped("".join(map(chr, SPACES)))
@@ -15,10 +17,10 @@ _CLOSERS = r"""[\p{Pe}\p{Pf}"'“‘«*_]*"""
 _FULL_STOPS = "。！？｡।॥؟۔።፧။។"  # noqa: RUF001
 _UNSPACED_CLOSERS = r"[\p{Pe}\p{Pf}]*"
 _CLAUSE = f"[{_FULL_STOPS}，、；：]+{_UNSPACED_CLOSERS}"  # noqa: RUF001
-_NATURAL = (
-    rf"\n[{_SPACES}]*\n|\r[ \t]*\r|[\f\x{{2029}}]",  # a paragraph
-    r"[\n\r\v\x{85}\x{2028}]",  # a line
-    # A sentence. A period counts after three small letters or what is no letter: not in "Dr. No".
+_PARAGRAPH = rf"\n[{_SPACES}]*\n|\r[ \t]*\r|[\f\x{{2029}}]"
+_LINE = r"[\n\r\v\x{85}\x{2028}]"
+_SENTENCES = (
+    # A period counts after three small letters or what is no letter: not in "Dr. No".
     rf"(?:[!?։]|(?:[\p{{Ll}}\p{{Lo}}\pM]{{3}}|[^\pL{_SPACES}])\.){_CLOSERS}[{_SPACES}]"  # noqa: RUF001
     rf"|[{_FULL_STOPS}]+{_UNSPACED_CLOSERS}",
     rf"[.…．]{_CLOSERS}[{_SPACES}]",  # a sentence, or else an abbreviation  # noqa: RUF001
@@ -26,27 +28,64 @@ _NATURAL = (
 
 
 class Boundaries:
-    """Each place is just after a character that is not white space."""
+    """Each cut is just after a character that is not white space.
+
+    `natural` cuts have to leave a chunk half full. The others are tried only if none does:
+    `fallbacks` has each of their levels, and whether it has to leave the chunk half full too.
+    """
 
     def __init__(
-        self, text: Characters, token_ends: tf.Tensor, separators: Sequence[str] | None
+        self,
+        text: Characters,
+        token_ends: tf.Tensor,
+        separators: Sequence[str] | None,
+        budget: int,
     ) -> None:
-        self._text, self._clauses = text, text.ends_of(_CLAUSE)
-        self._follows_solid = concat([False], text.is_solid)
-        self._ends_word = self._follows_solid & ~concat(text.is_solid, [False])
+        self._text, self.markdown = text, (markdown := Markdown(text))
+        blocks = Spans(markdown.blocks.starts, text.before_space(markdown.blocks.ends))
+        sizes = count_below(token_ends, blocks.ends + 1) - count_below(
+            token_ends, blocks.starts + 1
+        )
+        self._whole_blocks = blocks.at(positions(sizes <= budget))
+
+        follows_solid = concat([False], text.is_solid)
+        words = positions(follows_solid & ~concat(text.is_solid, [False]))
+        tokens = selected(token_ends, gather(follows_solid, token_ends))
+        clauses, lines = self._ends_of(_CLAUSE), self._ends_of(_LINE)
+        headings, blocks = map(
+            text.before_space, (markdown.headings.starts, self._whole_blocks.starts)
+        )
+        if separators is None:
+            levels = [selected(headings, markdown.levels <= n + 1) for n in range(HEADING_LEVELS)]
+            levels += [self._ends_of(_PARAGRAPH), lines, *map(self._ends_of, _SENTENCES)]
+        else:
+            levels = list(map(self._at_separator, separators))
         self.text_ends = text.before_space(but_first(text.splits))
-        expressions = _NATURAL if separators is None else map(escaped, separators)
-        self.natural = [
-            self.text_ends,
-            *map(text.ends_of, expressions),
-            positions(self._ends_word),
-            self._clauses,
+        self.natural = [self.text_ends, *map(self._allowed, (*levels, words, clauses))]
+        self.fallbacks = [
+            # The limit lies in a heading or a block, so the chunk ends early, before that.
+            (self._allowed(in_order(concat(headings, blocks))), False),
+            (self._allowed(tokens), True),
+            (blocks, False),
+            *((cuts, True) for cuts in (lines, words, tokens)),
         ]
-        self.tokens = selected(token_ends, gather(self._follows_solid, token_ends))
+
+    def _ends_of(self, expression: str) -> tf.Tensor:
+        return self._text.before_space(self._text.spans_of(expression).ends)
+
+    def _at_separator(self, separator: str) -> tf.Tensor:
+        """One that begins with a line break, as "\\n## " does, begins the next chunk."""
+        starts, ends = self._text.spans_of(escaped(separator))
+        return self._text.before_space(starts if separator[0] in "\r\n" else ends)
+
+    def _allowed(self, cuts: tf.Tensor) -> tf.Tensor:
+        """Leaves out those that end a heading, and those inside one or inside a block that fits."""
+        starts, ends = self.markdown.headings
+        is_barred = is_inside(Spans(starts, ends + 1), cuts) | is_inside(self._whole_blocks, cuts)
+        return selected(cuts, ~is_barred)
 
     def words(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Where words begin and end, and last the end of all. Without spaces, a clause is one."""
         text = self._text
-        others = flags_at(concat(self._clauses, self.text_ends), text.size + 1)
-        ends = concat(positions(self._ends_word | others), [text.size])
-        return text.after_space(ends), ends
+        ends = positions(flags_at(concat(self.text_ends, *self.natural[-2:]), text.size + 1))
+        return text.after_space(ends := concat(ends, [text.size])), ends

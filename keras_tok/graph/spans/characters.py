@@ -45,9 +45,9 @@ class Characters:
         """Each place, moved back over white space."""
         return gather(self.solid, count_below(self.solid, places) - 1) + 1
 
-    def ends_of(self, expression: str) -> tf.Tensor:
-        """Where the matches of an RE2 expression end, without white space."""
-        return self.before_space(count_below(self._edges, matches(self.texts, expression).ends))
+    def spans_of(self, expression: str) -> Spans:
+        """Returns the matches of an RE2 expression."""
+        return Spans(*(count_below(self._edges, each) for each in matches(self.texts, expression)))
 
     def offsets(self, texts: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         """`[spans, 2]`, within each span's text and in the caller's unit."""

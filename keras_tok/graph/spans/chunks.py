@@ -32,10 +32,12 @@ _PATIENCE = 8  # tries for one chunk, after which each steps back twice as far
 
 
 @dataclass(frozen=True)
-class Rule:
-    budget: int  # tokens, without the template's
+class ChunkOptions:
+    budget: int  # tokens, without the template's and the prefix's
     overlap: int
     separators: Sequence[str] | None
+    prefix: str = ""
+    prefix_tokens: int = 0
 
 
 class _Next(NamedTuple):
@@ -54,20 +56,20 @@ class _Next(NamedTuple):
 
 
 def chunks(
-    text: Characters, encode: Callable[..., Encoding], rule: Rule
+    text: Characters, encode: Callable[..., Encoding], options: ChunkOptions
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The text, the start and the end of each chunk."""
-    planner = _Planner(text, encode(text.texts, offsets="char"), rule)
+    planner = _Planner(text, encode(text.texts, offsets="char"), options)
 
-    def count(starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        return lengths_of(encode(text.between(starts, tf.maximum(starts, ends))).row_splits)
+    def count(texts: tf.Tensor) -> tf.Tensor:
+        return lengths_of(encode(texts).row_splits)
 
     def unfinished(each: _Next) -> _Next:
         return each.at(positions(each.least <= each.text_end))
 
     def next_round(step: tf.Tensor, waiting: _Next, ahead: tf.Tensor, found: Any) -> Any:
         texts = tf.size(waiting.start)
-        ahead = tf.clip_by_value(_TOKENS_IN_ROUND // rule.budget // texts, 1, ahead)
+        ahead = tf.clip_by_value(_TOKENS_IN_ROUND // options.budget // texts, 1, ahead)
         planned, ends, is_natural = planner.plan(waiting, ahead)
         is_wrong, retried = planner.judge(planned, ends, is_natural, count)
         # The plan's last chunks have no end yet, so the next round begins there at the latest.
@@ -101,21 +103,25 @@ def _repeated(condition: Callable[..., Any], body: Callable[..., Any], start: An
 
 
 class _Planner:
-    def __init__(self, text: Characters, tokens: Encoding, rule: Rule) -> None:
-        self._text, self._rule = text, rule
+    def __init__(self, text: Characters, tokens: Encoding, options: ChunkOptions) -> None:
+        self._text, self._options = text, options
         base = repeated(but_last(text.splits), lengths_of(tokens.row_splits))
         self._token_starts = concat(tokens.starts + base, [text.size])
         self._token_ends = tokens.ends + base
-        self._boundaries = each = Boundaries(text, self._token_ends, rule.separators)
-        self._words = each.words() if rule.overlap else None
+        self._boundaries = each = Boundaries(
+            text, self._token_ends, options.separators, min(options.budget, 2**30) + _DOUBT
+        )
+        self._words = each.words() if options.overlap else None
         # One sorted list of all cuts, with the level in the upper half, so one search serves all.
-        levels = [*each.natural, each.tokens]
+        levels = [*each.natural, *(cuts for cuts, _ in each.fallbacks)]
         keyed = (tf.cast(cuts, tf.int64) + n * UPPER_HALF for n, cuts in enumerate(levels))
         self._cuts = concat(tf.constant([-1], tf.int64), *keyed)
         # The choices in order: each natural level within the estimate, and then just beyond it.
         natural = len(each.natural)
         self._choices = [(level, beyond) for level in range(natural) for beyond in (0, 1)]
-        self._choices += [(natural, 0)]  # a token; after these comes any character
+        self._choices += [(level, 0) for level in range(natural, len(levels))]  # then a character
+        self._natural_choices = 2 * natural
+        self._needs_half = [True] * 2 * natural + [half for _, half in each.fallbacks] + [False]
 
     def first(self) -> _Next:
         starts = but_last(self._text.splits)
@@ -137,21 +143,24 @@ class _Planner:
         step, last, steps = _repeated(goes_on, one_more, (0, waiting, steps))
         steps = steps.write(step, tf.stack([*last, last.start, last.start], 1))
         *planned, ends, choices = tf.unstack(steps.concat(), len(waiting) + 2, 1)
-        return _Next(*planned), ends, choices < len(self._choices) - 1
+        return _Next(*planned), ends, choices < self._natural_choices
 
     def judge(
         self, chunk: _Next, ends: tf.Tensor, is_natural: tf.Tensor, count: Callable[..., tf.Tensor]
     ) -> tuple[tf.Tensor, _Next]:
         """Which chunks are wrong, and what is then known of each."""
-        budget, overlap = self._rule.budget, self._rule.overlap
+        budget, overlap = self._options.budget, self._options.overlap
         is_planned = ends >= chunk.least
         ends = tf.where(is_planned, ends, chunk.start)
+        texts = self._text.between(chunk.start, ends)
+        texts = self._options.prefix + texts if self._options.prefix else texts
         if overlap:
-            repeats = tf.where(is_planned, chunk.last_end, chunk.start)
-            both = count(concat(chunk.start, chunk.start), concat(ends, repeats))
+            repeats = tf.maximum(tf.where(is_planned, chunk.last_end, 0), chunk.start)
+            both = count(concat(texts, self._text.between(chunk.start, repeats)))
             sizes, repeated_sizes = tf.split(both, 2)
         else:
-            sizes = count(chunk.start, ends)
+            sizes = count(texts)
+        sizes -= self._options.prefix_tokens
         too_long = sizes > budget
         too_short = (
             is_planned & is_natural & (sizes < budget - budget // 2) & (ends < chunk.text_end)
@@ -163,10 +172,17 @@ class _Planner:
             high=tf.where(too_long, self._unless_stuck(chunk, ends, sizes) - step_back, chunk.high),
             tries=chunk.tries + tf.cast(too_long, tf.int32),
         )
-        if not overlap:
+        is_all_indent = is_stuck & (chunk.start >= chunk.last_end) & (chunk.start + 1 < chunk.least)
+        retried = retried._replace(
+            start=tf.where(is_all_indent, chunk.least - 1, chunk.start),
+            high=tf.where(is_all_indent, chunk.text_end, retried.high),
+        )
+        if not self._words:
             return too_long | too_short, retried
-        repeats_less = (repeated_sizes > overlap) | (is_stuck & (chunk.start < chunk.last_end))
-        later = self._after(chunk.last_end, chunk.text_end, chunk.start + 1)
+        # The overlap gives way to the first new word, which may be a whole block of code.
+        has_no_room = too_long & (ends <= _first_from(self._words[1], chunk.least))
+        repeats_less = (repeated_sizes > overlap) | (has_no_room & (chunk.start < chunk.last_end))
+        later = self._after(chunk.last_end, chunk.text_end, self._text.after_space(chunk.start) + 1)
         retried = _Next(
             *(tf.where(repeats_less, *pair) for pair in zip(later, retried, strict=True))
         )
@@ -174,7 +190,9 @@ class _Planner:
 
     def _unless_stuck(self, chunk: _Next, ends: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
         """`ends`, unless one character is too long. A first try may rest on a wrong plan."""
-        is_stuck = (sizes > self._rule.budget) & tf.equal(ends, chunk.start + 1) & (chunk.tries > 0)
+        is_stuck = (
+            (sizes > self._options.budget) & tf.equal(ends, chunk.start + 1) & (chunk.tries > 0)
+        )
         start = first_where(is_stuck, chunk.start)
         row = rows_of(self._text.splits, start)
         return checked(
@@ -182,7 +200,7 @@ class _Planner:
             ~any_of(is_stuck),
             *("Character", start - gather(self._text.splits, row), "of the text in row", row),
             *("takes", first_where(is_stuck, sizes), "tokens on its own, but a chunk has room for"),
-            f"{self._rule.budget}. Raise `max_tokens`.",
+            f"{self._options.budget}. Raise `max_tokens`.",
         )
 
     def _after(self, end: tf.Tensor, text_end: tf.Tensor, overlap_from: tf.Tensor | None) -> _Next:
@@ -190,22 +208,24 @@ class _Planner:
         least = start + 1
         if self._words and overlap_from is not None:
             start = tf.minimum(start, _first_from(self._words[0], overlap_from))
+        start = self._boundaries.markdown.with_indentation(start)
         return _Next(start, end, least, least, text_end, tf.zeros_like(end), text_end)
 
     def _overlap_from(self, chunk: _Next, end: tf.Tensor) -> tf.Tensor | None:
         """The earliest start of the next chunk. It leaves room for one new word."""
         if not self._words:
             return None
-        overlap, word_end = self._rule.overlap, _first_from(self._words[1], end + 1)
+        overlap, word_end = self._options.overlap, _first_from(self._words[1], end + 1)
         first = tf.maximum(
             count_below(self._token_starts, end) - (overlap - overlap // 16),  # for fewer retries
-            count_below(self._token_starts, word_end) - (self._rule.budget - 1),
+            count_below(self._token_starts, word_end) - (self._options.budget - 1),
         )
-        return tf.maximum(gather(self._token_starts, tf.maximum(first, 0)), chunk.start + 1)
+        earliest = gather(self._token_starts, tf.maximum(first, 0))
+        return tf.maximum(earliest, self._text.after_space(chunk.start) + 1)
 
     def _best_end(self, chunk: _Next) -> tuple[tf.Tensor, tf.Tensor]:
         """The end by the estimate, and which choice that is. A finished text keeps its last end."""
-        budget = min(self._rule.budget, 2**30)
+        budget = min(self._options.budget, 2**30)
         distances = [max(budget - budget // 2 - _DOUBT - 1, 0), budget, budget + _DOUBT]
         tokens = count_below(self._token_ends, chunk.start + 1)[:, None] + distances
         reach = gather(self._token_starts, tf.minimum(tokens, tf.size(self._token_ends)))
@@ -218,12 +238,12 @@ class _Planner:
         found = gather(self._cuts, count_below(self._cuts, tf.reshape(keys, [-1])) - 1)
         ends = tf.reshape(found, [-1, len(self._choices)]) - levels
         ends = tf.concat([ends, character[:, None]], 1)
-        is_last = [False] * len(self._choices) + [True]
-        choice = tf.argmax((ends >= tf.cast(low, tf.int64)[:, None]) | is_last, 1, tf.int32)
+        lows = tf.cast(tf.where(self._needs_half, low[:, None], chunk.least[:, None]), tf.int64)
+        choice = tf.argmax((ends >= lows) | ([False] * len(self._choices) + [True]), 1, tf.int32)
         end = tf.cast(tf.gather(ends, choice, batch_dims=1), tf.int32)
         return tf.where(chunk.least <= chunk.text_end, end, chunk.last_end), choice
 
 
-def _first_from(ordered: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-    """The first value at or after each place, or else the last."""
-    return gather(ordered, tf.minimum(count_below(ordered, places), tf.size(ordered) - 1))
+def _first_from(ordered: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    """The first value at or after each index, or else the last."""
+    return gather(ordered, tf.minimum(count_below(ordered, indices), tf.size(ordered) - 1))
