@@ -8,18 +8,22 @@ import tensorflow as tf
 
 import keras_tok as kt
 
+LENGTHS = [8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512]  # a row is padded to the next
+
 
 def reviews():
     """A stand-in for your own dataset of `(text, label)`."""
     verdicts = ["dreadful", "wonderful"]
     rows = [
-        (f"It was {'very ' * n}{verdicts[label]}.", label) for n in range(24) for label in (0, 1)
+        (f"It was {'very ' * n}{verdicts[label]}.", label)
+        for n in range(0, 48, 2)
+        for label in (0, 1)
     ]
     return tf.data.Dataset.from_tensor_slices(tuple(map(list, zip(*rows, strict=True))))
 
 
 def in_buckets(dataset, tokenizer):
-    preprocess = kt.Preprocessor(tokenizer, 512, padding="none", outputs=["token_ids"])
+    preprocess = kt.Preprocessor(tokenizer, LENGTHS[-1], padding="none", outputs=["token_ids"])
 
     def with_mask(inputs, label):
         return {**inputs, "padding_mask": tf.ones_like(inputs["token_ids"], tf.bool)}, label
@@ -33,8 +37,8 @@ def in_buckets(dataset, tokenizer):
         .shuffle(1000)
         .bucket_by_sequence_length(
             lambda inputs, label: tf.size(inputs["token_ids"]),
-            bucket_boundaries=[14, 22, 30, 513],
-            bucket_batch_sizes=[8] * 5,
+            bucket_boundaries=[length + 1 for length in LENGTHS],
+            bucket_batch_sizes=[8] * (len(LENGTHS) + 1),
             pad_to_bucket_boundary=True,  # JAX and XLA compile the model again for each shape
         )
     )

@@ -8,7 +8,8 @@ PAGES = {page.name: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("doc
 # These need libraries that only another job has, which runs them.
 FOR_KERAS_HUB = ("keras-hub.md", "migrating.md")
 FOR_BACKENDS = ("data-loaders.md",)
-ELSEWHERE = (*FOR_KERAS_HUB, *FOR_BACKENDS, "api.md")  # the last has signatures, and doctests
+FOR_JAX = ("jax.md",)
+ELSEWHERE = (*FOR_KERAS_HUB, *FOR_BACKENDS, *FOR_JAX, "api.md")  # the last has only doctests
 
 
 def examples(name):

@@ -1,4 +1,4 @@
-"""all-MiniLM-L6-v2 as one SavedModel: documents in, their chunks and an embedding of each out.
+"""e5-small-v2 as one SavedModel: documents in, their chunks and an embedding of each out.
 
 pip install -r examples/real_models/requirements.txt
 python examples/real_models/embed_documents.py embeddings/1
@@ -13,8 +13,9 @@ from documents import LIGHTHOUSE
 
 import keras_tok as kt
 
-REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
-MAX_TOKENS = 80  # short, so that this text takes several; the model is meant for up to 256
+REPOSITORY = "intfloat/e5-small-v2"
+PREFIX = "passage: "  # e5 was trained with it, and with "query: " for queries
+MAX_TOKENS = 80  # short, so that this text takes several; the model is meant for up to 512
 
 
 def export(path):
@@ -22,7 +23,7 @@ def export(path):
     backbone = keras_hub.models.Backbone.from_preset(f"hf://{REPOSITORY}")
 
     document = keras.Input((), dtype="string", name="document")
-    chunks = kt.Chunker(tokenizer, MAX_TOKENS)(document)
+    chunks = kt.Chunker(tokenizer, MAX_TOKENS, prefix=PREFIX)(document)
     rows = kt.Preprocessor(tokenizer)(chunks["text"])
     vectors = backbone(rows)["sequence_output"]
     mean = keras.layers.GlobalAveragePooling1D()(vectors, mask=rows["padding_mask"])

@@ -23,7 +23,7 @@ TRAINABLE = {
 }
 
 
-CHUNK_KEYS = ("text", "start", "end", "sample_index")
+CHUNK_KEYS = ("text", "start", "end", "sample_index", "file")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -40,7 +40,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         ("count", "compare tokenizers on a corpus", _count),
         ("chunk", "cut documents into chunks that fit a model", _chunk),
         ("train", "learn a vocabulary from files", _train),
-        ("export", "write a SavedModel that serves text", _export),
+        ("export", "write a SavedModel that serves text, or a folder for transformers", _export),
         ("presets", "list the built-in tokenizers", lambda _: None),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
@@ -54,6 +54,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     read = command.parse_args if "--" in argv else command.parse_intermixed_args
     arguments = read(argv[1:])
     checks = {"encode": _check_encode, "chunk": _check_chunk, "train": _check_train}
+    if arguments.command == "export" and arguments.format == "transformers":
+        for name in ("sequence_length", "overwrite"):
+            if getattr(arguments, name):
+                command.error(f"--{name.replace('_', '-')} is only for a SavedModel")
     if "chat" in arguments:
         _check_chat(command, arguments)
     if check := checks.get(arguments.command):
@@ -219,6 +223,7 @@ def _chunk(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overlap", type=int, default=0, metavar="N", help="the most tokens that a chunk repeats"
     )
+    parser.add_argument("--prefix", default="", help="begins each chunk, and counts in its tokens")
     _keep(parser, "to each chunk")
 
 
@@ -261,12 +266,13 @@ def _train(parser: argparse.ArgumentParser) -> None:
     )
     _tokenizer(parser, name="--like")
     _input(parser, required=True)
+    size = parser.add_mutually_exclusive_group(required=True)
+    count: Any = {"type": _positive(int), "metavar": "N"}
+    size.add_argument("--vocabulary-size", **count, help="with the special tokens")
+    size.add_argument("--max-vocabulary-size", **count, help="or a cap, for a small corpus")
+    parser.add_argument("--max-length", **count, help="the longest input of the model")
     parser.add_argument(
-        "--vocabulary-size",
-        type=_positive(int),
-        required=True,
-        metavar="N",
-        help="with the special tokens",
+        "--format", choices=("keras-tok", "transformers"), help="of the folder (default: keras-tok)"
     )
     parser.add_argument("--output", required=True, metavar="DIR", help="the folder to save in")
     parser.add_argument(
@@ -304,6 +310,9 @@ def _export(parser: argparse.ArgumentParser) -> None:
         type=_positive(int),
         metavar="N",
         help="cut or pad each row to this length (default: pad to the longest row)",
+    )
+    parser.add_argument(
+        "--format", choices=("saved-model", "transformers"), help="default: saved-model"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace another model in DIR")
 

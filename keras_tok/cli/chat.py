@@ -52,17 +52,15 @@ def shown_conversation(arguments: Namespace) -> bytes:
         return typed_conversation(text, arguments)
     if text == STANDARD_INPUT or (len(text) < 256 and as_path(text).is_file()):
         options = ReadOptions(arguments.field, columns=arguments.columns)
+        wanted = arguments.line or arguments.row or 1
         blocks = read_rows(text, options, header_keys(options))
         rows = ((row, block.location(n)) for block in blocks for n, row in enumerate(block.rows))
         for number, (row, location) in enumerate(rows, 1):
-            if (
-                location.number == arguments.line
-                if arguments.line
-                else number == (arguments.row or 1)
-            ):
+            if wanted == (location.number if arguments.line else number):
                 return as_conversations(row, options, location)[0]
-        wanted = f"line {arguments.line}" if arguments.line else f"row {arguments.row or 1}"
-        raise ValueError(f"No conversation of {text} begins at {wanted}.")
+        raise ValueError(
+            f"{text} has no row at {'--line' if arguments.line else '--row'} {wanted}."
+        )
     raise ValueError(
         f"{text[:60]!r} is neither a conversation's JSON nor a file of them. Pass one such "
         'as \'[{"role": "user", "content": "Hi"}]\'.'

@@ -5,7 +5,7 @@ import os
 import sys
 import textwrap
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
 from keras_tok.corpus.progress import progress_bar
 from keras_tok.corpus.rows import ReadOptions
+from keras_tok.corpus.text_files import OnBytes
 from keras_tok.corpus.texts import text_batches
 from keras_tok.formats.saved import SAVED_FILE
 from keras_tok.loading.file_types import FILE_TYPES, file_type_of
@@ -32,6 +33,7 @@ from keras_tok.views import json_line, readable
 
 # A length saved with a tokenizer is for a model's input. Here it would drop text.
 _FOR_CORPORA: dict[str, Any] = {"sequence_length": None, "output_dtype": "int32"}
+_SAVED_FILES = (SAVED_FILE, "tokenizer.json", "tokenizer_config.json")
 
 
 def presets(_: Namespace) -> None:
@@ -80,7 +82,7 @@ def encode(arguments: Namespace) -> None:
     shown = bool(paths) and not typed and (bool(output) or not sys.stdout.isatty())
     with progress_bar("Encoding", _total_bytes(paths), shown=shown) as bar:
         given = [Records(list(map(as_record, arguments.texts)), [])]
-        batches = _batches(arguments, paths, bar.update, columns) if paths else given
+        batches = _batches(arguments, paths, bar.update, keep=columns) if paths else given
         if not output:
             for rows in encoder(enlarged(batches)):
                 sys.stdout.buffer.write(json_lines(rows, columns))
@@ -162,28 +164,31 @@ def chunk(arguments: Namespace) -> None:
     tokenizer = _load(arguments.tokenizer, arguments.pattern)
     if arguments.max_tokens is None and tokenizer.max_length is None:
         raise ValueError(f"{arguments.tokenizer} gives no limit of its own. Pass --max-tokens N.")
-    chunker = start_tensorflow().Chunker(
-        tokenizer, arguments.max_tokens, overlap=arguments.overlap, offset_unit="char"
-    )
+    options = {"prefix": arguments.prefix, "overlap": arguments.overlap, "offset_unit": "char"}
+    chunker = start_tensorflow().Chunker(tokenizer, arguments.max_tokens, **options)
 
-    from keras_tok.cli.encoders import in_threads
+    from keras_tok.cli.encoders import in_threads, naming_the_row
     from keras_tok.shards.jsonl import kept_line
 
+    work = partial(naming_the_row, lambda batch: (batch, chunker(batch.texts)))
     done = 0
     with progress_bar("Chunking", _total_bytes(paths), shown=not sys.stdout.isatty()) as bar:
-        batches = enlarged(_batches(arguments, paths, bar.update, arguments.keep))
-        for batch, chunks in in_threads(lambda batch: (batch, chunker(batch.texts)), batches):
+        batches = enlarged(
+            _batches(arguments, paths, bar.update, keep=arguments.keep, documents=True)
+        )
+        for batch, chunks in in_threads(work, batches):
             columns = (chunks[key].numpy().tolist() for key in ("text", "offsets", "sample_index"))
             for text, span, row in zip(*columns, strict=True):
-                values = text.decode(), *span, done + row, *(batch.kept[row] if batch.kept else ())
+                kept = batch.kept[row] if batch.kept else ()
+                values = text.decode(), *span, done + row, batch.locations[row].file, *kept
                 line = kept_line(keys, values, "Leave") + "\n"
                 sys.stdout.buffer.write(line.encode(errors="backslashreplace"))
             done += len(batch.texts)
 
 
 def train(arguments: Namespace) -> None:
-    saved = as_path(arguments.output) / SAVED_FILE
-    paths = _paths(arguments, lambda path: is_same(as_path(path), saved))
+    saved = [as_path(arguments.output) / name for name in _SAVED_FILES]
+    paths = _paths(arguments, lambda path: any(is_same(as_path(path), each) for each in saved))
     folder = output_folder(arguments.output)  # now, not after an hour's work
     if isinstance(folder, Path) and not os.access(folder, os.W_OK):
         raise PermissionError(f"{arguments.output} cannot be written to. Choose another folder.")
@@ -194,8 +199,14 @@ def train(arguments: Namespace) -> None:
     else:
         name = TRAINABLE[arguments.kind]
         learn = getattr(api.models if name in api.models.__all__ else api, name).train
-    tokenizer = learn(texts, vocabulary_size=arguments.vocabulary_size, **arguments.rules)
-    tokenizer.save_to_preset(arguments.output)
+    sizes = ("vocabulary_size", "max_vocabulary_size", "max_length")
+    tokenizer = learn(
+        texts, **{name: getattr(arguments, name) for name in sizes}, **arguments.rules
+    )
+    if arguments.format == "transformers":
+        tokenizer.export_to_transformers(arguments.output)
+    else:
+        tokenizer.save_to_preset(arguments.output)
     print(
         f"{arguments.output}: {type(tokenizer).__name__}, {tokenizer.vocabulary_size():,} tokens."
     )
@@ -206,6 +217,9 @@ def export(arguments: Namespace) -> None:
     tokenizer = _load(
         arguments.tokenizer, arguments.pattern, **{"sequence_length": length} if length else {}
     )
+    if arguments.format == "transformers":
+        tokenizer.export_to_transformers(arguments.folder)
+        return print(f"{arguments.folder}: a folder that `AutoTokenizer.from_pretrained` loads.")
     start_tensorflow().export_saved_model(
         tokenizer, arguments.folder, overwrite=arguments.overwrite
     )
@@ -228,7 +242,7 @@ def _is_file(name: str) -> bool:
 def _load(name: str, pattern: str | None, **options: Any) -> Any:
     is_file = _is_file(name)
     if pattern and not is_file:
-        raise ValueError(f"--pattern is for a .tiktoken file, and {name} is not a file.")
+        raise ValueError(f"--pattern is for a .tiktoken or .gguf file, and {name} is not a file.")
     api = start_tensorflow()
     if is_file:
         return api.Tokenizer.from_file(name, pattern=pattern, **options)
@@ -249,20 +263,13 @@ def _is_output(path: str, folder: str | None = None) -> bool:
 
 
 def _batches(
-    arguments: Namespace,
-    paths: list[str],
-    on_bytes: Callable[[int], object] | None = None,
-    keep: Sequence[str] = (),
+    arguments: Namespace, paths: list[str], on_bytes: OnBytes = None, **more: Any
 ) -> Iterator[Records]:
     read = conversation_batches if getattr(arguments, "chat", False) else text_batches
-    options = ReadOptions(
-        arguments.field,
-        keep,
-        arguments.input_format,
-        arguments.encoding,
-        on_bytes,
-        getattr(arguments, "columns", None),
-    )
+    given: dict[str, Any] = {
+        key: vars(arguments).get(key) for key in ("field", "input_format", "encoding", "columns")
+    }
+    options = ReadOptions(on_bytes=on_bytes, **given, **more)
     return (batch for path in paths for batch in read(path, options))
 
 

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.corpus.batches import Records, batched
+from keras_tok.corpus.batches import Location, Records, batched
 from keras_tok.graph.tensors.indexing import splits_of
 from keras_tok.graph.tensors.texts import parted
 from keras_tok.layers.chat import ChatPreprocessor
@@ -60,11 +60,15 @@ def naming_the_row(work: Callable[[Records], T], batch: Records) -> T:
     try:
         return work(batch)
     except InputError as error:
-        if len(batch.locations) == 1:
-            raise ValueError(f"{batch.locations[0]}: {error.message}") from None
-        for half in batch.split(len(batch.texts) // 2) if batch.locations else ():
-            naming_the_row(work, half)
-        raise
+        if len(batch.locations) != 1:
+            for half in batch.split(len(batch.texts) // 2) if batch.locations else ():
+                naming_the_row(work, half)
+            raise
+        if (location := batch.locations[0]).unit == "document":
+            lines = batch.texts[0].split(b"\n")
+            numbers = [Location(location.file, number + 1) for number in range(len(lines))]
+            naming_the_row(work, Records(lines, [], numbers))
+        raise ValueError(f"{location}: {error.message.replace(' in row 0', '')}") from None
 
 
 def in_threads(work: Callable[[Records], T], batches: Iterable[Records]) -> Iterator[T]:

@@ -18,7 +18,7 @@ class Location(NamedTuple):
     unit: str = "line"
 
     def __str__(self) -> str:
-        return f"{self.file}, {self.unit} {self.number}"
+        return self.file if self.unit == "document" else f"{self.file}, {self.unit} {self.number}"
 
 
 class Records(NamedTuple):

@@ -13,6 +13,7 @@ from keras_tok.corpus.parquet import parquet_rows
 from keras_tok.corpus.paths import STANDARD_INPUT, format_by_name
 from keras_tok.corpus.tables import find_header, table_rows
 from keras_tok.corpus.text_files import OnBytes, TextFile, open_text
+from keras_tok.options import MAX_TEXT_BYTES
 
 INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "plain-tsv", "parquet")
 
@@ -29,6 +30,7 @@ class ReadOptions:
     on_bytes: OnBytes = None
     columns: Mapping[str, str | None] | None = None  # these two are for conversations
     each_reply: bool = False
+    documents: bool = False  # a file of plain text is one text, and each text has its location
 
 
 class Block(NamedTuple):
@@ -83,15 +85,24 @@ def _blocks(path: str, options: ReadOptions, chat_keys: Sequence[str]) -> Iterat
                 f"{file.head.strip()[:60]!r} begins neither JSON objects nor a table with the "
                 f"column {' or '.join(map(repr, keys[:3]))}. Say what it is with --input-format.",
             )
+        if options.documents and kind in (None, "text") and not options.input_format:
+            whole = next(batched(file.chunks, len, MAX_TEXT_BYTES + 2**20))  # more is refused later
+            yield _with_kept(
+                Block(Location(file.name, 1, "document"), [1], ["".join(whole)], []), options
+            )
+            return
         parts: Any = JsonRows(file, bool(chat_keys)) if kind == "jsonl" else _lines(file)
         if kind not in (None, "text", "jsonl"):
             parts = table_rows(file, keys, kind, bool(options.input_format))
         # Single rows are joined into blocks, which stay small since a row can be long.
         for group in batched(parts, lambda part: len(part[1]), 32):
             numbers, rows = (list(chain(*each)) for each in zip(*group, strict=True))
-            block = Block(Location(file.name, 0), numbers, rows, [])
-            columns = [block.column(name, "--keep") for name in options.keep if rows]
-            yield block._replace(kept=list(zip(*columns, strict=True)))
+            yield _with_kept(Block(Location(file.name, 0), numbers, rows, []), options)
+
+
+def _with_kept(block: Block, options: ReadOptions) -> Block:
+    columns = [block.column(name, "--keep") for name in options.keep if block.rows]
+    return block._replace(kept=list(zip(*columns, strict=True)))
 
 
 def _format_by_content(file: TextFile, keys: Sequence[str], has_keys: bool) -> str | None:

@@ -21,7 +21,8 @@ def text_batches(path: str, options: ReadOptions) -> Iterator[Records]:
             texts = []
         if not texts or max(map(len, texts)) > MAX_TEXT_BYTES:
             texts = [as_utf8(value, block.location(n), field) for n, value in enumerate(values)]
-        yield Records(texts, block.kept)
+        locations = list(map(block.location, range(len(texts)))) if options.documents else []
+        yield Records(texts, block.kept, locations)
 
 
 def _as_object(row: object, field: str) -> object:

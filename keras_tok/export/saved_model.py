@@ -1,11 +1,13 @@
-"""Exports a tokenizer or a preprocessor alone as a SavedModel."""
+"""Exports a tokenizer or a preprocessor, alone or with a model, as a SavedModel."""
 
 import warnings
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from keras_tok.export.signatures import DEFAULT, signatures_of
+from keras_tok.export.model import with_model
+from keras_tok.export.signatures import DEFAULT, Signature, signature, signatures_of
 from keras_tok.export.target import checked_target, staged
 from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.layers.tokenizer import Tokenizer
@@ -16,9 +18,10 @@ from keras_tok.storage.files import PathLike
 
 
 def export_saved_model(
-    layer: Tokenizer | TokenizerHolder,
+    model: Tokenizer | TokenizerHolder | keras.Model,
     path: PathLike,
     *,
+    preprocessor: Tokenizer | TokenizerHolder | None = None,
     skip_special_tokens: bool = True,
     out_of_range: OutOfRange = "raise",
     overwrite: bool = False,
@@ -28,24 +31,32 @@ def export_saved_model(
     Its signatures are:
 
     - `serving_default`: `text` to `token_ids` and `padding_mask`, or a preprocessor's inputs to
-      its outputs.
+      its outputs, or to those of the model after it.
     - `detokenize`: `token_ids` to `text`.
     - `json`, for a `ChatPreprocessor`: `conversation`, a JSON text for each row, to its outputs.
     - `pair`, for a `Preprocessor` whose options allow pairs: `text` and `text_pair` to its outputs.
 
     Args:
-        layer: A tokenizer, any of the preprocessors, or a `Chunker`.
+        model: A tokenizer, any of the preprocessors, or a `Chunker`. Or a model on the TensorFlow
+            or the JAX backend, which takes the outputs of `preprocessor`.
         path: The folder to write, or its URL.
+        preprocessor: The layer in front of a model. For a keras-hub task, the default is its own.
         skip_special_tokens: Whether `detokenize` leaves out special tokens, which include padding.
         out_of_range: `"skip"` lets `detokenize` leave out ids beyond the vocabulary.
         overwrite: Replace another model that is in the folder. An earlier export of this function
             is always replaced.
     """
-    served = signatures_of(layer)
+    layer, served = _text_layer(model, preprocessor)
     tokenizer = layer if isinstance(layer, Tokenizer) else layer.tokenizer
     Decoding(skip_special_tokens, out_of_range)  # checks them
     folder = checked_target(path, switch("overwrite", overwrite))
-    if skip_special_tokens:
+    module = tf.Module()
+    module.keras_tok = tf.Module()  # marks the export as ours
+    module.layer = layer  # for its tables
+    if isinstance(model, keras.Model):
+        longest = getattr(layer, "sequence_length", None) or tokenizer.max_length
+        served = with_model(model, served, module, longest)
+    elif skip_special_tokens:
         _warn_of_ordinary_padding(engine_of(tokenizer))
 
     def detokenize(token_ids: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -57,15 +68,37 @@ def export_saved_model(
         name: tf.function(body, input_signature=inputs, autograph=False)
         for name, (body, inputs) in {"detokenize": (detokenize, [ids]), **served}.items()
     }
-    module = tf.Module()
-    module.keras_tok = tf.Module()  # marks the export as ours
-    module.layer = layer  # for its tables
     # The same functions by name, as in Keras's own exports: `tf.saved_model.load(path).serve(...)`.
     for name, function in signatures.items():
         setattr(module, "serve" if name == DEFAULT else name, function)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with staged(folder) as stage:
         tf.saved_model.save(module, str(stage), signatures, options)
+
+
+def _text_layer(model: Any, preprocessor: Any) -> tuple[Any, dict[str, Signature]]:
+    """Returns our layer that takes the text, and the signatures that preprocess."""
+    if not isinstance(model, keras.Model):
+        if preprocessor is not None:
+            raise TypeError(f"`preprocessor` goes before a model, not a {type(model).__name__}.")
+        return model, signatures_of(model)
+    layer = getattr(model, "preprocessor", None) if preprocessor is None else preprocessor
+    if layer is None:
+        inside = " For a model with the tokenizer inside, use `model.export(path)`."
+        raise TypeError(
+            "To export a model, pass the layer whose outputs it takes, as in `export_saved_model("
+            "model, path, preprocessor=layer)`."
+            + (inside if keras.backend.backend() == "tensorflow" else "")
+        )
+    # keras-hub's own preprocessor may hold our adapter of a tokenizer.
+    held = getattr(getattr(layer, "tokenizer", None), "wrapped", None)
+    if held is None or hasattr(layer, "wrapped"):
+        return (layer := getattr(layer, "wrapped", layer)), signatures_of(layer)
+
+    def features(text: tf.Tensor) -> Any:
+        return keras.utils.unpack_x_y_sample_weight(layer(text))[0]
+
+    return held, {DEFAULT: signature(features, [tf.TensorSpec([None], tf.string, "text")])}
 
 
 def _warn_of_ordinary_padding(engine: Engine) -> None:

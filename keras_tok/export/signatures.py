@@ -27,8 +27,8 @@ DEFAULT = "serving_default"
 def signatures_of(layer: object) -> dict[str, Signature]:
     """By name. Each goes through the layer's `__call__`, and so through a subclass's `call`."""
     raise TypeError(
-        f"`export_saved_model` takes a tokenizer or a `Preprocessor`, but got a "
-        f"{type(layer).__name__}. For a model that holds one, use `model.export(path)`."
+        "`export_saved_model` takes a tokenizer, a preprocessor, or a model with one of those as "
+        f"`preprocessor`, but got a {type(layer).__name__}."
     )
 
 

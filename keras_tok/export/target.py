@@ -29,7 +29,7 @@ def checked_target(path: PathLike, overwrite: bool) -> Target:
     if holds_model and not overwrite and not _is_our_export(folder):
         raise FileExistsError(
             f"{folder} holds another model, which the export would replace. Name another folder, "
-            "or pass `overwrite=True` (`--overwrite` on the command line)."
+            "or pass `overwrite=True`."
         )
     return folder
 

@@ -30,8 +30,8 @@ def read_tiktoken(path: PathLike, pattern: str | None) -> Spec:
             )
         if pattern is None:
             raise ValueError(
-                "tiktoken's ranks do not say how text is split into words. Pass this file to "
-                f"Tokenizer.from_file with `pattern=` (`--pattern` on the command line): {_NAMES} "
+                "tiktoken's ranks do not say how text is split into words. Pass this file "
+                f"itself, and not its folder, with `pattern=`: {_NAMES} "
                 "or the regular expression in the model's own code."
             )
     return ranks_spec(tokens, pattern)

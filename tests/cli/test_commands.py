@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 
 import pytest
 import tensorflow as tf
+import transformers
 
 import keras_tok as kt
 from keras_tok import views
@@ -179,11 +180,43 @@ def test_chunk_numbers_the_texts_of_all_batches_and_keeps_columns(tmp_path):
     command = "chunk", numbers_tokenizer(tmp_path, 9), "--input", tmp_path / "in.jsonl"
     assert "Pass --max-tokens N" in keras_tok(*command).err
     done = keras_tok(*command, "--max-tokens", 3, "--keep", "id")
-    assert list(map(json.loads, done.out.splitlines())) == [
+    chunks = list(map(json.loads, done.out.splitlines()))
+    assert {chunk.pop("file") for chunk in chunks} == {str(tmp_path / "in.jsonl")}
+    assert chunks == [
         {"text": "é 2.", "start": 0, "end": 4, "sample_index": 0, "id": "a"},
         {"text": "3 4 5", "start": 5, "end": 10, "sample_index": 0, "id": "a"},
         {"text": "6", "start": 0, "end": 1, "sample_index": 2, "id": "c"},
     ]
+
+
+def test_chunk_takes_a_text_file_as_one_document_and_names_the_line_of_an_error(tmp_path):
+    kt.ByteTokenizer().save_to_preset(tmp_path / "bytes")
+    (path := tmp_path / "doc.md").write_bytes("a\r\nb\r\n\r\ncc 🙂\n".encode())
+    command = "chunk", tmp_path / "bytes", "--input", path, "--prefix", "p:", "--max-tokens"
+
+    def spans(*more):
+        chunks = map(json.loads, keras_tok(*command, 8, *more).out.splitlines())
+        return [(chunk["text"], chunk["start"], chunk["sample_index"]) for chunk in chunks]
+
+    assert spans() == [("p:a\r\nb", 0, 0), ("p:cc", 8, 0), ("p:🙂", 11, 0)]
+    assert spans("--input-format", "text")[:2] == [("p:a", 0, 0), ("p:b", 0, 1)]
+    error = keras_tok(*command, 5).err
+    assert "doc.md, line 4: Character 3 of the text takes" in error and "--max-tokens" in error
+
+
+@pytest.mark.parametrize("in_two_steps", [False, True])
+def test_a_trained_vocabulary_reaches_transformers_with_its_length(in_two_steps, tmp_path):
+    (tmp_path / "in.txt").write_text("the cat sat\n")
+    command = ["train", "bert", "--input", tmp_path / "in.txt", "--max-length", 64, "--output"]
+    error = keras_tok(*command, tmp_path / "new", "--vocabulary-size", 99).err
+    assert "--vocabulary-size 99 is too large" in error and "--max-vocabulary-size" in error
+    command += [tmp_path / "new", "--max-vocabulary-size", 99]
+    if in_two_steps:
+        assert keras_tok(*command).status == 0
+        command = ["export", tmp_path / "new", tmp_path / "new"]
+    assert keras_tok(*command, "--format", "transformers").status == 0
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "new")
+    assert (theirs.tokenize("the cat"), theirs.model_max_length) == (["the", "cat"], 64)
 
 
 def test_train_like_keeps_the_rules_and_takes_no_others(tmp_path):

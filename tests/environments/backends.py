@@ -12,7 +12,7 @@ import keras_tok as kt
 from references.data import ROOT
 from tests.layers import small
 from tests.layers.small import bert, plain
-from tests.pages import FOR_BACKENDS, run_examples
+from tests.pages import FOR_BACKENDS, FOR_JAX, run_examples
 
 
 def test_the_backend_is_not_tensorflow():
@@ -84,18 +84,20 @@ def test_layers_pickle_and_export(tmp_path):
         assert plain(served["token_ids"]) == plain(small.gpt2()(["the cat"]))
 
 
-if keras.backend.backend() == "jax":
-
-    def test_a_jax_model_exports_with_its_tokenizer(monkeypatch, tmp_path, capsys):
-        monkeypatch.syspath_prepend(ROOT / "examples")
-        importlib.import_module("export_jax_model").main(str(tmp_path))
-        assert capsys.readouterr().out.splitlines()[-2:] == [
-            "The concert was wonderful. -> positive",
-            "The concert was dreadful. -> negative",
-        ]
+def test_a_layer_inside_a_model_names_the_way_that_works():
+    with pytest.raises(TypeError, match="dataset.map.*preprocessor=layer"):
+        kt.Preprocessor(bert(), 4)(keras.Input((), dtype="string"))
 
 
-@pytest.mark.parametrize("name", FOR_BACKENDS)
+if keras.backend.backend() == "torch":
+
+    def test_an_export_of_a_model_says_what_to_do(tmp_path):
+        model = keras.Sequential([keras.Input((4,), dtype="int32"), keras.layers.Embedding(30, 2)])
+        with pytest.raises(TypeError, match="KERAS_BACKEND=tensorflow"):
+            kt.export_saved_model(model, tmp_path, preprocessor=kt.Preprocessor(bert(), 4))
+
+
+@pytest.mark.parametrize("name", FOR_BACKENDS + FOR_JAX * (keras.backend.backend() == "jax"))
 def test_the_docs_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_examples(name)

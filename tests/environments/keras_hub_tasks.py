@@ -275,3 +275,17 @@ def test_a_task_that_a_release_stored_gives_what_it_gave(folder):
     task = models.GPT2CausalLM.from_preset(str(folder / "causal_lm"))
     unpickled = pickle.loads((folder / "causal_lm_preprocessor.pickle").read_bytes())
     assert plain(task.preprocessor(make_uses.TEXTS)) == plain(unpickled(make_uses.TEXTS)) == gave[0]
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_task_is_exported_from_text_in_one_call(is_ours, tmp_path):
+    task, tokenizer = classifier(), small.bert()
+    task.preprocessor = (
+        kt.for_keras_hub(kt.Preprocessor(tokenizer, 8, padding="longest"))
+        if is_ours
+        else models.BertTextClassifierPreprocessor(kt.for_keras_hub(tokenizer), 8)
+    )
+    kt.export_saved_model(task, tmp_path)
+    texts = ["the cat sat", "cats", "the"]
+    loaded = tf.saved_model.load(tmp_path)
+    np.testing.assert_allclose(loaded.serve(texts), task.predict(texts, verbose=0), atol=1e-5)

@@ -263,3 +263,8 @@ def test_no_chunk_ends_in_a_heading_or_in_a_block_that_fits(options):
                 text[:start].rpartition("\n")[2].strip() or text[start - 1] == "\n"
                 for start in starts
             )
+
+
+def test_white_space_that_ends_a_text_is_not_the_next_ones_indentation():
+    chunks = plain(kt.Chunker(of_kind("byte_pair"), 80)([" " * 8, "the cat\n\t", "a dog"]))
+    assert (chunks["text"], chunks["sample_index"]) == (["the cat", "a dog"], [1, 2])

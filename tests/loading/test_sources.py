@@ -130,7 +130,7 @@ def test_a_llama_folder_with_only_its_model_starts_each_input_with_bos(tmp_path)
                 "config.json": {"model_type": "llama"},
             },
             ValueError,
-            r"tokenizer.model: .*from_file with `pattern=`",
+            r"tokenizer.model: .*file itself.* with `pattern=`",
         ),
         (
             lambda: {"vocab.json": {"A": 0}, "config.json": {"model_type": "vits"}},

@@ -53,8 +53,8 @@ def _byte_pairs(tokens: Listing) -> Described:
     if not (name := tokens.pattern or node.of(str, "")):
         raise UnsupportedTokenizerError(
             f"it has no {node.path}, so it does not say how its model splits text. Convert the "
-            "model again, or pass this file to Tokenizer.from_file with `pattern=` (`--pattern` "
-            'on the command line): a value of that key, such as "llama3", or a regular expression.'
+            "model again, or pass this file itself, and not its folder, with `pattern=`: "
+            'a value of that key, such as "llama3", or a regular expression.'
         )
     if (rule := SPLITTINGS.get(name)) is None and tokens.pattern is None:
         raise node.unsupported(

@@ -31,7 +31,8 @@ class Markdown:
         self.levels = tf.maximum(tf.strings.length(marks), 1)
 
         # Code is what a fence holds, and any line that a tab or four spaces begin.
-        indents = text.spans_of(r"(?m)^[ \t]+")
+        line_starts, ends = text.spans_of(r"(?m)^[ \t]+\S")
+        indents = Spans(line_starts, ends - 1)
         is_deep = tf.strings.regex_full_match(text.between(*indents), r"(    | *\t).*")
         indents = indents.at(positions(is_deep | is_inside(self.blocks, indents.ends)))
         self._indents = Spans(*(concat(edges, [-1]) for edges in indents))

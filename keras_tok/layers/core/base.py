@@ -73,6 +73,8 @@ class TextLayer(keras.layers.Layer, *_TRACKING):  # type: ignore[misc]
     @tf.autograph.experimental.do_not_convert
     def __call__(self, *args: Any, training: Any = None, **kwargs: Any) -> Any:
         if _is_symbolic([*args, *kwargs.values()]):
+            if _TRACKING and "_is_loaded" not in vars(self):  # a stored model still opens
+                raise TypeError(hints.NO_STRINGS.format(type(self).__name__))
             stated = {} if training is None else {"training": training}
             return super().__call__(*args, **kwargs | stated)
         # Keras would convert the input for its backend, and only TensorFlow has string tensors.
@@ -131,7 +133,9 @@ class TextLayer(keras.layers.Layer, *_TRACKING):  # type: ignore[misc]
             )
         arguments = cls._arguments_from(config, version)
         try:
-            return cls._construct(**arguments)
+            layer = cls._construct(**arguments)
+            layer.__dict__["_is_loaded"] = True
+            return layer
         except (TypeError, AttributeError):
             known = {"name", "trainable", "dtype", *cls.option_defaults()}
             own = {key: arguments.pop(key) for key in arguments.keys() - known}
@@ -139,7 +143,7 @@ class TextLayer(keras.layers.Layer, *_TRACKING):  # type: ignore[misc]
                 raise
         # A stored subclass may not take its own config. It gets its own keys as attributes.
         layer = cls.__new__(cls)
-        layer.__dict__.update(own, _is_restored=True)
+        layer.__dict__.update(own, _is_restored=True, _is_loaded=True)
         cls.public_class.__init__(layer, **arguments)
         return layer
 

@@ -26,6 +26,11 @@ MEMBERS = {
 SETTINGS = frozenset({"padding_side", "truncation_side", "sequence_length"})
 
 LABELS = "For a dataset with labels, write `dataset.map(lambda x, label: (layer(x), label))`."
+NO_STRINGS = (
+    "A {} can be inside a model only on the TensorFlow backend, since the others have no strings. "
+    "Give the model ids, as in `model.fit(dataset.map(lambda x, label: (layer(x), label)))`, and "
+    "serve both with `keras_tok.export_saved_model(model, path, preprocessor=layer)`."
+)
 
 _LENGTH = (
     "The length is `sequence_length`, set when the layer is made: "

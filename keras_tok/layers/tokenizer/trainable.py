@@ -1,7 +1,7 @@
 """`Tokenizer.train`: checks the options, has the class learn its files, and constructs it."""
 
 from collections.abc import Iterable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any, Self
 
 import tensorflow as tf
@@ -10,11 +10,11 @@ from keras_tok import training
 from keras_tok.layers.core.base import LAYER_CLASSES
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.loading.family import Family
-from keras_tok.options import whole_number
+from keras_tok.options import optional_number, whole_number
 from keras_tok.spec import AddedToken
 from keras_tok.spec.roles import named_tokens
 from keras_tok.spec.vocabulary import as_added_tokens
-from keras_tok.storage.files import PathLike
+from keras_tok.storage.paths import PathLike
 
 
 class _ForClasses(classmethod):  # type: ignore[type-arg]
@@ -47,6 +47,7 @@ class Trainable:
         vocabulary_size: int | None = None,
         max_vocabulary_size: int | None = None,
         field: str | None = None,
+        max_length: int | None = None,
         **options: Any,
     ) -> Any:
         """Learns a vocabulary from text that is normalised and split as the result will do it.
@@ -57,6 +58,7 @@ class Trainable:
             vocabulary_size: The size of the result, with its special tokens.
             max_vocabulary_size: In its place: a cap, so a small corpus gives a smaller vocabulary.
             field: The key or column of `files` that holds the text, if not `"text"`.
+            max_length: The longest input of the model, which an export to transformers writes.
             **options: Those of the constructor. SentencePiece models also take `model_type`,
                 `character_coverage`, `byte_fallback` and `sample_bytes`.
 
@@ -73,8 +75,12 @@ class Trainable:
         rules, layer_options = cls._sorted_options(options)
         special += cls._new_role_tokens(options, special, rules)
         job = _job(data, files, field, vocabulary_size, max_vocabulary_size, special)
+        max_length = optional_number("max_length", max_length, least=1)
         learned = cls._learn(job, **rules)
-        return cls(*learned, special_tokens=special, **layer_options)
+        tokenizer = cls(*learned, special_tokens=special, **layer_options)
+        if max_length is None:
+            return tokenizer
+        return tokenizer._with_spec(replace(engine_of(tokenizer).spec, max_length=max_length))
 
     def retrain(
         self,
@@ -84,6 +90,7 @@ class Trainable:
         vocabulary_size: int | None = None,
         max_vocabulary_size: int | None = None,
         field: str | None = None,
+        max_length: int | None = None,
     ) -> Self:
         """A new tokenizer with this one's rules, and a vocabulary that is learned from the text.
 
@@ -97,7 +104,9 @@ class Trainable:
             ['[CLS]', 'banana', '[SEP]']
         """
         job = _job(data, files, field, vocabulary_size, max_vocabulary_size, [])
-        return self._with_spec(training.retrained(engine_of(self).spec, job))
+        spec = engine_of(self).spec
+        length = optional_number("max_length", max_length, least=1) or spec.max_length
+        return self._with_spec(training.retrained(replace(spec, max_length=length), job))
 
     @classmethod
     def _sorted_options(cls, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
