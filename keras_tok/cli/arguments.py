@@ -3,6 +3,7 @@
 import argparse
 import codecs
 import math
+import re
 from typing import Any
 
 import keras_tok
@@ -23,6 +24,12 @@ TRAINABLE = {
 }
 
 
+# These are in the parsed arguments too, but a message means something else by them.
+_NO_FLAGS = ("tokenizer", "text", "texts", "ids", "kind", "folder", "input", "output", "columns")
+_ONLY_IN_PYTHON = (
+    r"columns=\{.*?\} or (?=--column)|, or `adapt_messages=False` to go without"
+    r"|Leave `\w+` out of `outputs`, or | For a prompt alone, [^.]*\."
+)
 CHUNK_KEYS = ("text", "start", "end", "sample_index", "file")
 
 
@@ -332,3 +339,16 @@ def _encoding(name: str) -> str:
     except LookupError:
         raise argparse.ArgumentTypeError(f"{name!r} is not an encoding. Try cp1252") from None
     return codecs.lookup(name).name
+
+
+def with_flags(message: str, arguments: argparse.Namespace) -> str:
+    """Respells "`max_tokens`", "`overlap=2`" and "vocabulary_size=9" as this command's flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match[1] or match[3], match[2] or match[4] or ""
+        if name not in arguments or name in _NO_FLAGS:
+            return match[0]
+        return f"--{name.replace('_', '-')} {value if value != 'True' else ''}".rstrip()
+
+    message = re.sub(_ONLY_IN_PYTHON, "", message).replace(". pass `", ". Pass `")
+    return re.sub(r"`(\w+)(?:=([^`]*))?`|(?<![\w'\"/-])(\w+_size)=(\d+)", flag, message)

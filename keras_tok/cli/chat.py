@@ -2,6 +2,8 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -25,7 +27,9 @@ def template_in(path: str | None) -> str | None:
     return source
 
 
-def chat_layer(tokenizer: Any, arguments: Namespace, output: str | None = None) -> Any:
+def chat_layer(
+    tokenizer: Any, arguments: Namespace, output: str | None = None, outputs: Sequence[str] = ()
+) -> Any:
     """A run that resumes has the date of its beginning, for a template that writes it."""
     template = template_in(arguments.chat_template)
     if template is None and tokenizer.chat_template is None:
@@ -36,7 +40,7 @@ def chat_layer(tokenizer: Any, arguments: Namespace, output: str | None = None) 
         tokenizer,
         chat_template=template,
         padding="none",
-        outputs=["token_ids", "assistant_mask"],
+        outputs=["token_ids", "assistant_mask", *outputs],
         made_at=made_at or datetime.now().isoformat(),
     )
 
@@ -53,7 +57,7 @@ def shown_conversation(arguments: Namespace) -> bytes:
     if text == STANDARD_INPUT or (len(text) < 256 and as_path(text).is_file()):
         options = ReadOptions(arguments.field, columns=arguments.columns)
         wanted = arguments.line or arguments.row or 1
-        blocks = read_rows(text, options, header_keys(options))
+        blocks = read_rows(text, replace(options, on_bad_row=str), header_keys(options))
         rows = ((row, block.location(n)) for block in blocks for n, row in enumerate(block.rows))
         for number, (row, location) in enumerate(rows, 1):
             if wanted == (location.number if arguments.line else number):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_tok.cli import chat
-from keras_tok.cli.arguments import CHUNK_KEYS, TRAINABLE
+from keras_tok.cli.arguments import CHUNK_KEYS, TRAINABLE, with_flags
 from keras_tok.cli.id_rows import ids_in, rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
 from keras_tok.corpus.batches import Records, enlarged
@@ -135,28 +135,36 @@ def count(arguments: Namespace) -> None:
         for name, ranks in zip(names, are_ranks, strict=True)
     ]
 
-    from keras_tok.cli.counts import ChatCounts, Counts, report
+    from keras_tok.cli.counts import ChatCounts, Counts, Faults, report
     from keras_tok.cli.encoders import LocalEncoder, in_threads, naming_the_row
 
-    encoders, counts = [], list[Counts]()
+    encoders, counts, unread = [], list[Any](), Faults()
     for name, each in zip(names, tokenizers, strict=True):
-        layer = chat.chat_layer(each, arguments) if arguments.chat else each
+        layer = chat.chat_layer(each, arguments, outputs=["error"]) if arguments.chat else each
         encoders.append(LocalEncoder(layer, **arguments.chat_options))
         most = arguments.max_length or each.max_length
-        kind = partial(ChatCounts, max_length=most) if arguments.chat else Counts
+        kind = partial(ChatCounts, max_length=most, unread=unread) if arguments.chat else Counts
         counts.append(kind(name, each.unknown_token_id))
 
-    def by_each(batch: Records) -> tuple[int, list[Any]]:
-        return sum(map(len, batch.texts)), [naming_the_row(each.encode, batch) for each in encoders]
+    def by_each(batch: Records) -> tuple[Records, list[Any]]:
+        return batch, [naming_the_row(each.encode, batch) for each in encoders]
 
     text_bytes = 0
     with progress_bar("Counting", _total_bytes(paths)) as bar:
-        for size, results in in_threads(by_each, enlarged(_batches(arguments, paths, bar.update))):
-            text_bytes += size
+        batches = _batches(
+            arguments, paths, bar.update, on_bad_row=unread.add if arguments.chat else None
+        )
+        for batch, results in in_threads(by_each, enlarged(batches)):
+            text_bytes += sum(map(len, batch.texts))
             for each, rows in zip(counts, results, strict=True):
-                each.add(rows)
+                each.add(rows, batch.locations)
     lines = (json_line(each.summary(text_bytes)) for each in counts)
     print("\n".join(lines) if arguments.json else readable(report(counts, text_bytes)))
+    if arguments.chat:
+        for line in dict.fromkeys(line for each in counts for line in each.named_rows()):
+            print(readable(with_flags(line, arguments)), file=sys.stderr)
+        if bad := unread.count + max(each.refused.count for each in counts):
+            raise ValueError(f"The counts leave out bad rows: {bad:,}. Mend or delete them.")
 
 
 def chunk(arguments: Namespace) -> None:

@@ -1,13 +1,28 @@
 """What a tokenizer makes of a corpus, in memory that follows only the distinct lengths."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from keras_tok.corpus.batches import Location
 from keras_tok.shards.ids import IdBatch
 
 _BARS = " ▁▂▃▄▅▆▇█"
+_NAMED_ROWS = 3
+
+
+@dataclass
+class Faults:
+    """Counts the rows that have one kind of fault, and keeps what is to say of the first few."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, message: str) -> None:
+        self.count += 1
+        self.first += [message] * (self.count <= _NAMED_ROWS)
 
 
 @dataclass
@@ -17,8 +32,11 @@ class Counts:
     unknown: int = 0
     lengths: Counter[int] = field(default_factory=Counter)  # how many texts have each
 
-    def add(self, rows: IdBatch) -> None:
-        self.lengths.update(np.diff(rows.splits).tolist())
+    def add(self, rows: IdBatch, locations: Sequence[Location]) -> None:
+        lengths = np.diff(rows.splits)
+        self.lengths.update(
+            (lengths if rows.errors is None else lengths[rows.errors == b""]).tolist()
+        )
         if self.unknown_id is not None:
             self.unknown += int(np.count_nonzero(rows.ids == self.unknown_id))
 
@@ -56,25 +74,37 @@ class Counts:
 class ChatCounts(Counts):
     max_length: int | None = None
     trained: int = 0
-    untrained_rows: int = 0  # once they are cut to `max_length`
+    unread: Faults = field(default_factory=Faults)  # which all tokenizers share
+    refused: Faults = field(default_factory=Faults)
+    untrained: Faults = field(default_factory=Faults)  # once they are cut to `max_length`
+    too_long: Faults = field(default_factory=Faults)
 
-    def add(self, rows: IdBatch) -> None:
-        super().add(rows)
-        assert rows.mask is not None
+    def add(self, rows: IdBatch, locations: Sequence[Location]) -> None:
+        super().add(rows, locations)
+        assert rows.mask is not None and rows.errors is not None
         before, starts = np.concatenate([[0], np.cumsum(rows.mask)]), rows.splits[:-1]
         ends = np.minimum(rows.splits[1:], starts + (self.max_length or len(rows.ids)))
         self.trained += int(before[-1])
-        self.untrained_rows += int(np.count_nonzero(before[ends] == before[starts]))
+        for row in np.flatnonzero(is_bad := rows.errors != b"").tolist():
+            self.refused.add(f"{locations[row]}: {rows.errors[row].decode(errors='replace')}")
+        for row in np.flatnonzero((before[ends] == before[starts]) & ~is_bad).tolist():
+            self.untrained.add(f"{locations[row]}: no token of this row would be trained.")
+        for row in np.flatnonzero(ends < rows.splits[1:]).tolist():
+            size = rows.splits[row + 1] - starts[row]
+            self.too_long.add(f"{locations[row]}: {size:,} tokens are over --max-length.")
+
+    def named_rows(self) -> list[str]:
+        kinds = self.unread, self.refused, self.untrained, self.too_long
+        return [message for kind in kinds for message in kind.first]
 
     def summary(self, text_bytes: int) -> dict[str, str | float | None]:
-        most = self.max_length
-        over = None if most is None else sum(n for size, n in self.lengths.items() if size > most)
         return super().summary(text_bytes) | {
             "bytes_per_token": None,  # the bytes are JSON's, and not the text's
             "trained_tokens": self.trained,
-            "untrained_rows": self.untrained_rows,
-            "max_length": most,
-            "over_max_length": over,
+            "untrained_rows": self.untrained.count,
+            "max_length": self.max_length,
+            "over_max_length": None if self.max_length is None else self.too_long.count,
+            "bad_rows": self.unread.count + self.refused.count,
         }
 
 
@@ -83,8 +113,8 @@ def report(counts: list[Counts], text_bytes: int) -> str:
     head = ["tokenizer", "texts", "tokens", "bytes/token", "unknown", "median", "p95", "longest"]
     formats = ["", ",", ",", ".2f", ".3%", ",", ",", ","]
     if isinstance(counts[0], ChatCounts):
-        head += ["trained", "rows with none", "max_length", "rows over"]
-        formats += [","] * 4
+        head += ["trained", "rows with none", "max_length", "rows over", "bad rows"]
+        formats += [","] * 5
     rows = [
         [
             "-" if value is None else format(value, form)

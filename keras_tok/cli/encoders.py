@@ -33,7 +33,8 @@ def _columns(layer: Tokenizer | ChatPreprocessor, texts: tf.Tensor, **options: A
     """The arguments of `IdBatch.of`. A chat layer gives ragged `token_ids` and `assistant_mask`."""
     if isinstance(rows := layer(texts, **options), tf.RaggedTensor):
         return rows.values, rows.row_splits
-    return rows["token_ids"].values, rows["token_ids"].row_splits, rows[MASK].values
+    errors = [rows["error"]] if "error" in rows else []
+    return rows["token_ids"].values, rows["token_ids"].row_splits, rows[MASK].values, *errors
 
 
 class LocalEncoder:

@@ -1,19 +1,14 @@
 """Runs a command, and turns a failure into one message and an exit status."""
 
 import os
-import re
 import signal
 import sys
 import warnings
-from argparse import Namespace
 from typing import Any, NoReturn
 
 from keras_tok.cli import commands
-from keras_tok.cli.arguments import parse
+from keras_tok.cli.arguments import parse, with_flags
 from keras_tok.views import readable
-
-# These are in the parsed arguments too, but a message means something else by them.
-_NO_FLAGS = ("tokenizer", "text", "texts", "ids", "kind", "folder", "input", "output", "columns")
 
 
 def main() -> NoReturn:
@@ -40,7 +35,7 @@ def run(argv: list[str]) -> int:
         except Exception as error:
             if (message := _message(error)) is None:
                 raise
-            print(f"keras-tok: error: {readable(_with_flags(message, arguments))}", file=sys.stderr)
+            print(f"keras-tok: error: {readable(with_flags(message, arguments))}", file=sys.stderr)
             try:
                 sys.stdout.flush()
             except OSError:
@@ -61,19 +56,6 @@ def _message(error: Exception) -> str | None:
         lines = str(error.message).partition("\t [[")[0].strip().splitlines()  # type: ignore[attr-defined]
         return lines[-1] if lines else type(error).__name__
     return None
-
-
-def _with_flags(message: str, arguments: Namespace) -> str:
-    """Respells "`max_tokens`", "`overlap=2`" and "vocabulary_size=9" as this command's flags."""
-
-    def flag(match: re.Match[str]) -> str:
-        name, value = match[1] or match[3], match[2] or match[4] or ""
-        if name not in arguments or name in _NO_FLAGS:
-            return match[0]
-        return f"--{name.replace('_', '-')} {value if value != 'True' else ''}".rstrip()
-
-    message = re.sub(r"columns=\{.*?\} or (?=--column)", "", message)
-    return re.sub(r"`(\w+)(?:=([^`]*))?`|(?<![\w'\"/-])(\w+_size)=(\d+)", flag, message)
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

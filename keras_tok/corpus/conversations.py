@@ -32,13 +32,18 @@ def as_conversations(row: Any, options: ReadOptions, location: Location | str) -
     if isinstance(row, dict):  # pandas writes NaN where a row has no value
         row = {key: value if value == value else None for key, value in row.items()}
     try:
+        if isinstance(row, ValueError):
+            raise row
         whole = shapes.conversation_of(row, options.field, options.columns or {})
         texts = [
             json.dumps(each, ensure_ascii=False, allow_nan=False, default=_as_text)
             for each in (shapes.each_reply(whole) if options.each_reply else [whole])
         ]
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{location}: {error}") from None
+        if options.on_bad_row is None:
+            raise ValueError(f"{location}: {error}") from None
+        options.on_bad_row(f"{location}: {error}")
+        return []
     return [as_utf8(text, location) for text in texts]
 
 

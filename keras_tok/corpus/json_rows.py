@@ -27,10 +27,13 @@ def is_message(value: Any) -> bool:
 
 
 class JsonRows:
-    """With `of_chats`, a list of messages is one row, and a repeated key is an error."""
+    """With `of_chats`, a list of messages is one row, and a repeated key is an error.
 
-    def __init__(self, file: TextFile, of_chats: bool) -> None:
-        self._file, self._of_chats = file, of_chats
+    With `goes_on`, a broken line outside an array gives its error as its row.
+    """
+
+    def __init__(self, file: TextFile, of_chats: bool, goes_on: bool) -> None:
+        self._file, self._of_chats, self._goes_on = file, of_chats, goes_on
         self._parse = (STRICT_DECODER if of_chats else json.JSONDecoder()).raw_decode
         self._text, self._index, self._line = "", 0, 1
         self._may_be_lines = True  # until a try on the text that is held has failed
@@ -40,7 +43,7 @@ class JsonRows:
         while opening := self._peek():
             line = self._line
             if opening != "[":
-                rows = self._whole_lines() or [self._value()]
+                rows = self._whole_lines() or [self._value(self._goes_on)]
                 yield range(line, line + len(rows)), rows
                 continue
             items = self._items()
@@ -105,7 +108,7 @@ class JsonRows:
         self._text, self._index, self._may_be_lines = "".join(parts), 0, True
         return size > held
 
-    def _value(self) -> Any:
+    def _value(self, goes_on: bool = False) -> Any:
         while True:
             try:
                 value, end = self._parse(self._text, self._index)
@@ -121,4 +124,9 @@ class JsonRows:
                 cause = str(error)
             start = self._text[self._index : self._index + 60]
             cause = f"{start!r} is not valid JSON ({cause}). Is the file cut off?"
-            raise self._file.error(self._line, cause)
+            if not goes_on:
+                raise self._file.error(self._line, cause)
+            while (end := self._text.find("\n", self._index)) < 0 and self._read_more():
+                pass
+            self._index = end if end >= 0 else len(self._text)
+            return ValueError(cause)

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ class ReadOptions:
     on_bytes: OnBytes = None
     columns: Mapping[str, str | None] | None = None  # these two are for conversations
     each_reply: bool = False
+    on_bad_row: Callable[[str], object] | None = None  # is told why, in place of an error
     documents: bool = False  # a file of plain text is one text, and each text has its location
 
 
@@ -91,8 +92,10 @@ def _blocks(path: str, options: ReadOptions, chat_keys: Sequence[str]) -> Iterat
                 Block(Location(file.name, 1, "document"), [1], ["".join(whole)], []), options
             )
             return
-        parts: Any = JsonRows(file, bool(chat_keys)) if kind == "jsonl" else _lines(file)
-        if kind not in (None, "text", "jsonl"):
+        parts: Any = _lines(file)
+        if kind == "jsonl":
+            parts = JsonRows(file, bool(chat_keys), goes_on=options.on_bad_row is not None)
+        elif kind not in (None, "text"):
             parts = table_rows(file, keys, kind, bool(options.input_format))
         # Single rows are joined into blocks, which stay small since a row can be long.
         for group in batched(parts, lambda part: len(part[1]), 32):

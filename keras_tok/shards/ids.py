@@ -17,7 +17,8 @@ class IdBatch(NamedTuple):
     splits: NDArray[np.int64]
     kept: Sequence[tuple[Any, ...]] = ()
     mask: NDArray[np.bool_] | None = None  # for conversations, beside each id
+    errors: NDArray[np.object_] | None = None  # if asked for: why each has no ids, or b""
 
     @classmethod
-    def of(cls, ids: Any, splits: Any, mask: Any = None) -> "IdBatch":
-        return cls(ids.numpy(), splits.numpy(), (), None if mask is None else mask.numpy())
+    def of(cls, ids: Any, splits: Any, *of_chats: Any) -> "IdBatch":
+        return cls(ids.numpy(), splits.numpy(), (), *(each.numpy() for each in of_chats))

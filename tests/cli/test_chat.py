@@ -1,6 +1,7 @@
 """`--chat`, on the files of `tests/fixtures/make_chat_shards.py`."""
 
 import json
+import re
 import shutil
 from argparse import Namespace
 from functools import cache
@@ -25,15 +26,17 @@ new_layer = chat.chat_layer
 
 
 @cache
-def layer_for(output):
+def layer_for(output, *outputs):
     template = Namespace(chat_template=str(OPTIONS[-1]))
-    return new_layer(kt.Tokenizer.from_file(OPTIONS[0]), template, output)
+    return new_layer(kt.Tokenizer.from_file(OPTIONS[0]), template, output, outputs)
 
 
 @pytest.fixture(autouse=True)
 def one_layer(monkeypatch):
     """Tracing takes seconds, so the commands share one."""
-    monkeypatch.setattr(chat, "chat_layer", lambda *_: layer_for(str(FILES / "npy")))
+    monkeypatch.setattr(
+        chat, "chat_layer", lambda *_, outputs=(): layer_for(str(FILES / "npy"), *outputs)
+    )
 
 
 def test_encode_prints_ids_and_masks():
@@ -90,3 +93,16 @@ def test_options_for_conversations_need_chat(capsys):
     with pytest.raises(SystemExit):
         parse(["count", "gpt2_base_en", "--chat-template", "a.jinja"])
     assert "needs --chat" in capsys.readouterr().err
+
+
+def test_count_goes_on_after_bad_rows_and_names_the_first_few(tmp_path):
+    bad = ['{"prompt": "9', '{"topic": "9"}', '[{"role": "wizard", "content": "9"}]']
+    bad += ['[{"role": "user", "content": "9"}]', '{"prompt": "9 9 9 9 9", "completion": "7"}']
+    (path := tmp_path / "a.jsonl").write_text("\n".join([*bad, *["{"] * 5, LINES[0]]))
+    result = keras_tok("count", *OPTIONS, "--max-length", 7, "--json", "--input", path)
+    counts = json.loads(result.out)
+    assert (result.status, counts["texts"], counts["bad_rows"]) == (1, 3, 8)
+    assert set(re.findall(r"a.jsonl, line (\d+)", result.err)) == set("123456")
+    assert "--column prompt=" in result.err and "columns=" not in result.err
+    assert "⟦" in keras_tok("show", *OPTIONS, path, "--line", 11).out
+    assert "line 1: " in keras_tok("show", *OPTIONS, path).err

@@ -14,6 +14,10 @@ from references.data import ROOT
 
 # From the models in PyTorch. `python -m benchmarks.span_parity` prints such figures.
 REFERENCE_EMBEDDINGS = [
+    [-0.1028, 0.0473, 0.0766],
+    [-0.0783, 0.0511, 0.0319],
+    [-0.0465, 0.0333, 0.0204],
+    [-0.0123, 0.0609, -0.0005],
 ]
 REFERENCE_SCORES = [-11.089, 5.466, -9.629]
 
