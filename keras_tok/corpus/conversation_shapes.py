@@ -69,7 +69,8 @@ class _Content:
     def __init__(self, row: Row, columns: Columns) -> None:
         self.values: Row = {}
         self.others: Row = {}
-        self.keys = ", ".join(repr(key) for key in row if row[key] is not None)[:300] or "none"
+        listed = (repr(key) + " (empty)" * _is_empty(value) for key, value in row.items())
+        self.keys = ", ".join(listed)[:300] or "none"
         names = {name.casefold(): key for key, name in columns.items() if name is not None}
         ignored = {key.casefold() for key, name in columns.items() if name is None}
         # A column that the user names for a part replaces the usual keys of that part.
