@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+from functools import partial
 
 import pytest
 
@@ -105,8 +106,7 @@ FOLDERS = {
 @pytest.mark.wide
 def test_a_damaged_tokenizer_loads_or_is_refused_with_a_cause(kind, tmp_path, monkeypatch):
     rng, files = random.Random(kind), FOLDERS[kind]()
-    compile_layer = kt.Tokenizer._construct
-    monkeypatch.setattr(kt.Tokenizer, "_construct", lambda **options: options)
+    monkeypatch.setattr(kt.Tokenizer, "_construct", classmethod(partial))
     read, refusals = [], []
     for _ in range(ROUNDS):
         name = rng.choice(list(files))
@@ -126,9 +126,9 @@ def test_a_damaged_tokenizer_loads_or_is_refused_with_a_cause(kind, tmp_path, mo
     assert [message for message in refusals if str(tmp_path) not in message] == []
 
     compiled = 0
-    for options in read:
+    for compile_layer in read:
         try:
-            tokenizer = compile_layer(**options | {"sequence_length": None})
+            tokenizer = compile_layer(sequence_length=None)
         except kt.UnsupportedTokenizerError:
             continue
         ids = tokenizer(samples.TEXTS)

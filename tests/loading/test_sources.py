@@ -241,13 +241,11 @@ class HandsItOn(kt.WordPieceTokenizer):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_the_rules_of_a_subclass_hold_where_the_files_state_none(tmp_path):
+def test_the_rules_of_a_subclass_must_agree_with_the_files(tmp_path):
     cased = write(tmp_path / "cased", {"vocab.txt": VOCAB_TXT + "\nThe"})
     uncased = write(tmp_path / "uncased", {"vocab.txt": VOCAB_TXT})
     with untraced():
-        assert ids(Uncased.from_preset(cased), "The") == [5]
-        assert ids(Uncased.from_preset(cased, lowercase=False), "The") == [11]
+        assert ids(Uncased.from_preset(uncased), "The") == [5]
         assert ids(HandsItOn.from_preset(uncased), "The") == [5]
-        write(cased, {"tokenizer_config.json": {"do_lower_case": False}})
-        with pytest.warns(UserWarning, match="Uncased passes lowercase=True to its parent"):
-            assert ids(Uncased.from_preset(cased), "The") == [11]
+    with pytest.raises(TypeError, match="Uncased got lowercase=True"):
+        Uncased.from_preset(cased)

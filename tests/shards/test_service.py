@@ -43,11 +43,11 @@ def test_a_cluster_gives_the_local_ids_even_as_its_workers_die(tmp_path, monkeyp
         assert remote.ids.tolist() == local.values.numpy().tolist()
         assert remote.splits.tolist() == local.row_splits.numpy().tolist()
 
-        def as_first_batch_arrives(*arrays, rows=encoders.Rows.of):
+        def as_first_batch_arrives(*arrays, rows=encoders.IdBatch.of):
             workers[0].kill()
             return rows(*arrays)
 
-        monkeypatch.setattr(encoders.Rows, "of", as_first_batch_arrives)
+        monkeypatch.setattr(encoders.IdBatch, "of", as_first_batch_arrives)
         rows = numbered_rows(200_000)
         arguments = ["encode", numbers_tokenizer(tmp_path), "--service", address, "--format", "npy"]
         done = keras_tok(
