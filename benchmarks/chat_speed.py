@@ -1,11 +1,13 @@
 """Times ids and `assistant_mask` for conversations, against transformers' ids alone.
 
-python -m benchmarks.chat_speed [--rounds 5] [--only dialogues | requests | growth]
+python -m benchmarks.chat_speed [--rounds 5] [--only dialogues | requests | growth | single | first]
 """
 
 import argparse
 import json
 import random
+import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -158,8 +160,86 @@ def growth(texts, rng, rounds):
             yield f"{name}: ten times the JSON at over 20 times the time"
 
 
+def agent(texts, rng, turns):
+    """A request whose assistant calls a tool again and again, with arguments as text."""
+    body = request(texts, rng)
+    question, calling, result, _ = body["messages"][-4:]
+    function = calling["tool_calls"][0]["function"]
+    calls = [
+        {
+            "type": "function",
+            "function": function | {"arguments": json.dumps(function["arguments"])},
+        }
+    ]
+    steps = [calling | {"tool_calls": calls}, result] * (turns // 2)
+    return body | {"messages": [question, *steps]}
+
+
+def single(texts, rng, rounds):
+    """One item at a time, as a server has them: a prompt's ids, with Qwen3's template."""
+    chat, theirs = both_sides(*TEMPLATES["Qwen3"])
+    chat = chat.with_options(add_generation_prompt=True, outputs=None)
+    apply = partial(theirs.apply_chat_template, add_generation_prompt=True)
+
+    def reference(item):
+        if not isinstance(item, str):
+            return apply(item)["input_ids"]
+        body = json.loads(item)
+        return apply(body["messages"], tools=body["tools"])["input_ids"]
+
+    work = {
+        "A dialogue of four turns": (dialogue(texts, rng, 4), 3),
+        "A request with tools, as JSON text": (json.dumps(request(texts, rng)), 4),
+        "An agent's request of 101 turns": (json.dumps(agent(texts, rng, 100)), 4),
+    }
+    print("| One item | Our time | Over transformers' |\n|---|--:|--:|")
+    for name, (item, target) in work.items():
+        assert chat(item)["token_ids"].numpy().tolist() == reference(item)
+        ours, slow = seconds([partial(chat, item), partial(reference, item)], 40 * rounds)
+        print(f"| {name} | {1000 * ours:.1f} ms | {ours / slow:.1f}× |")
+        if ours > target * slow:
+            yield f"{name}: over {target} times transformers' time"
+
+
+FIRST_REQUEST = """
+import resource, sys, time
+start = time.perf_counter()
+import tensorflow
+imported = time.perf_counter() - start
+import keras_tok as kt
+tokenizer = kt.Tokenizer.from_preset(sys.argv[1])
+start = time.perf_counter()
+options = {"add_generation_prompt": True, "outputs": ["token_ids", "error"]}
+error = kt.ChatPreprocessor(tokenizer, chat_template=sys.argv[2], **options)(sys.argv[3])["error"]
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+print(imported, time.perf_counter() - start, peak, int(error != ""))
+"""
+# Each template, with its targets in seconds and GB. None is the time of importing TensorFlow.
+FIRST = {
+    "Gemma 4": ("google-gemma-4-31B-it", 5.75, 1.5),
+    "gpt-oss": ("openai-gpt-oss-120b", 3, 1.5),
+    "Qwen3": ("Qwen-Qwen3-0.6B", None, 1.5),
+    "functionary 3.2": ("meetkai-functionary-medium-v3.2", 5, 1.5),
+}
+
+
+def first(texts, rng, rounds):
+    """Making the layer and its first request with tools, in a new process."""
+    print("| Template | Seconds | Peak GB | Importing TensorFlow |\n|---|--:|--:|--:|")
+    for name, (file, most, memory) in FIRST.items():
+        source = (SHARED / "public" / "chat_templates" / f"{file}.jinja").read_text("utf-8")
+        arguments = f"hf://{SMOLLM2}", source, json.dumps(agent(texts, rng, 2))
+        printed = subprocess.check_output([sys.executable, "-c", FIRST_REQUEST, *arguments])
+        imported, taken, peak, is_refused = map(float, printed.split())
+        print(
+            f"| {name}{', refused' * int(is_refused)} | {taken:.1f} | {peak:.1f} | {imported:.1f} |"
+        )
+        if taken > (most or imported) or peak > memory:
+            yield f"{name}: a first request of over {most or imported:.1f} s or {memory} GB"
+
+
 def main():
-    tables = {table.__name__: table for table in (dialogues, requests, growth)}
+    tables = {table.__name__: table for table in (dialogues, requests, growth, single, first)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--corpus", type=Path, default=SHARED / "corpus" / "english.jsonl")
     parser.add_argument("--rounds", type=int, default=5)

@@ -49,21 +49,21 @@ def markers_of(template: Template, added: Sequence[str]) -> Markers:
         return re.findall(expression, text) if written else []
 
     def after(text: str, start: str, end: str = QUESTION["content"]) -> list[str]:
+        """The markers of turns there. A pair of tags, as `<answer></answer>`, lies within one."""
         found = found_in(text.partition(start)[2].partition(end)[0])
-        # A pair of tags, such as `<answer>` and `</answer>`, lies within a turn.
+        found = [token for token in found if not _OF_REPLIES.search(token)]
         return [token for token in found if not (token[:2] == "</" and f"<{token[2:]}" in written)]
 
     ends = after(last, _REPLY["content"])
-    inside = after(
-        last, _THOUGHT, _REPLY["content"]
-    )  # gpt-oss ends its reasoning as it does a turn
-    stops = ends[:1] + [
-        token for token in after(plain, _REPLY["content"])[:1] if token not in inside
-    ]
+    stops = ends[:1] + after(plain, _REPLY["content"])[:1]
     if not ends:  # as in GLM, where the next turn's marker ends a reply
         stops += found_in(answered[len(os.path.commonprefix([calling, answered])) :])[:1]
-    elif not set(ends) & set(after(calling, VALUE)):
-        stops += after(calling, VALUE)[-1:]
+    else:
+        tail = after(calling, VALUE)
+        stops += [token for token in tail if token in ends][:1] or tail[-1:]
     of_replies = {token for token in tokens if _OF_REPLIES.search(token)}
     of_replies |= {t for t in written if max(calling.count(t), last.count(t)) > plain.count(t)}
-    return Markers(written, frozenset(of_replies - {*stops, *ends}), list(dict.fromkeys(stops)))
+    # gpt-oss ends its reasoning as it does a turn, and goes on.
+    inside = after(last, _THOUGHT, _REPLY["content"])
+    own_stops = [token for token in dict.fromkeys(stops) if token not in inside]
+    return Markers(written, frozenset(of_replies - {*stops, *ends}), own_stops)

@@ -16,12 +16,18 @@ _ALREADY_OPTIMIZED = tf.compat.v1.ConfigProto(
 ).SerializeToString()
 
 
-def as_one_op(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
-    """The function, traced now. A graph calls it and does not grow by a copy for each call."""
+def as_one_op(function: Callable[..., Any], *specs: Any, home: Any = None) -> Callable[..., Any]:
+    """The function, traced now. A graph calls it and does not grow by a copy for each call.
+
+    Each graph keeps a copy of all functions below it. With `home`, only that outer graph does.
+    """
     attributes = {"_noinline": True}
-    traced = tf.function(function, autograph=False, experimental_attributes=attributes)
-    with whole_branches():
-        concrete = traced.get_concrete_function(*specs)
+    traced = tf.function(
+        whole_branches()(function), autograph=False, experimental_attributes=attributes
+    )
+    concrete = traced.get_concrete_function(*specs)
+    if home is not None:
+        concrete.add_to_graph(home)
 
     def call(*args: Any) -> Any:
         if tf.executing_eagerly():
@@ -31,7 +37,7 @@ def as_one_op(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
         flat = tf.raw_ops.PartitionedCall(
             args=[*tf.nest.flatten(args), *concrete.captured_inputs],
             Tout=[output.dtype for output in concrete.outputs],
-            f=concrete,
+            f=concrete if home is None else concrete.name.decode(),
             config_proto=_ALREADY_OPTIMIZED,
         )
         for result, output in zip(flat, concrete.outputs, strict=True):

@@ -73,7 +73,9 @@ def whole_branches() -> Iterator[None]:
     By default TensorFlow inlines both branches, and passes a dead tensor through every node of one.
     Naming this executor while tracing turns that off. The graph still runs on the usual executor.
     """
-    with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+    # An eager call would really run on that executor, and nested functions there wait for ever.
+    name = "DEFAULT" if tf.executing_eagerly() else "SINGLE_THREADED_EXECUTOR"
+    with tf.experimental.function_executor_type(name):
         yield
 
 

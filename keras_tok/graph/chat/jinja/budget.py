@@ -1,7 +1,8 @@
 """The limits on a template, which comes from a download and may be endless or huge."""
 
 import re
-from collections.abc import Mapping, MappingView
+from collections.abc import Iterator, Mapping, MappingView
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
@@ -15,7 +16,8 @@ MAX_UNCHECKED_COPIES = 8
 TOO_MUCH_TEXT = f"it writes more than {MAX_BATCH_BYTES} bytes for this batch. Use smaller batches."
 TOO_MANY_STEPS = "its loops take too many steps for a conversation of this length."
 
-_MAX_STEPS, _MAX_OPS = 100_000, 40_000  # of compiling
+_MAX_STEPS, _MAX_OPS = 100_000, 30_000  # of compiling
+_MAX_OPS_A_DEPTH = 4_000  # of a recursion, so that one which is too large is refused early
 _MAX_SIZE, _MAX_TOTAL_SIZE = 4_000_000, 100_000_000  # of static values, in characters
 _ITEM_SIZE = 30  # what an item of a list counts as
 _BYTES_AT_ONCE = 1 << 28
@@ -34,15 +36,24 @@ class Budget:
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self._steps_left, self._size = _MAX_STEPS + _size_of(variables), 0
-        self._ops_left, self._op_counts = _MAX_OPS, dict[tf.Graph, int]()
+        self._ops_left = [_MAX_OPS] + [_MAX_OPS_A_DEPTH] * MAX_JSON_RECURSION
+        self._depth, self._op_counts = 0, dict[tf.Graph, int]()
+
+    @contextmanager
+    def at_depth(self, depth: int) -> Iterator[None]:
+        before, self._depth = self._depth, depth
+        try:
+            yield
+        finally:
+            self._depth = before
 
     def step(self, count: int = 1) -> None:
         """Charges steps of the evaluator, and the ops that were made since the last call."""
         graph = tf.compat.v1.get_default_graph()
         self._steps_left -= count
-        self._ops_left -= graph.version - self._op_counts.get(graph, graph.version)
+        self._ops_left[self._depth] -= graph.version - self._op_counts.get(graph, graph.version)
         self._op_counts[graph] = graph.version
-        if min(self._steps_left, self._ops_left) < 0:
+        if min(self._steps_left, *self._ops_left) < 0:
             raise OverBudget("a loop, a recursion or code that takes too many steps to compile")
 
     def charge(self, value: Any) -> Any:
@@ -84,10 +95,11 @@ def steps_at_once(sizes: tf.Tensor) -> tf.Tensor:
     return _BYTES_AT_ONCE // (tf.reduce_sum(sizes) + 1000) + 1
 
 
-def total_size(texts: list[tf.Tensor], mask: tf.Tensor | bool = True) -> tf.Tensor:
+def total_size(texts: list[tf.Tensor], mask: tf.Tensor | None = None) -> tf.Tensor:
     """The bytes of all string tensors together, in the lanes of the mask."""
-    sizes = [tf.cast(tf.where(mask, tf.strings.length(text), 0), tf.int64) for text in texts]
-    return tf.add_n([tf.reduce_sum(size) for size in sizes])
+    sizes = [tf.strings.length(text) for text in texts]
+    sizes = sizes if mask is None else [size * tf.cast(mask, tf.int32) for size in sizes]
+    return tf.reduce_sum(tf.cast(tf.concat(sizes, 0), tf.int64))
 
 
 def _size_of(value: Any) -> int:

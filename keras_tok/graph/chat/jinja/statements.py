@@ -164,10 +164,11 @@ class Statements:
         signature, body = recursion.signature_of(given), partial(self._macro, scope, node)
         if signature is None or not is_static(*outer.values()):
             return body(given)
-        if signature != flow.tables.cached((id(node), depth), lambda: signature):
-            given = {name: recursion.as_tensors(value) for name, value in given.items()}
-            signature = recursion.signature_of(given)
-        return recursion.call(flow, (id(node), depth, signature, repr(outer)), given, body)
+        is_first = signature == flow.tables.cached((id(node), depth), lambda: signature)
+        given = recursion.as_tensors(given, bool, *(() if is_first else (str, int)))
+        key = id(node), depth, recursion.signature_of(given), repr(outer)
+        with flow.budget.at_depth(depth + 1):
+            return recursion.call(flow, key, given, body)
 
     def _macro(self, scope: Scope, node: nodes.Macro, given: Keywords) -> Value:
         flow, names = self.flow, [name.name for name in node.args]

@@ -16,7 +16,7 @@ from keras_tok.graph.chat.jinja.syntax import OverBudget, Unsupported, deferred
 from keras_tok.graph.chat.jinja.values import base
 from keras_tok.graph.chat.jinja.values.base import Flag, OneOf, Value, either, is_static
 from keras_tok.graph.chat.jinja.values.text import Text
-from keras_tok.graph.tensors.light_ops import gather, literal, select
+from keras_tok.graph.tensors.light_ops import gather, literal, select, vector
 
 # The variables of each scope and namespace. It is replaced and never changed, so a branch can
 # keep the one that it started from.
@@ -76,6 +76,7 @@ class Mask:
 
     parent: "Mask | None"
     condition: Callable[[], tf.Tensor]
+    checked: set[Any] = field(default_factory=set)
 
     @cached_property
     def tensor(self) -> tf.Tensor:
@@ -161,6 +162,12 @@ class Branches:
         raise Abandoned
 
     def fail_where(self, condition: tf.Tensor, message: str) -> None:
+        mask: Mask | None = self.active
+        while mask is not None and condition.ref() not in mask.checked:
+            mask = mask.parent
+        if mask is not None:  # these lanes have been through the same check
+            return
+        self.active.checked.add(condition.ref())
         self.failures.append((Mask(self.active, lambda: condition), f"line {self.line}: {message}"))
 
     def fail_with(self, errors: tf.Tensor) -> None:
@@ -177,11 +184,14 @@ class Branches:
 
     def first_errors(self) -> tf.Tensor:
         """Returns each lane's first failure, as in "line 3: message", or an empty string."""
-        errors = self.lanes.broadcast(literal(b"", tf.string))
-        for mask, message in reversed(self.failures):
-            text = literal(message, tf.string) if is_static(message) else Text.of(message).tensor
-            errors = select(mask.tensor, text, errors)
-        return errors
+        masks = [mask.tensor for mask, _ in self.failures]
+        first = tf.argmax(tf.stack([*masks, self.lanes.broadcast(literal(True, tf.bool))]), 0)
+        errors = gather(
+            [text if is_static(text) else "" for _, text in self.failures] + [""], first
+        )
+        for index, (_, text) in enumerate(self.failures):
+            errors = errors if is_static(text) else select(first == index, text.tensor, errors)
+        return vector(errors)
 
     def static(self, function: Callable[..., Value], /, *args: Any, **kwargs: Any) -> Value:
         """Computes in Python. An error there is the template's, in the active lanes."""

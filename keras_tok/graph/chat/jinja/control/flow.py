@@ -22,6 +22,7 @@ from keras_tok.graph.chat.jinja.values.text import Text
 from keras_tok.graph.tensors.indexing import row_ids, run_indices
 from keras_tok.graph.tensors.light_ops import any_of, gather, literal, select, vector
 from keras_tok.graph.tensors.rows import first_in_rows
+from keras_tok.graph.tensors.texts import joined
 
 _MAX_ATTEMPTS, _ATTEMPTS_KEEPING_STRINGS = 8, 2
 
@@ -92,9 +93,11 @@ class Flow(branches.Branches):
         with self.isolated(lanes.broadcast(literal(True, tf.bool)), lanes=lanes):
             everyone = self.active
             yield index, lanes.lift
-            text = Text.of(self.written(everyone)).map(lanes.broadcast)
+            text = self.written(everyone)
             errors = self.first_errors() if self.failures else None
-        self.write(text.map(lambda x: vector(tf.strings.unsorted_segment_join(x, parents, count))))
+        if text != "":
+            join = partial(tf.raw_ops.UnsortedSegmentJoin, segment_ids=parents, num_segments=count)
+            self.write(Text.of(text).map(lambda x: vector(join(inputs=lanes.broadcast(x)))))
         if errors is not None:
             self.fail_with(first_in_rows(errors, splits))
 
@@ -126,7 +129,7 @@ class Flow(branches.Branches):
     ) -> None:
         """Without `kept`, the steps run side by side."""
         outside, line, rows = self.store, self.line, self.lanes.rows
-        variables = {} if kept is None else kept
+        variables, wrote = {} if kept is None else kept, list[Any]()
         size, zero = select(self.active.tensor, size, literal(0, tf.int64)), literal(0, tf.int64)
         spent = tf.math.unsorted_segment_sum(size, rows, tf.size(self.steps_left))
         steps_left = self.steps_left - spent
@@ -167,13 +170,16 @@ class Flow(branches.Branches):
                 errors, running = state.errors, state.running & (start + width < size)
                 for exit in (side_by_side if kept is None else in_order)(start, state.running):
                     running &= ~exit.mask.tensor
-                tensors, text = pack(), Text.of(self.written(None)).map(self.lanes.broadcast)
+                tensors = pack()
                 if self.failures:
                     errors = select(state.running, self.first_errors(), errors)
                     running &= errors == ""
-                total = state.size + budget.total_size([text.tensor, text.sources])
-                pairs = zip(state.written, text.columns(), strict=True)
-                written = [array.write(state.step, column) for array, column in pairs]
+                total, written, wrote[:] = state.size, state.written, self.output
+                if self.output:
+                    text = Text.of(self.written(None)).map(self.lanes.broadcast)
+                    total += budget.total_size([text.tensor, text.sources])
+                    pairs = zip(written, text.columns(), strict=True)
+                    written = [array.write(state.step, column) for array, column in pairs]
                 return (
                     state.step + 1,
                     vector(running),
@@ -203,7 +209,8 @@ class Flow(branches.Branches):
         self.fail_with(last.errors)
         self.fail_where(last.running, budget.TOO_MUCH_TEXT)
         load(last.variables)
-        self.write(Text(*(tf.strings.reduce_join(array.stack(), 0) for array in last.written)))
+        if wrote:
+            self.write(Text(*(joined(array.stack()) for array in last.written)))
 
     def _make_room(
         self, outside: Store, before: Store, variables: dict[Key, LoopVariable], keep_strings: bool

@@ -16,7 +16,6 @@ from keras_tok.graph.chat.jinja.values import base
 from keras_tok.graph.chat.jinja.values.base import Flow, Keywords, Value
 from keras_tok.graph.chat.jinja.values.lists import Listed
 from keras_tok.graph.chat.jinja.values.mappings import Record
-from keras_tok.graph.chat.jinja.values.parsed_json import Json
 from keras_tok.graph.chat.jinja.values.text import Text
 from keras_tok.graph.ops.functions import as_one_op
 from keras_tok.graph.tensors.light_ops import any_of, vector, whole_branches
@@ -35,16 +34,14 @@ def on_fresh_stack(function: Callable[[], Value]) -> Value:
 
 
 def signature_of(arguments: Keywords) -> str | None:
-    """Returns all that is static about them, or None unless they are JSON and other tensors."""
+    """Returns all that is static about them, or None unless they hold tensors and only such."""
     leaves = [*arguments.values()]
     for leaf in leaves:
         leaves += leaf.values if isinstance(leaf, Listed) else []
         leaves += leaf.fields.values() if isinstance(leaf, Record) else []
     dynamic = [leaf for leaf in leaves if not base.is_static(leaf)]
     are_tensors = all(isinstance(leaf, base.Tensors | Listed | Record) for leaf in dynamic)
-    if not are_tensors or not any(isinstance(leaf, Json) for leaf in dynamic):
-        return None
-    return repr(_bounded(arguments).map(lambda tensor: None))
+    return repr(_bounded(arguments).map(lambda tensor: None)) if dynamic and are_tensors else None
 
 
 def _bounded(arguments: Keywords) -> Record:
@@ -57,9 +54,12 @@ def _bounded(arguments: Keywords) -> Record:
     return Record(arguments | bounded)
 
 
-def as_tensors(value: Value) -> Value:
-    """An indent or a count that differs between calls would need a function for each value."""
-    return base.common_kind(value)(*base.columns_of(value)) if type(value) in (str, int) else value
+def as_tensors(arguments: Keywords, *types: type) -> Keywords:
+    """A flag, an indent or a count that differs between calls would need a function for each."""
+    return {
+        name: base.common_kind(value)(*base.columns_of(value)) if type(value) in types else value
+        for name, value in arguments.items()
+    }
 
 
 def call(flow: Flow, key: Hashable, arguments: Keywords, body: Callable[..., Value]) -> Text:
@@ -67,7 +67,7 @@ def call(flow: Flow, key: Hashable, arguments: Keywords, body: Callable[..., Val
     record, tensors = _bounded(arguments), [flow.active.tensor, flow.lanes.rows, flow.steps_left]
     record.map(lambda tensor: tensors.append(flow.lanes.broadcast(tensor)))
 
-    def build(active: tf.Tensor, rows: tf.Tensor, steps: tf.Tensor, *given: tf.Tensor) -> Value:
+    def run(active: tf.Tensor, rows: tf.Tensor, steps: tf.Tensor, *given: tf.Tensor) -> Value:
         rest, text = iter(given), ""
         with flow.isolated(active, lanes=Lanes(rows), steps_left=steps):
             with suppress(Abandoned), flow.changed(active=flow.active):
@@ -75,10 +75,12 @@ def call(flow: Flow, key: Hashable, arguments: Keywords, body: Callable[..., Val
             checked = flow.active_text(replace(Text.of(text), copies=float("inf")))
             return [flow.steps_left, flow.first_errors(), *checked.columns()]
 
+    def build(*inputs: tf.Tensor) -> Value:
+        skipped = [inputs[2], *[tf.zeros_like(inputs[0], tf.string)] * (1 + len(Text.dtypes))]
+        return tf.cond(any_of(inputs[0]), lambda: run(*inputs), lambda: skipped)
+
     specs = [tf.TensorSpec([None], tensor.dtype) for tensor in tensors]
-    function = flow.tables.cached(key, lambda: as_one_op(build, *specs))
-    skipped = [flow.steps_left, *[tf.zeros_like(tensors[0], tf.string)] * (1 + len(Text.dtypes))]
-    results = tf.cond(any_of(tensors[0]), lambda: function(*tensors), lambda: skipped)
-    flow.steps_left, errors, *columns = map(vector, results)
+    function = flow.tables.cached(key, lambda: as_one_op(build, *specs, home=flow.tables.graph))
+    flow.steps_left, errors, *columns = map(vector, function(*tensors))
     flow.fail_with(errors)
     return Text(*columns)

@@ -37,13 +37,13 @@ class Tables:
 
     def __init__(self, document: Document, assistants: tf.Tensor) -> None:
         self._assistants = assistants  # the nodes whose author is `BY_ASSISTANT`
-        self.document, self._graph = document, tf.compat.v1.get_default_graph()
+        self.document, self.graph = document, tf.compat.v1.get_default_graph()
         self._made: dict[Hashable, Any] = {}
 
     def cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
         """Calls `make` once for each key, in the graph that holds all loops."""
         if key not in self._made:
-            with self._graph.as_default():
+            with self.graph.as_default():
                 self._made[key] = make()
         return self._made[key]
 
