@@ -55,10 +55,13 @@ class Encoder(tf.Module):
         errors: str = "replace",
         max_text_bytes: int = MAX_TEXT_BYTES,
         guarded: bool = False,
+        model: Any = None,  # another encoder's, if that is the same
     ) -> None:
         specials_as_text = not special_tokens_in_strings
         self.strict, self.max_text_bytes = errors == "strict", max_text_bytes
-        self.model = compile_model(description, specials_as_text=specials_as_text or guarded)
+        self.model = model or compile_model(
+            description, specials_as_text=specials_as_text or guarded
+        )
         self.algorithm = self.model.algorithm  # export finds tables only through attributes
         self.sampling = description.sampling
         if self.sampling is not None:

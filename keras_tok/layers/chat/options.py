@@ -1,6 +1,5 @@
 """What a `ChatPreprocessor` makes of its options: the template, its variables, the encoder."""
 
-import copy
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +10,6 @@ import tensorflow as tf
 
 from keras_tok.formats.chat_templates import is_jinja
 from keras_tok.graph.encode.pipeline import Encoder
-from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.spec import Added, IdMap, Spec
 from keras_tok.spec.roles import ROLE_KEYS
@@ -125,7 +123,7 @@ def encoder_for(engine: Engine, markers: Collection[str], *, guard: bool) -> Enc
 
     Some files do not flag their markers, and a template may spell a control symbol such as `<s>`.
     """
-    spec, options, own = engine.spec, engine.options, engine.encoder
+    spec, options = engine.spec, engine.options
     special = {*markers, *spec.chat_control_tokens}
     added = tuple(
         Added(a.id, replace(a.token, special=a.token.special or a.token.content in special))
@@ -136,14 +134,13 @@ def encoder_for(engine: Engine, markers: Collection[str], *, guard: bool) -> Enc
     )
     encoders = _ENCODERS.setdefault(engine, {})
     if (added, guard) not in encoders:
+        is_same_model = options.special_tokens_in_strings and not (guard and in_model)
         with tf.init_scope():
-            if options.special_tokens_in_strings and not (guard and in_model):
-                encoder = copy.copy(own)  # with the tables of the tokenizer's own model
-                encoder.splitter = WordSplitter(
-                    replace(spec, added=added), by_byte=own.model.by_byte
-                )
-            else:
-                limits = {"errors": options.errors, "max_text_bytes": options.max_text_bytes}
-                encoder = Encoder(replace(spec, added=added), guarded=guard, **limits)  # type: ignore[arg-type]
-        encoders[added, guard] = encoder
+            encoders[added, guard] = Encoder(
+                replace(spec, added=added),
+                errors=options.errors,
+                max_text_bytes=options.max_text_bytes,
+                guarded=guard,
+                model=engine.encoder.model if is_same_model else None,
+            )
     return encoders[added, guard]

@@ -180,7 +180,7 @@ def test_packing_leaves_out_padding_and_rows_with_an_error():
         list(kt.pack_examples(tf.data.Dataset.from_tensors({"token_ids": dense["token_ids"]}), 9))
 
 
-@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize("as_json", [False, pytest.param(True, marks=pytest.mark.wide)])
 def test_markers_count_only_in_the_roles_that_they_belong_to(as_json):
     typed = "".join(ORDINARY + SPECIAL)
     layer, counted = new_chat(padding="none"), {}
@@ -210,6 +210,7 @@ def test_published_templates_stop_where_their_models_do(name, stops):
     assert vocabulary.decode(layer.stop_token_ids) == stops
 
 
+@pytest.mark.wide
 def test_the_date_is_that_of_the_call_also_in_a_layer_that_was_made_last_year(tmp_path):
     class LastYear(datetime):
         @classmethod

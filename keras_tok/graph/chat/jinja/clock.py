@@ -20,7 +20,8 @@ def current_time(flow: Flow, pattern: str) -> Value:
     start = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(1)
     seconds, parts = tf.cast(tf.timestamp() - start.timestamp(), tf.int32), list[Value]()
     for number, piece in enumerate(_TIME_OF_DAY.split(pattern)):
-        unit, count = (1, _DAY) if number % 2 else (_DAY, _DAYS if "%" in piece else 1)
+        unit = _DAY if number % 2 == 0 else 1 if re.search("%[-_]?[STXr]", piece) else 60
+        count = _DAY // unit if number % 2 else _DAYS if "%" in piece else 1
         table = [(start + timedelta(seconds=unit * n)).strftime(piece) for n in range(count)]
         text = tf.gather(flow.budget.charge(table), seconds // unit % count)
         parts.append(Text.by_template(flow.lanes.broadcast(text)))
