@@ -16,9 +16,12 @@ _PASSED_ON = ("error", "sample_index", "offsets", "truncated")
 
 
 def with_model(
-    model: keras.Model, served: dict[str, Signature], module: tf.Module, longest: int | None
+    model: keras.Model, served: dict[str, Signature], module: Any
 ) -> dict[str, Signature]:
-    """Returns the signatures with the model after each. `module` gets the model's weights."""
+    """Returns the signatures with the model after each. `module.layer` gave them.
+
+    `module` gets the model's weights.
+    """
     if keras.backend.backend() not in ("tensorflow", "jax"):
         raise TypeError(
             f"A model cannot be exported from the {keras.backend.backend()} backend. Save it with "
@@ -28,7 +31,7 @@ def with_model(
     features = tf.function(body, autograph=False).get_concrete_function(*inputs).structured_outputs
     keys, specs = _inputs_of(model, features)
     # JAX has no strings, so the model is converted alone, and TensorFlow joins the two.
-    options = _jax_options(keys, specs, longest) if keras.backend.backend() == "jax" else {}
+    options = _jax_options(keys, specs, module.layer) if keras.backend.backend() == "jax" else {}
     with tempfile.TemporaryDirectory() as folder:
         model.export(folder, input_signature=[specs], verbose=False, **options)
         module.model = tf.saved_model.load(folder)
@@ -93,18 +96,21 @@ def _inputs_of(model: keras.Model, features: Features) -> tuple[Any, Any]:
     )
 
 
-def _jax_options(keys: Any, specs: Any, longest: int | None) -> dict[str, Any]:
+def _jax_options(keys: Any, specs: Any, layer: Any) -> dict[str, Any]:
     """JAX has to be told which lengths are equal, and that they fit a table of positions."""
+    limits, tokenizer = set(), getattr(layer, "tokenizer", layer)
+    multiple = getattr(layer, "pad_to_multiple_of", None) or 1
 
     def shape(key: str, spec: tf.TensorSpec) -> str:
-        length = "target" if key.startswith("decoder_") else "length"
+        side = key[:8] if key.startswith(("encoder_", "decoder_")) else ""
+        length = f"{side}sequence_length"
+        if None in spec.shape[1:] and (most := getattr(layer, length, 0) or tokenizer.max_length):
+            limits.add(f"{length} <= {most + -most % multiple}")
         return ", ".join(["batch", *(str(size or length) for size in spec.shape[1:])])
 
-    shapes = tf.nest.map_structure(shape, keys, specs)
-    varies = any("length" in each for each in tf.nest.flatten(shapes))
     options = {
-        "polymorphic_shapes": [shapes],
-        "polymorphic_constraints": [f"length <= {longest}"] if longest and varies else [],
+        "polymorphic_shapes": [tf.nest.map_structure(shape, keys, specs)],
+        "polymorphic_constraints": sorted(limits),
         "with_gradient": False,  # which is traced without the constraints
     }
     return {"jax2tf_kwargs": options}

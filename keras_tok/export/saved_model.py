@@ -14,7 +14,7 @@ from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
 from keras_tok.layers.tokenizer.holder import TokenizerHolder
 from keras_tok.options import OutOfRange, switch
-from keras_tok.storage.files import PathLike
+from keras_tok.storage.paths import PathLike
 
 
 def export_saved_model(
@@ -54,8 +54,7 @@ def export_saved_model(
     module.keras_tok = tf.Module()  # marks the export as ours
     module.layer = layer  # for its tables
     if isinstance(model, keras.Model):
-        longest = getattr(layer, "sequence_length", None) or tokenizer.max_length
-        served = with_model(model, served, module, longest)
+        served = with_model(model, served, module)
     elif skip_special_tokens:
         _warn_of_ordinary_padding(engine_of(tokenizer))
 

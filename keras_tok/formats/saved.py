@@ -31,16 +31,16 @@ _CLASSES = {
 _SCALARS = (str, int, float, bool, types.NoneType)
 
 
-def pack_spec(spec: Spec) -> str:
+def compress_spec(spec: Spec) -> str:
     """The Spec as one compressed ASCII string."""
     return base64.b64encode(zlib.compress(_compact(spec_document(spec)), 1)).decode()
 
 
-def unpack_spec(packed: str) -> Spec:
+def decompress_spec(text: str) -> Spec:
     where = "The saved tokenizer"
     inflater = zlib.decompressobj()
     try:
-        raw = inflater.decompress(base64.b64decode(packed, validate=True), MAX_FILE_BYTES)
+        raw = inflater.decompress(base64.b64decode(text, validate=True), MAX_FILE_BYTES)
     except (zlib.error, ValueError, TypeError) as error:
         raise ValueError(f"{where} is damaged ({error}). Save it again.") from None
     if inflater.unconsumed_tail:

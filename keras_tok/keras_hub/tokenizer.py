@@ -17,7 +17,7 @@ from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.loading import export_spec
 from keras_tok.loading.families import FAMILIES
 from keras_tok.spec import SentencePiece
-from keras_tok.storage.files import PathLike
+from keras_tok.storage.paths import PathLike
 
 _NAMED = {name for family in FAMILIES for name in family.named}
 _TURN_ENDS = ("<end_of_turn>", "<turn|>")  # Gemma's `generate` asks any tokenizer for these

@@ -75,3 +75,16 @@ def test_a_model_that_does_not_fit_its_preprocessor_is_told_how(tmp_path):
     with pytest.raises(ValueError, match="`sequence_length`"):
         model = keras.Sequential([keras.Input((4,), dtype="int32"), keras.layers.Embedding(30, 2)])
         kt.export_saved_model(model, tmp_path, preprocessor=layer)
+
+
+@pytest.mark.wide
+def test_an_encoder_and_a_decoder_each_have_their_own_length(tmp_path):
+    keys = ("encoder_token_ids", "decoder_token_ids")
+    inputs = {key: keras.Input((None,), dtype="int32", name=key) for key in keys}
+    source, target = (Positions()(keras.layers.Embedding(30, 4)(inputs[key])) for key in keys)
+    model = keras.Model(inputs, keras.layers.Attention()([target, source]))
+    layer = kt.Seq2SeqPreprocessor(bert(), 8, 6, padding="longest", decoder_start_token="[CLS]")
+    kt.export_saved_model(model, tmp_path, preprocessor=layer)
+    loaded, x = tf.saved_model.load(tmp_path), layer(TEXTS, ["cats"] * 3)[0]
+    wanted = floats(model({key: x[key].numpy() for key in keys}))
+    np.testing.assert_allclose(loaded.serve(TEXTS, ["cats"] * 3), wanted, atol=1e-6)

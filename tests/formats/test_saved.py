@@ -28,11 +28,11 @@ def packed(text):
 )
 def test_a_packed_spec_comes_back_equal(make):
     spec = spec_from_tokenizer_json(make(), "sample")
-    assert saved.unpack_spec(saved.pack_spec(spec)) == spec
+    assert saved.decompress_spec(saved.compress_spec(spec)) == spec
 
 
 def test_version_1_still_opens():
-    assert saved.unpack_spec(packed(SMALL_JSON)) == SMALL
+    assert saved.decompress_spec(packed(SMALL_JSON)) == SMALL
 
 
 def test_version_2_without_chat_tokens_still_gives_a_template_its_roles():
@@ -66,13 +66,13 @@ def test_a_fingerprint_covers_the_bare_ids_and_nothing_else():
 )
 def test_a_damaged_or_newer_spec_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
-        saved.unpack_spec(text)
+        saved.decompress_spec(text)
 
 
 def test_unpacking_stops_at_the_size_limit(monkeypatch):
     monkeypatch.setattr(saved, "MAX_FILE_BYTES", 1000)
     with pytest.raises(ValueError, match="more than the limit"):
-        saved.unpack_spec(packed(" " * 10**6))
+        saved.decompress_spec(packed(" " * 10**6))
 
 
 def test_a_preset_folder_keeps_the_class_and_options_and_wins_over_other_files(tmp_path):
@@ -97,4 +97,6 @@ def test_a_flag_that_is_only_truthy_saves_and_opens_even_from_version_1():
     assert kt.ByteTokenizer.from_config(tokenizer.get_config()).token_to_id("<x>") == 256
     token = '{"type":"AddedToken","content":"a","normalized":1,"lstrip":null}'
     earlier = f'{SMALL_JSON[:-2]},"added":[{{"type":"Added","id":2,"token":{token}}}]}}}}'
-    assert saved.unpack_spec(packed(earlier)).added[0].token == kt.AddedToken("a", normalized=True)
+    assert saved.decompress_spec(packed(earlier)).added[0].token == kt.AddedToken(
+        "a", normalized=True
+    )

@@ -18,7 +18,7 @@ from keras_tok.loading.request import Loaded, Request
 from keras_tok.loading.sources import load_folder
 from keras_tok.options import switch
 from keras_tok.spec import Spec, recipes
-from keras_tok.storage.files import PathLike
+from keras_tok.storage.paths import PathLike
 
 # These change the rules, so only a family's original files can take them.
 _FAMILY_OPTIONS = ("lowercase", "strip_accents", "split_on_cjk", "extra_ids")

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from keras_tok.errors import UnknownTokenError
 from keras_tok.formats.chat_templates import DEFAULT, with_chat_template
-from keras_tok.formats.saved import pack_spec, unpack_spec
+from keras_tok.formats.saved import compress_spec, decompress_spec
 from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.base import TextLayer, register
@@ -353,13 +353,15 @@ class Tokenizer(Loading, Trainable, TextLayer):
     def get_config(self) -> dict[str, Any]:
         # The vocabulary goes in the config, since `clone_model` and `from_config` see no assets.
         if self._packed_spec is None:
-            self._packed_spec = pack_spec(self._engine.spec)
+            self._packed_spec = compress_spec(self._engine.spec)
         return {**super().get_config(), **asdict(self._engine.options), "spec": self._packed_spec}
 
     @classmethod
     def _arguments_from(cls, config: dict[str, Any], version: int) -> dict[str, Any]:
         spec = config.pop("spec")
-        return config | dict.fromkeys(cls._files, unpack_spec(spec) if type(spec) is str else spec)
+        return config | dict.fromkeys(
+            cls._files, decompress_spec(spec) if type(spec) is str else spec
+        )
 
     @classmethod
     @cache
