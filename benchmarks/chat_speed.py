@@ -202,7 +202,7 @@ def single(texts, rng, rounds):
 
 
 FIRST_REQUEST = """
-import resource, sys, time
+import re, sys, time
 start = time.perf_counter()
 import tensorflow
 imported = time.perf_counter() - start
@@ -211,7 +211,7 @@ tokenizer = kt.Tokenizer.from_preset(sys.argv[1])
 start = time.perf_counter()
 options = {"add_generation_prompt": True, "outputs": ["token_ids", "error"]}
 error = kt.ChatPreprocessor(tokenizer, chat_template=sys.argv[2], **options)(sys.argv[3])["error"]
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+peak = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 2**20
 print(imported, time.perf_counter() - start, peak, int(error != ""))
 """
 # Each template, with its targets in seconds and GB. None is the time of importing TensorFlow.

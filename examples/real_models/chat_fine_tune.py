@@ -16,12 +16,9 @@ LENGTH = 64
 
 
 def training_data(tokenizer, files=FILE):
-    chat = kt.ChatPreprocessor(
-        tokenizer, LENGTH, padding="none", outputs=["token_ids", "assistant_mask"]
-    )
-    examples = kt.read_conversations(files).batch(256).map(chat)
-    rows = kt.pack_examples(examples, LENGTH, pad_token_id=tokenizer.pad_token_id)
-    return rows.map(kt.next_token_targets).batch(2)
+    # keras-hub's models cannot keep packed examples apart, so each has a row of its own.
+    chat = kt.ChatPreprocessor(tokenizer, LENGTH)
+    return kt.read_conversations(files).batch(2).map(chat).map(kt.next_token_targets)
 
 
 def train(model, dataset, steps=3):

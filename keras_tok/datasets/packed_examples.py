@@ -45,7 +45,7 @@ def pack_examples(
 
     Args:
         dataset: Dicts of equally long vectors, batched or not, dense or ragged. Padded rows need
-            `padding_mask`, or `assistant_mask` and `pad_token_id`, to show their padding. An
+            `padding_mask`, or if padded on the right, `assistant_mask` and `pad_token_id`. An
             example longer than a row raises, and an empty one, as with an `error`, is left out.
         sequence_length: The length of a row.
         pad_token_id: Pads `token_ids`. None is 0. Other keys are padded with zero or False.
@@ -120,7 +120,9 @@ def _vectors_of(dataset: tf.data.Dataset, pad: int | None) -> tf.data.Dataset:
         )
     ids, mask, trained = (find_output(key, ranks) or "" for key in _READ)
     may_be_padded = ids and not mask and isinstance(element[ids], tf.TensorSpec)
-    if may_be_padded and trained and pad is None and (most == 2 or element[ids].shape[-1]):
+    # In rows of one length, pad tokens at the end are padding unless they are trained on.
+    is_trimmed = may_be_padded and trained and (most == 2 or element[ids].shape[-1])
+    if is_trimmed and pad is None:
         raise ValueError(_UNMARKED_PADDING)
 
     def choose(example: Features) -> Features:
@@ -128,12 +130,13 @@ def _vectors_of(dataset: tf.data.Dataset, pad: int | None) -> tf.data.Dataset:
         if not may_be_padded:
             return vectors
         is_pad = example[ids] == (pad or 0)
-        if trained and pad is not None:  # A reply's end token may be the pad token too.
+        edges = [is_pad[..., :2], is_pad[..., -2:]]  # one pad token may be a start or end token
+        if is_trimmed:
             is_real = tf.cast(~is_pad | tf.cast(example[trained], tf.bool), tf.int32)
-            before, after = (tf.cumsum(is_real, -1, reverse=end) > 0 for end in (False, True))
-            return vectors | {"padding_mask": before & after}
-        runs = [tf.math.count_nonzero(edge, -1) > 1 for edge in (is_pad[..., :2], is_pad[..., -2:])]
-        return vectors | {ids: checked(example[ids], ~tf.reduce_any(runs), _UNMARKED_PADDING)}
+            vectors["padding_mask"] = tf.cumsum(is_real, -1, reverse=True) > 0
+            edges = [edges[0] & vectors["padding_mask"][..., :2]]
+        is_padded = tf.reduce_any([tf.math.count_nonzero(edge, -1) > 1 for edge in edges])
+        return vectors | {ids: checked(example[ids], ~is_padded, _UNMARKED_PADDING)}
 
     return dataset.map(unconverted(choose))
 
