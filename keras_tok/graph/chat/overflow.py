@@ -71,21 +71,21 @@ def encode_within(
     def narrow(is_done: tf.Tensor, low: tf.Tensor, high: tf.Tensor, _: Encoded) -> tuple[Any, ...]:
         """A step of a binary search. The first drops nothing, and the last encodes every row."""
         is_whole = ~any_of(low < high) | ~any_of(low > 0)
-        rows = positions((low < high) | is_whole)
+        rows = vector(positions((low < high) | is_whole))
         least, most = gather(low, rows), gather(high, rows)
-        tried = tf.where(least > 0, (least + most) // 2, 0)
+        tried = vector(tf.where(least > 0, (least + most) // 2, 0))
         result = encode(without(rows, tried))._replace(lost_turns=tried > 0)
         fits = (lengths_of(result.encoding.row_splits) <= room) | (least == most)
         low = updated(low, rows, tf.where(fits, least, tried + 1))
         high = updated(high, rows, tf.where(fits, tried, most))
-        return tf.reshape(is_whole & all_of(fits), []), *tf.nest.map_structure(
-            vector, (low, high, result)
-        )
+        return is_whole & all_of(fits), low, high, result
 
-    most = vector(tf.where(may_drop, tf.maximum(count_below(beginnings, ends) - firsts, 0), 0))
+    most = tf.where(may_drop, tf.maximum(count_below(beginnings, ends) - firsts, 0), 0)
     empty = Encoding(most, most, dict.fromkeys(columns, may_drop))
-    first = (False, vector(tf.zeros_like(most)), most, Encoded(empty, batch.errors, may_drop))
-    return tf.while_loop(lambda is_done, *_: ~is_done, narrow, first)[-1]
+    vectors = tf.zeros_like(most), most, Encoded(empty, batch.errors, may_drop)
+    shapes = tf.nest.map_structure(lambda _: tf.TensorShape(None), (False, *vectors))
+    last = tf.while_loop(lambda is_done, *_: ~is_done, narrow, (False, *vectors), shapes)
+    return tf.nest.map_structure(vector, last[-1])
 
 
 def length_errors(

@@ -145,7 +145,8 @@ def test_a_prompt_loses_its_oldest_exchanges_and_other_rows_their_end():
     prompt, example = results(chat(), rows)
     assert prompt == "<|system|>s<|end|>" + ASKED + "<|assistant|>"
     assert example.endswith("<|assistant|>" + "a" * 9)
-    assert plain(chat()(rows)["truncated"]) == [True, True]
+    one_by_one = tf.data.Dataset.from_tensor_slices(list(map(json.dumps, rows))).map(chat())
+    assert [plain(row["truncated"]) for row in one_by_one] == [True, True]
     layer = new_chat(24, add_generation_prompt=True, padding="none")
     assert tokenizer().decode(layer(messages)["token_ids"]) == prompt
 
