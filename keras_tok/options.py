@@ -83,6 +83,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "add_start_token": switch,
     "decoder_sequence_length": _count,
     "errors": partial(one_of, choices=("replace", "strict")),
+    "group": partial(one_of, choices=("word", "token")),
     "group_tokens": switch,
     "mask_selection_length": _count,
     "mask_selection_rate": share,

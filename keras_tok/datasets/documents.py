@@ -12,6 +12,7 @@ from keras_tok.graph.tensors.indexing import following, positions, previous, row
 from keras_tok.layers.core.base import refuse_overrides
 from keras_tok.layers.core.inputs import Batch, text_batch
 from keras_tok.layers.core.tracing import unconverted
+from keras_tok.layers.rows.noise_inputs import within_vocabulary
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
 from keras_tok.options import switch, whole_number
@@ -188,7 +189,8 @@ def _bare_ids(
     if documents.dtype == tf.string:
         encoding = engine.encoder.encode(documents)
         return encoding.ids, encoding.row_splits
-    ids, splits = tf.cast(Batch(documents).flat(), tf.int32), Batch(documents).last_axis()[1]
+    ids = within_vocabulary(Batch(documents).flat(), len(engine.spec.vocabulary))
+    splits = Batch(documents).last_axis()[1]
     starts, ends, beyond = splits[:-1], splits[1:], tf.concat([ids, [-1]], 0)
     for id_ in engine.spec.leading_ids or leading:
         starts += tf.cast((starts < ends) & tf.equal(tf.gather(beyond, starts), id_), tf.int32)

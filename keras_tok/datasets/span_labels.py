@@ -8,17 +8,19 @@ import tensorflow as tf
 from keras_tok.graph.spans.answers import answer_positions
 from keras_tok.graph.spans.entities import token_labels
 from keras_tok.graph.spans.tags import OUTSIDE, Tags
-from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import lengths_of, positions, row_ids
+from keras_tok.graph.spans.windows import Windows
+from keras_tok.graph.tensors.checks import checked, refuse_where
+from keras_tok.graph.tensors.indexing import lengths_of, row_ids
 from keras_tok.layers.core.inputs import Batch, as_tensor, text_batch
-from keras_tok.layers.core.tracing import readable_errors, unconverted
+from keras_tok.layers.core.tracing import Traces, unconverted
 from keras_tok.layers.core.types import Features, Tensor
-from keras_tok.layers.rows.predictions import RowPositions, windows_of
+from keras_tok.layers.rows.predictions import RowPositions
 from keras_tok.options import whole_number
+
+_TRACES = Traces()
 
 
 @unconverted
-@readable_errors()
 def align_answers(features: Features, spans: Any) -> tuple[tf.Tensor, tf.Tensor]:
     """The first and the last token of each row's answer, as targets for a model that extracts.
 
@@ -29,7 +31,8 @@ def align_answers(features: Features, spans: Any) -> tuple[tf.Tensor, tf.Tensor]
             `offset_unit`. An empty span means that there is no answer.
 
     Returns:
-        `(start_positions, end_positions)`. Both are 0 in a row that lacks part of the answer.
+        `(start_positions, end_positions)`. In a row that lacks part of the answer, both are the
+        position of the classification token.
 
     Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
@@ -39,15 +42,16 @@ def align_answers(features: Features, spans: Any) -> tuple[tf.Tensor, tf.Tensor]
         [[4], [5]]
     """
     rows, spans = RowPositions.of(features, with_words=False), _spans(spans, (1, 2), "[texts, 2]")
-    spans = _pairs(spans)
-    starts, ends = answer_positions(
-        windows_of(*rows.columns).of(tf.shape(spans)[0], "spans"), spans
-    )
+
+    def build(windows: Windows, *spans: tf.Tensor) -> Any:
+        pairs = _pairs(*spans)
+        return answer_positions(windows.of(tf.shape(pairs)[0], "spans"), pairs)
+
+    starts, ends = rows.run(_TRACES, "answers", build, *_flat(spans))
     return (starts[0], ends[0]) if rows.single else (starts, ends)
 
 
 @unconverted
-@readable_errors()
 def align_spans(
     features: Features,
     spans: Any,
@@ -83,24 +87,21 @@ def align_spans(
     if names.rank not in (1, 2):
         raise ValueError(f"`span_labels` has {names.rank} axes. Pass [texts, n].")
     spans = _spans(spans, (names.rank + 1,), "[texts, n, 2], beside `span_labels` of [texts, n]")
-    splits, pairs = names.last_axis()[1], _pairs(spans)
-    counts = lengths_of(splits)
-    differs = tf.not_equal(tf.size(pairs), 2 * splits[-1])[None]
-    if isinstance(spans, tf.RaggedTensor) and names.rank == 2:
-        own, size = (
-            tf.cast(spans.row_lengths(), tf.int32),
-            tf.maximum(spans.nrows(tf.int32), tf.size(counts)),
-        )
-        differs = tf.not_equal(*(tf.pad(n + 1, [[0, size - tf.size(n)]]) for n in (own, counts)))
-    pairs = checked(
-        pairs,
-        ~tf.reduce_any(differs),
-        *("`spans` and `span_labels` differ in length in row", positions(differs)[:1]),
-        "or after it. Give each span one name.",
-    )
-    windows = windows_of(*rows.columns).of(tf.size(counts), "span_labels")
     ignore = whole_number("ignore", ignore, least=-(2**31))
-    return rows.like_rows(token_labels(windows, row_ids(splits), pairs, names.flat(), tags, ignore))
+
+    def build(windows: Windows, names: Any, splits: Any, own_splits: Any, *spans: Any) -> Any:
+        size = tf.maximum(tf.size(splits), tf.size(own_splits))
+        ours, theirs = (tf.pad(s + 1, [[0, size - tf.size(s)]]) for s in (splits, own_splits))
+        message = "`spans` and `span_labels` differ in length in row ", tf.range(size) - 1
+        with tf.control_dependencies(
+            [refuse_where(size, tf.not_equal(ours, theirs), *message, ". Give each span a name.")]
+        ):
+            windows, pairs = windows.of(tf.size(splits) - 1, "span_labels"), _pairs(*spans)
+            return token_labels(windows, row_ids(splits), pairs, names, tags, ignore)
+
+    own_splits = Batch(spans).last_axis()[0].last_axis()[1]
+    vectors = names.flat(), names.last_axis()[1], own_splits, *_flat(spans)
+    return rows.like_rows(rows.run(_TRACES, (ignore, *tags.labels), build, *vectors))
 
 
 def _spans(value: Any, ranks: tuple[int, ...], wanted: str) -> Tensor:
@@ -115,8 +116,12 @@ def _spans(value: Any, ranks: tuple[int, ...], wanted: str) -> Tensor:
     return spans
 
 
-def _pairs(spans: Tensor) -> tf.Tensor:
-    batch = Batch(tf.cast(spans, tf.int32))
-    is_pair = tf.equal(lengths_of(batch.last_axis()[1]), 2)
-    message = "Each of `spans` is two numbers: its start and its end."
-    return tf.reshape(checked(batch.flat(), tf.reduce_all(is_pair), message), [-1, 2])
+def _flat(spans: Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """All numbers, and the splits between the spans."""
+    return Batch(spans).flat(), Batch(spans).last_axis()[1]
+
+
+def _pairs(numbers: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+    is_pair = tf.reduce_all(tf.equal(lengths_of(splits), 2))
+    numbers = checked(numbers, is_pair, "Each of `spans` is two numbers: its start and its end.")
+    return tf.reshape(tf.saturate_cast(numbers, tf.int32), [-1, 2])

@@ -5,13 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 import tensorflow as tf
 
 from keras_tok.graph.rows.layout import token_count
-from keras_tok.graph.tensors.indexing import row_ids
+from keras_tok.graph.tensors.checks import refuse_where
+from keras_tok.graph.tensors.indexing import flags_at, row_ids, selected
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.base import register
-from keras_tok.layers.core.inputs import text_batch
 from keras_tok.layers.core.types import Example, TextInput
 from keras_tok.layers.rows.base import RowPreprocessor
-from keras_tok.layers.rows.pairs import flat_texts
+from keras_tok.layers.rows.pairs import flat_texts, text_batches
 from keras_tok.options import whole_number
 from keras_tok.spec import Slot
 
@@ -22,10 +22,12 @@ class CausalLMPreprocessor(RowPreprocessor):
     """Gives `(x, y, sample_weight)` for texts, as keras-hub's `CausalLM` takes them.
 
     `x` has `token_ids` and `padding_mask`. `y` is the token after each, and `sample_weight` is
-    False where that is padding. A text that is too long is cut, and keeps its end token.
+    False where that is padding. A text that is too long is cut, and the end token that then
+    follows it has no weight.
 
     With a `completion` for each text, the two are joined and then tokenized, and only the tokens
-    that hold part of the completion count, and the end token.
+    that hold part of the completion count, and the end token. A completion that is cut away whole
+    raises.
 
     Args:
         tokenizer: It needs the tokens that are added.
@@ -68,19 +70,11 @@ class CausalLMPreprocessor(RowPreprocessor):
         return [Slot(token_id)] if wanted else []
 
     def call(self, text: TextInput, completion: TextInput | None = None) -> Example:
-        batches = [text_batch(text)]
-        if completion is not None:
-            batches.append(text_batch(completion, "completion", hints.LABELS))
+        batches = text_batches(text, completion, "completion", hints.LABELS)
         vectors = flat_texts(batches, "completion")
-        example, is_lost = self.traces.run("shift", self._shifted, *vectors)
-        if completion is not None:
-            self._warn_of_lost_targets(is_lost)
-        return tf.nest.map_structure(batches[0].restore, example)
+        return self._run_on_rows("example", self._example, batches[0], *vectors)
 
-    def _shifted(
-        self, texts: tf.Tensor, completions: tf.Tensor | None = None
-    ) -> tuple[Example, tf.Tensor]:
-        """Also gives the rows whose cut took their whole completion."""
+    def _example(self, texts: tf.Tensor, completions: tf.Tensor | None = None) -> Example:
         if completions is None:
             encoding = self._encode(texts)
         else:
@@ -88,10 +82,18 @@ class CausalLMPreprocessor(RowPreprocessor):
             sizes = tf.gather(tf.strings.length(texts), row_ids(encoding.row_splits))
             encoding = encoding.with_columns(counts=(encoding.ends > sizes) | tf.equal(sizes, 0))
         rows = self.row_format.lay_out([encoding], self.slots, spare=1)
+        layout, mask = rows.layout, rows["padding_mask"]
+        counts = tf.ones_like(layout.positions(), tf.bool)
+        if completions is not None:
+            counts = refuse_where(
+                layout.column("counts", True),
+                layout.loses_all("counts"),
+                *("Cutting row ", layout.samples(), f" to {self.sequence_length} tokens leaves "),
+                'none of its completion. Raise `sequence_length`, or pass truncation_side="left".',
+            )
+        if self.add_end_token and self.row_format.truncation_side == "right":
+            false_ends = selected(layout.row_splits[1:] - 1, layout.was_cut())
+            counts &= ~flags_at(false_ends, tf.size(counts))
         x = {name: output[:, :-1] for name, output in rows.outputs().items()}
-        y, mask = tf.cast(rows["token_ids"], self.tokenizer.output_dtype), rows["padding_mask"]
-        weights = mask[:, 1:] & mask[:, :-1]  # padding on the left predicts nothing
-        if completions is None:
-            return (x, y[:, 1:], weights), tf.zeros_like(texts, tf.bool)
-        weights &= rows.column("counts", True)[:, 1:]
-        return (x, y[:, 1:], weights), rows.layout.loses_all("counts")
+        y = tf.cast(rows["token_ids"], self.tokenizer.output_dtype)
+        return x, y[:, 1:], rows.padded(counts)[:, 1:] & mask[:, :-1]  # padding predicts nothing

@@ -47,7 +47,7 @@ class Chunker(TokenizerHolder):
     overlap: int = 0
     add_special_tokens: bool = True
     separators: Sequence[str] | None = None
-    offset_unit: str = "byte"
+    offset_unit: str = "char"
 
     def _compile(self) -> None:
         super()._compile()

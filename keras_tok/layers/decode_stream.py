@@ -26,7 +26,7 @@ class DecodeStream:
         skip_special_tokens: Leave out special tokens.
         out_of_range: `"skip"` leaves out ids beyond the vocabulary, where `"raise"` raises.
         stop: Strings that end the text. The stream never gives one, or what follows it. One may
-            be a special token that is skipped.
+            hold a special token that is skipped.
         prompt: Ids that came before the first text. The stream does not give their text, but
             decodes what follows as their continuation, with the space that it begins with.
 
@@ -55,7 +55,7 @@ class DecodeStream:
         self._is_kept = self._engine.decoder.kept_ids(skip)
         self._skips_beyond = out_of_range == "skip"
         self._stops = decoding.stop or ()
-        self._stop_ids = set(self._engine.decoder.skipped_among(self._stops) if skip else ())
+        self._specials = self._engine.decoder.specials_in(self._stops) if skip else {}
         self._edges = (self._engine.decoder.prompt_edges if skip else None) or ()
         self.stopped = False
         self._restart()
@@ -66,7 +66,7 @@ class DecodeStream:
         self._stages = new_stages(self._engine.decoder.table)
         self._latest = -1
         self._waiting: list[int] = []  # every id, where there are no stages
-        self._stopping = Stopping(self._stops) if self._stops else None
+        self._stopping = Stopping(self._stops, [*self._specials.values()]) if self._stops else None
         self._withholding: Withholding | None = None
         self._seen_edges: set[int] = set()  # of Whisper's prompt, which is skipped
 
@@ -87,11 +87,11 @@ class DecodeStream:
             return self._piece(token_id)
         if self._stopping is not None and self._stopping.is_over:
             return ""
-        if self._stopping is None or token_id not in self._stop_ids:
-            return self._given(self._piece(token_id), False)
-        rest = self._given(self._rest(), True)
-        self.stopped = self._stopping.stopped = self._stopping.is_over = True
-        return rest
+        piece = self._given(self._piece(token_id), False)
+        if self._stopping is not None and token_id in self._specials:
+            piece += self._stopping.skipped(self._specials[token_id], self._rest)
+            self.stopped = self._stopping.stopped
+        return piece
 
     def flush(self) -> str:
         """The text that was held back. The next `step` begins a new text, without the prompt."""

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import keras
-import tensorflow as tf
 
-from keras_tok.graph.decode.decoders import before_stop, before_stop_id
-from keras_tok.layers.core.base import register
-from keras_tok.layers.core.inputs import check_ids, id_batch
+from keras_tok.graph.decode.decoders import Decoding, before_stop
+from keras_tok.layers.core.base import refuse_overrides, register
+from keras_tok.layers.core.inputs import check_ids
 from keras_tok.layers.core.types import IdInput, Tensor
 from keras_tok.layers.tokenizer.holder import TokenizerHolder
 from keras_tok.options import OutOfRange
@@ -23,7 +22,7 @@ class Detokenizer(TokenizerHolder):
         tokenizer: The tokenizer whose ids these are.
         skip_special_tokens: Leave out special tokens, which include padding.
         out_of_range: `"skip"` leaves out ids beyond the vocabulary, where `"raise"` raises.
-        stop: Strings that end a text. It is cut before the first of them, which may be a
+        stop: Strings that end a text. It is cut before the first of them, which may hold a
             special token that is skipped.
 
     Examples:
@@ -38,20 +37,15 @@ class Detokenizer(TokenizerHolder):
 
     _input_type, _encodes = "int32", False
 
-    def _compile(self) -> None:
-        super()._compile()
-        stops = self.stop if self.skip_special_tokens else None
-        self._stop_ids = tuple(self.engine.decoder.skipped_among(stops or ()))
-
     def call(self, ids: IdInput) -> Tensor:
-        if self._stop_ids:
-            batch = id_batch(ids)
-            splits = batch.last_axis()[1] if batch.rank else tf.constant([0, 1])
-            ids = batch.restore(before_stop_id(batch.flat(), splits, [*self._stop_ids]))
-        text = self.tokenizer.detokenize(
-            ids, skip_special_tokens=self.skip_special_tokens, out_of_range=self.out_of_range
-        )
-        return before_stop(text, self.stop or ())
+        decoding = Decoding(self.skip_special_tokens, self.out_of_range, stop=self.stop)
+        if not self.engine.decoder.specials_in(self.stop or ()):
+            text = self.tokenizer.detokenize(
+                ids, skip_special_tokens=self.skip_special_tokens, out_of_range=self.out_of_range
+            )
+            return before_stop(text, self.stop or ())
+        refuse_overrides(type(self.tokenizer), "a `stop` with a special token", ("detokenize",))
+        return self.engine.detokenize(ids, decoding)
 
     def compute_output_spec(self, ids: keras.KerasTensor) -> keras.KerasTensor:
         check_ids(ids)

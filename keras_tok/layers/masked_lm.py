@@ -1,7 +1,6 @@
 """Training examples for a masked language model."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -47,7 +46,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         mask_selection_rate: The share of a row's ordinary tokens that is chosen.
         mask_selection_length: The most tokens chosen in a row. None is the rate times the length.
         whole_word: Choose all tokens of a word together. In a script without spaces, a token is a
-            word.
+            word. So is each character of a word that is longer than `mask_selection_length`.
         seed: Starts the series that calls without a seed draw from. Equal layers mask equal
             batches alike only in a sequential `map`, in the process that made them. None follows
             `keras.utils.set_random_seed`.
@@ -114,9 +113,9 @@ class MaskedLMPreprocessor(RowPreprocessor):
     def _masks_words(self) -> bool:
         return self.whole_word or self.max_ngram > 1
 
-    def _vocabulary_words(self, ids: tf.Tensor, *, by_spaces: bool) -> tf.Tensor:
+    def _word_starts(self, *, by_spaces: bool) -> WordStarts:
         make = partial(WordStarts, self.engine.spec, by_spaces=by_spaces)
-        return self.traces.kept(("word starts", by_spaces), make)(ids)
+        return self.traces.kept(("word starts", by_spaces), make)
 
     def _masked_texts(self, count: int, *vectors: tf.Tensor) -> Example:
         spec = self.engine.spec
@@ -128,7 +127,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         ids, edges, words = rows.dense("token_ids"), None, None
         if self._masks_words:
             edges = changes(rows.dense("sequence_ids"))
-            words = changes(rows.dense("word_ids")) | self._vocabulary_words(ids, by_spaces=False)
+            words = changes(rows.dense("word_ids")) | self._word_starts(by_spaces=False)(ids)
         in_text = ~rows.dense("special_tokens_mask")
         hidden, positions, y, weights = self._noised(ids, in_text, edges, words, *vectors[count:])
         x = rows.outputs(token_ids=rows.undense(hidden))
@@ -136,10 +135,9 @@ class MaskedLMPreprocessor(RowPreprocessor):
 
     def _masked_features(self, features: Mapping[str, Any], seeds: list[tf.Tensor]) -> Example:
         if unused := [name for name in _LAYOUT_OPTIONS if getattr(self, name) is not None]:
-            warnings.warn(
-                f"Rows of ids keep their layout, so `{unused[0]}` does nothing to them. Give it to "
-                "the step that makes the rows.",
-                stacklevel=4,
+            raise ValueError(
+                f"Rows of ids keep their layout, so `{unused[0]}` cannot apply to them. Give it to "
+                "the step that makes the rows, and leave it out here."
             )
         rows = IdRows.of(features, self.row_format)
         build = partial(self._masked_ids, list(rows.names), rows.ids.ragged)
@@ -180,7 +178,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         edges = words = None
         if self._masks_words:
             edges = changes(tf.cast(matrices.get("document_ids", tf.zeros_like(ids)), tf.int32))
-            words = self._vocabulary_words(ids, by_spaces=True)
+            words = self._word_starts(by_spaces=True)(ids)
             words |= ~left_neighbours(in_text & tf.gather(self._is_ordinary, ids), False)
         hidden, *rest = self._noised(ids, in_text, edges, words, *seeds)
         if ragged:
@@ -202,10 +200,11 @@ class MaskedLMPreprocessor(RowPreprocessor):
         longest = self.max_ngram
         select_seed, hide_seed, *others = self._seeds.next(2 + (longest > 1), seed)
         if words is not None:
+            levels = [words | edges, self._word_starts(by_spaces=False).of_characters(ids)]
             if longest > 1:
-                words = ngram_starts((words | edges) & eligible, longest, others[0])
-                words |= changes(tf.cast(eligible, tf.int32))
-            groups = groups_from(words | edges)
+                runs = ngram_starts(levels[0] & eligible, longest, others[0])
+                levels.insert(0, runs | changes(tf.cast(eligible, tf.int32)) | edges)
+            groups = groups_from(levels, eligible, self._capacity)
         rate = self.mask_selection_rate
         places = select(eligible, groups, rate, self._capacity, select_seed, apart=longest > 1)
         hidden = hide(ids, places, self.tokenizer.mask_token_id, self._substitutes, hide_seed)

@@ -17,9 +17,12 @@ from keras_tok.layers.core.types import Features, TextInput
 from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.layers.rows.outputs import TEXT_OUTPUTS
 from keras_tok.layers.rows.pairs import one_for_each, paired, text_batches
+from keras_tok.layers.rows.predictions import POSITION_KEYS
+from keras_tok.layers.tokenizer.engine import text_sizes
 from keras_tok.spec import Slot
 from keras_tok.spec.templates import check_template, parse_template
 
+_ATTACHED = "attached extents"
 _TEMPLATES = ("template", "pair_template")
 
 
@@ -45,10 +48,10 @@ class Preprocessor(RowPreprocessor):
         stride: Keeps what does not fit as more rows, which overlap by this many tokens.
         is_split_into_words: Each text is a list of words.
         outputs: Which of `token_ids`, `padding_mask`, `segment_ids`, `position_ids`,
-            `special_tokens_mask`, `offsets`, `word_ids`, `sequence_ids` and `sample_index` to
-            give. None gives those that the family's backbone takes.
+            `special_tokens_mask`, `offsets`, `word_ids`, `sequence_ids`, `sample_index` and
+            `extents` to give. None gives those that the family's backbone takes.
         names: `"keras_hub"`, `"transformers"`, or a dict from the names above to others.
-        offset_unit: `"byte"` or `"char"`.
+        offset_unit: `"char"`, which slices a `str`, or `"byte"`, which `tf.strings.substr` takes.
 
     Examples:
         >>> bert = kt.Tokenizer.from_preset("bert_base_en_uncased")
@@ -64,7 +67,7 @@ class Preprocessor(RowPreprocessor):
     pair_template: str | Sequence[str] | None = None
     stride: int | None = None
     is_split_into_words: bool = False
-    offset_unit: str = "byte"
+    offset_unit: str = "char"
 
     _output_keys = TEXT_OUTPUTS
 
@@ -74,6 +77,8 @@ class Preprocessor(RowPreprocessor):
         numbered = any(slot.segment for slots in given for slot in slots)
         more = ["segment_ids"] if numbered or self.engine.spec.takes_segments else []
         self.row_format = self._new_format(self.sequence_length, more=more)
+        if self.is_split_into_words and self.row_format.wants("extents"):
+            raise ValueError("Lists of words have no `extents`. Leave that out of `outputs`.")
         self.layout(pair=False)
 
     def _slots(self, name: str) -> tuple[Slot, ...]:
@@ -114,28 +119,36 @@ class Preprocessor(RowPreprocessor):
         return slots, rule
 
     def call(self, text: TextInput, text_pair: TextInput | None = None) -> Features:
-        batches = text_batches(text, text_pair, self.is_split_into_words)
-        if text_pair is not None and not self.is_split_into_words:
+        batches = text_batches(text, text_pair, are_words=self.is_split_into_words)
+        pair = len(batches) == 2
+        if pair and not self.is_split_into_words:
             batches = [one_for_each(*batches), one_for_each(*batches[::-1])]
         samples = batches
         vectors = [batch.flat() for batch in batches]
         if self.is_split_into_words:
             samples, word_splits = map(list, zip(*map(_words_by_sample, batches), strict=True))
             vectors += word_splits
-        vectors, pair = paired(vectors, samples, "text_pair"), text_pair is not None
+        vectors, build = paired(vectors, samples, "text_pair"), partial(self._rows, pair)
         if self.stride is None:
-            return self._run_on_rows(pair, partial(self._rows, pair), samples[0], *vectors)
+            return self._attach_extents(self._run_on_rows(pair, build, samples[0], *vectors))
         if samples[0].rank > 1:
             raise ValueError(
                 f"With `stride`, the texts come in a flat batch, but this has {samples[0].rank} "
                 "axes. Flatten it; `sample_index` then tells which text each window came from."
             )
-        return self.traces.run(pair, partial(self._rows, pair), *vectors)
+        return self._attach_extents(self.traces.run(pair, build, *vectors))
+
+    def _attach_extents(self, features: Features) -> Features:
+        """Unasked, the extents travel on the offsets, as a Keras mask does on its tensor."""
+        if _ATTACHED in features:
+            features[self.row_format.named["offsets"].name].extents = features.pop(_ATTACHED)
+        return features
 
     def _rows(self, pair: bool, *vectors: tf.Tensor) -> Features:
         """`vectors` are the one or two flat texts, and then their row splits if they are words."""
         layout, word_ids = self.layout(pair), self.row_format.wants("word_ids")
-        unit = self.offset_unit if self.row_format.wants("offsets") else None
+        wants = self.row_format.wants
+        unit: Any = self.offset_unit if wants("offsets") or wants("extents") else None
         texts, word_splits = vectors[: 1 + pair], vectors[1 + pair :]
         encode = partial(self._encode, offsets=unit)
         if word_splits:
@@ -145,7 +158,15 @@ class Preprocessor(RowPreprocessor):
             ]
         else:
             encodings = [encode(text, word_ids=word_ids) for text in texts]
-        return self.row_format.lay_out(encodings, *layout).outputs()
+        rows = self.row_format.lay_out(encodings, *layout)
+        locates = all(map(wants, POSITION_KEYS)) and not self.is_split_into_words
+        if not (locates or wants("extents")):
+            return rows.outputs()
+        columns = [rows.padding_before() + rows.layout.position_of(self.tokenizer.cls_token_id)]
+        for index, text in enumerate(texts):
+            columns += rows.layout.extent(index, text_sizes(text, unit))
+        extents = tf.pad(tf.stack(columns, 1), [[0, 0], [0, 7 - len(columns)]])
+        return rows.outputs(extents=extents) | ({} if wants("extents") else {_ATTACHED: extents})
 
     def compute_output_shape(self, text_shape: Sequence[int | None]) -> dict[str, Any]:
         text = keras.KerasTensor(text_shape, "string")

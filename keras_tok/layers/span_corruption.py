@@ -1,7 +1,6 @@
 """Training examples for T5's and BART's pre-training."""
 
 import itertools
-import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_tok.graph.encode.pipeline import Encoding
+from keras_tok.graph.encode.pipeline import Encoder, Encoding
 from keras_tok.graph.noise import corruption
 from keras_tok.graph.noise.seeds import Seeds
 from keras_tok.graph.rows.layout import Layout, token_count, without_template
@@ -18,6 +17,7 @@ from keras_tok.graph.rows.truncation import Truncation
 from keras_tok.graph.tensors.indexing import constant, count_below, lengths_of, positions
 from keras_tok.layers.core.base import register
 from keras_tok.layers.core.inputs import text_batch
+from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.types import Example, Features, TextInput
 from keras_tok.layers.rows import noise_inputs
 from keras_tok.layers.rows.noise_inputs import IdRows, seed_vectors
@@ -34,7 +34,8 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
     """Hides spans of a text, and gives `(x, y, sample_weight)` with `Seq2SeqPreprocessor`'s keys.
 
     With `<extra_id_0>` in the vocabulary this is T5's objective: each span becomes a sentinel, and
-    `y` is each sentinel followed by its span. With a mask token it is BART's infilling: each span,
+    `y` is each sentinel followed by its span. A sentinel in a text is plain text, and one in rows
+    of ids becomes the unknown token. With a mask token it is BART's infilling: each span,
     which may be empty, becomes one mask, and `y` is the whole text.
 
     Call it on texts, which are cut to `input_length`, or on a dict of rows from `pack_documents` or
@@ -102,7 +103,15 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
                 "higher `mean_span_length`."
             )
         self._has_sentinels = bool(sentinels)
+        self._encoder = self.engine.encoder
+        if sentinels and self.engine.options.special_tokens_in_strings:
+            # As in T5's pre-training, where no text could spell a special token.
+            with tf.init_scope():
+                self._encoder = Encoder(spec, **self.engine.limits, special_tokens_in_strings=False)
         self._marks = constant(sentinels or [tokenizer.mask_token_id])
+        self._is_sentinel = constant(np.isin(np.arange(len(spec.vocabulary)), sentinels), tf.bool)
+        unknown = tokenizer.unknown_token_id
+        self._not_a_sentinel = self.engine.padding_id if unknown is None else unknown
         self._counts = constant(np.stack([noise, spans], 1))
         self._seeds = Seeds(self.seed)
 
@@ -119,16 +128,15 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
         rows = IdRows.of(text, self._sources)
         known = {self._sources.find(key, text) for key in TEXT_OUTPUTS}
         if lost := sorted(set(text) - known - set(rows.names.values())):
-            warnings.warn(
-                f"The corrupted rows do not have `{lost[0]}`. Take it out of the features first.",
-                stacklevel=3,
+            raise ValueError(
+                f"The corrupted rows cannot keep `{lost[0]}`. Take it out of the features first."
             )
         build = partial(self._from_ids, list(rows.names))
         return self._run_on_rows(tuple(rows.names), build, rows.samples, *rows.vectors, *seeds)
 
     def _from_texts(self, texts: tf.Tensor, *seed: tf.Tensor) -> Example:
         rule = Truncation(self._longest, side=self._sources.truncation_side)
-        cut = Layout([self._encode(texts)], [Slot("A")], rule)
+        cut = Layout([self._encoder.encode(texts, sample=is_sampling())], [Slot("A")], rule)
         return self._corrupted(Encoding(cut.token_ids(), cut.row_splits, {}), *seed)
 
     def _from_ids(self, keys: list[str], splits: tf.Tensor, *vectors: tf.Tensor) -> Example:
@@ -149,6 +157,8 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
         lengths, (seed,) = lengths_of(rows.row_splits), self._seeds.next(1, seed)
         count, spans = tf.unstack(tf.gather(self._counts, lengths), 2, 1)
         if self._has_sentinels:
+            is_sentinel = tf.gather(self._is_sentinel, rows.ids)
+            rows = rows._replace(ids=tf.where(is_sentinel, self._not_a_sentinel, rows.ids))
             noise = corruption.counted_spans(lengths, count, spans, seed)
             target = corruption.only_spans(rows, noise, self._marks)
         else:

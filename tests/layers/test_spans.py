@@ -99,7 +99,9 @@ def test_answers_are_those_of_a_search_through_all_windows(kind, allow_empty):
     features = windows(kind, "byte")(["a", "b", "c", "a b c " * 20, ""], contexts)
     starts, ends = np.random.default_rng(1).normal(size=(2, *features["word_ids"].shape))
     starts[:, 0] += 3
-    layer = kt.AnswerSpans(top_k=12, max_answer_tokens=4, allow_empty=allow_empty)
+    layer = kt.AnswerSpans(
+        top_k=12, max_answer_tokens=4, allow_empty=allow_empty, offset_unit="byte"
+    )
     found, features = plain(layer(contexts, features, starts, ends)), plain(features)
     for index, context in enumerate(context.encode() for context in contexts):
         rows = [row for row, sample in enumerate(features["sample_index"]) if sample == index]
@@ -151,7 +153,7 @@ def test_one_text_ragged_rows_and_padded_spans():
 @untraced()
 def test_mistakes_are_named():
     texts = ["a", "é the cat"]
-    features = kt.Preprocessor(bert(), outputs=OUTPUTS)(texts)
+    features = kt.Preprocessor(bert(), outputs=OUTPUTS, offset_unit="byte")(texts)
     words = kt.Preprocessor(bert(), outputs=OUTPUTS, is_split_into_words=True)([["hello", "a"]])
     logits = np.zeros([2, 5, 5])
     for message, call in {
@@ -186,7 +188,9 @@ def test_the_layers_in_a_model_that_is_saved_and_exported_and_targets_in_a_datas
     logits = keras.layers.Embedding(30, 5)(single["token_ids"])
     edges = keras.layers.Embedding(30, 1)(pairs["token_ids"])
     found = pickle.loads(pickle.dumps(finder(*IOB)))(context, single, logits)
-    found["answers"] = kt.AnswerSpans(top_k=2)(context, pairs, edges, edges)["text"]
+    found["answers"] = kt.AnswerSpans(top_k=2, offset_unit="byte")(context, pairs, edges, edges)[
+        "text"
+    ]
     model, texts = keras.Model([question, context], found), [tf.constant(SENTENCES)] * 2
     expected = plain(model(texts))
     assert all(expected["answers"][0])

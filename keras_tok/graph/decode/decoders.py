@@ -1,6 +1,5 @@
 """Ids to text: a table gives each id its text, and the remaining decoders rewrite each row."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -64,7 +63,27 @@ class Decoder:
         self._needs_tokens = self._later[:1] not in ([], [steps.fuse])
 
     def decode(self, ids: tf.Tensor, row_splits: tf.Tensor, decoding: Decoding) -> tf.Tensor:
-        """The text of each row of the `ids`."""
+        """The text of each row of the `ids`, up to its first stop string."""
+        text, stops = self._text(ids, row_splits, decoding), decoding.stop or ()
+        named = self.specials_in(stops) if decoding.skip_special_tokens else {}
+        if not named:
+            return before_stop(text, stops)
+        # A stop string holds a skipped token. Find it in the text that has such tokens, and take
+        # what follows it there, less those tokens, off the end of the text without them.
+        shown = self._text(ids, row_splits, decoding, [*named])
+        tail = tf.strings.substr(
+            shown, tf.strings.length(before_stop(shown, stops)), tf.strings.length(shown)
+        )
+        spellings = [text for spelling in named.values() for text in (spelling, spelling.strip())]
+        tail = tf.strings.regex_replace(tail, "|".join(map(escaped, spellings)), "")
+        sizes = tf.maximum(tf.strings.length(text) - tf.strings.length(tail), 0)
+        sizes = tf.minimum(sizes, tf.strings.length(before_stop(text, stops)))
+        return tf.strings.substr(text, sizes * 0, sizes)
+
+    def _text(
+        self, ids: tf.Tensor, row_splits: tf.Tensor, decoding: Decoding, shown: Sequence[int] = ()
+    ) -> tf.Tensor:
+        """`shown` are special ids that are not skipped."""
         size, skip_special_tokens = len(self._spec.vocabulary), decoding.skip_special_tokens
         beyond = ids >= size
         if decoding.out_of_range == "skip":
@@ -79,6 +98,8 @@ class Decoder:
             )
         ids = tf.cast(tf.maximum(ids, -1), tf.int32)
         is_kept = looked_up(self._kinds, ids + 1) >= _least_kind(skip_special_tokens)
+        if shown:
+            is_kept |= is_among(ids, shown)
         if self.groups_tokens if decoding.group_tokens is None else decoding.group_tokens:
             is_kept &= tf.not_equal(ids, previous(ids, -1)) | row_edges(row_splits)[0]
         if skip_special_tokens and self.prompt_edges:
@@ -96,21 +117,13 @@ class Decoder:
         """For a stream: a flag for each id, set if decoding keeps it."""
         return (self._kinds.numpy()[1:] >= _least_kind(skip_special_tokens)).tobytes()
 
-    def skipped_among(self, stops: Sequence[str]) -> list[int]:
-        """The ids of the stop strings that are special tokens, which skipping would hide."""
-        if not stops:
-            return []
-        names, ids = self._spec.vocabulary, [*self._spec.special_ids]
-        skipped = {names[id_] or "": id_ for id_ in ids + whisper.timestamp_ids(self._spec)}
-        for stop in (stop for stop in stops if stop not in skipped):
-            if inside := [token for token in skipped if token and token in stop]:
-                warnings.warn(
-                    f"The stop string {stop!r} holds the special token {inside[0]!r}, which is "
-                    "skipped, so it will not match. Stop at that token alone, or pass "
-                    "`skip_special_tokens=False`.",
-                    stacklevel=3,
-                )
-        return [skipped[stop] for stop in stops if stop in skipped]
+    def specials_in(self, stops: Sequence[str]) -> dict[int, str]:
+        """The skipped tokens that stop strings hold: for each id, its text within a row."""
+        ids = [*self._spec.special_ids, *whisper.timestamp_ids(self._spec)] if stops else []
+        names = {id_: self._spec.vocabulary[id_] or "" for id_ in ids}
+        held = {id_: name for id_, name in names.items() if any(name in stop for stop in stops)}
+        with tf.init_scope():
+            return {id_: self.table.texts[id_].decode() or name for id_, name in held.items()}
 
     @cached_property
     def table(self) -> Spellings:
@@ -194,10 +207,8 @@ def before_stop(texts: Any, stops: Sequence[str]) -> Any:
     return tf.strings.regex_replace(texts, rf"(?:{'|'.join(map(escaped, stops))})\C*", "", False)
 
 
-def before_stop_id(ids: tf.Tensor, row_splits: tf.Tensor, stop_ids: Sequence[int]) -> tf.Tensor:
-    """One row of `[5, 2, 6]` and the stop id 2 give `[5, -1, -1]`, and -1 decodes to nothing."""
-    is_stop = tf.reduce_any(tf.equal(ids[:, None], tf.constant(stop_ids, ids.dtype)), 1)
-    return tf.where(_nothing_before(is_stop, row_splits) & ~is_stop, ids, -tf.ones_like(ids))
+def is_among(ids: tf.Tensor, wanted: Sequence[int]) -> tf.Tensor:
+    return tf.reduce_any(tf.equal(ids[:, None], tf.constant(wanted, ids.dtype)), 1)
 
 
 def _least_kind(skip_special_tokens: bool) -> int:

@@ -120,9 +120,16 @@ class Stopping:
     With `["abc", "b"]`, the piece `"ab"` has stopped, but its "a" waits: a "c" would take it too.
     """
 
-    def __init__(self, stops: Sequence[str]) -> None:
-        self._stops, self._held = stops, ""
-        self._pattern = re.compile("|".join(map(re.escape, stops)))
+    def __init__(self, stops: Sequence[str], specials: Sequence[str] = ()) -> None:
+        """`specials` are the texts of skipped tokens that the stop strings hold."""
+        # A lone surrogate, which no decoded text has, stands in for each of them.
+        self._marks = {text: chr(0xD800 + index) for index, text in enumerate(specials)}
+        marked = list(stops)
+        for text, mark in self._marks.items():
+            marked = [stop.replace(text, mark).replace(text.strip(), mark) for stop in marked]
+        self._stops, self._held = list({*stops, *marked}), ""
+        self._pattern = re.compile("|".join(map(re.escape, self._stops)))
+        self._unmarked = dict.fromkeys(map(ord, self._marks.values()))
         self.stopped = self.is_over = False
 
     def __call__(self, piece: str, is_last: bool) -> str:
@@ -134,7 +141,12 @@ class Stopping:
             self.stopped, self.is_over = True, found.start() <= settled
             settled = min(settled, found.start())
         self._held = text[settled:]
-        return text[:settled]
+        return text[:settled].translate(self._unmarked)
+
+    def skipped(self, special: str, rest: Callable[[], str]) -> str:
+        """Takes one of `specials`. If it is a whole stop string, `rest` ends the text."""
+        mark = self._marks[special]
+        return self(rest() + mark, True) if mark in self._stops else self(mark, False)
 
 
 class Withholding:

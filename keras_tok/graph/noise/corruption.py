@@ -22,8 +22,9 @@ class Noise(NamedTuple):
 def noise_counts(longest: int, density: float, mean_length: float) -> tuple[NDArray, NDArray]:
     """T5's numbers of noise tokens and of spans, for each length up to `longest`."""
     lengths = np.arange(longest + 1)
-    noise = np.minimum(np.maximum(np.round(lengths * density), 1), np.maximum(lengths - 1, 0))
-    spans = np.maximum(np.round(noise / mean_length), 1)
+    noise = np.round(lengths.astype(np.float32) * np.float32(density))  # T5 rounds in float32
+    noise = np.minimum(np.maximum(noise, 1), np.maximum(lengths - 1, 0))
+    spans = np.maximum(np.round(noise.astype(np.float32) / np.float32(mean_length)), 1)
     return noise.astype(int), np.minimum(spans, np.minimum(noise, lengths - noise)).astype(int)
 
 

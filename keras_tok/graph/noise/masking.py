@@ -1,5 +1,7 @@
 """Chooses the tokens that a masked language model has to predict, and hides them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import tensorflow as tf
 
@@ -33,7 +35,6 @@ def select(
     shape = tf.shape(eligible)
     counts = tf.cast(eligible, tf.int32)
     sizes = counts if groups is None else _group_sizes(counts, groups)
-    sizes = tf.where(sizes <= capacity, sizes, 0)
     wanted = rate * tf.cast(tf.reduce_sum(counts, 1, keepdims=True), tf.float32)
 
     draws = tf.random.stateless_uniform(shape, seed)
@@ -44,21 +45,45 @@ def select(
     order = tf.math.top_k(tf.where(sizes > 0, -draws, -2), tf.minimum(capacity, shape[1])).indices
     order += tf.range(shape[0])[:, None] * shape[1]
     shuffled = tf.gather(_flat(sizes), order)
+
+    def half_fits(sizes: tf.Tensor, earlier: tf.Tensor) -> tf.Tensor:
+        """A group is taken if half of it fits, so that long words do not change the rate."""
+        is_first = tf.equal(earlier, 0) & (wanted > 0)
+        return (sizes > 0) & (is_first | (tf.cast(2 * earlier + sizes, tf.float32) <= 2 * wanted))
+
     earlier = tf.cumsum(shuffled, axis=1, exclusive=True)
-    # A group is taken if half of it fits, so that long words neither raise nor lower the rate.
-    half_fits = tf.cast(2 * earlier + shuffled, tf.float32) <= 2 * wanted
-    is_first = tf.equal(earlier, 0) & (wanted > 0)
-    taken = (half_fits | is_first) & (earlier + shuffled <= capacity) & (shuffled > 0)
+    is_wanted = half_fits(shuffled, earlier)
+    taken = is_wanted & (earlier + shuffled <= capacity)
+    if groups is not None:
+        # Where the capacity, and not the rate, kept a group out, smaller ones may still fit.
+        is_blocked = tf.reduce_any(is_wanted & ~taken, 1, keepdims=True)
+        for _ in range(2):
+            total = tf.reduce_sum(tf.where(taken, shuffled, 0), 1, keepdims=True)
+            rest = tf.where(is_blocked & ~taken & (total + shuffled <= capacity), shuffled, 0)
+            earlier = total + tf.cumsum(rest, axis=1, exclusive=True)
+            taken |= half_fits(rest, earlier) & (earlier + rest <= capacity)
     chosen = flags_at(selected(order, taken), tf.size(eligible))
     if groups is not None:
         chosen = looked_up(chosen, _in_batch(groups)) & _flat(eligible)
     return positions(chosen)
 
 
-def groups_from(starts: tf.Tensor) -> tf.Tensor:
-    """Numbers the runs that begin at the flags: `T T F T` gives `[0, 1, 1, 2]`."""
-    counts = tf.cumsum(tf.cast(starts, tf.int32), axis=1)
-    return counts - counts[:, :1]
+def groups_from(levels: Sequence[tf.Tensor], eligible: tf.Tensor, capacity: int) -> tf.Tensor:
+    """Numbers the runs that begin at the flags of the first level: `T T F T` gives `[0, 1, 1, 2]`.
+
+    A run that could never be masked whole is cut at the next level's flags, and last into tokens.
+    """
+
+    def numbered(starts: tf.Tensor) -> tf.Tensor:
+        counts = tf.cumsum(tf.cast(starts, tf.int32), axis=1)
+        return counts - counts[:, :1]
+
+    starts = levels[0]
+    for finer in (*levels[1:], True):
+        groups = numbered(starts)
+        sizes = _flat(_group_sizes(tf.cast(eligible, tf.int32), groups))
+        starts |= finer & (tf.gather(sizes, _in_batch(groups)) > capacity)
+    return numbered(starts)
 
 
 def changes(rows: tf.Tensor) -> tf.Tensor:

@@ -34,7 +34,10 @@ class WordStarts:
     def __call__(self, ids: tf.Tensor) -> tf.Tensor:
         """Which tokens begin a word: `▁a b ▁ c 天 气` gives `T F T F T T`."""
         starts = tf.gather(self._begins, ids) | left_neighbours(tf.gather(self._ends, ids), True)
-        return starts & ~tf.gather(self._is_inside, ids)  # of a character
+        return starts & self.of_characters(ids)
+
+    def of_characters(self, ids: tf.Tensor) -> tf.Tensor:
+        return ~tf.gather(self._is_inside, ids)
 
 
 def _texts(spec: s.Spec) -> list[bytes]:

@@ -36,7 +36,8 @@ class Padding:
             return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
         width = self.length
         if width is None:
-            width = tf.maximum(tf.reduce_max(lengths_of(row_splits)), self.spare) - self.spare
+            # At least one column, since pooling over none gives NaN.
+            width = tf.maximum(tf.reduce_max(lengths_of(row_splits)), self.spare + 1) - self.spare
         if self.multiple:
             width += -width % self.multiple
         return padded(values, row_splits, width + self.spare, fill, left=self.side == "left")
@@ -57,8 +58,8 @@ class Layout:
     ) -> None:
         self._encodings, self._template = encodings, template
         whole = [Stretch(e.row_splits[:-1], lengths_of(e.row_splits)) for e in encodings]
-        stretches, self._samples = cut(whole, truncation)
-        self._indices, self._run_splits = self._runs(stretches)
+        self._stretches, self._samples = cut(whole, truncation)
+        self._indices, self._run_splits = self._runs(self._stretches)
         self.row_splits = self._run_splits[:: len(template)]
 
     def _runs(self, stretches: list[Stretch]) -> tuple[tf.Tensor, tf.Tensor]:
@@ -111,6 +112,27 @@ class Layout:
         (encoding,) = self._encodings
         had_any = any_in_rows(encoding.columns[name], encoding.row_splits)
         return had_any & ~any_in_rows(self.column(name, False), self.row_splits)
+
+    def position_of(self, token_id: int | None) -> tf.Tensor:
+        """Where each row has that token of the template, or 0 if the template lacks it."""
+        contents = [slot.content for slot in self._template]
+        slot = contents.index(token_id) if token_id in contents else 0
+        return self._run_splits[slot : -1 : len(contents)] - self.row_splits[:-1]
+
+    def extent(self, text: int, sizes: tf.Tensor) -> list[tf.Tensor]:
+        """For each row: where the tokens that it lacks end and begin again, and its text's size."""
+        encoding, (starts, lengths) = self._encodings[text], self._stretches[text]
+        first, beyond, size = (
+            tf.gather(column, self.samples())
+            for column in (encoding.row_splits[:-1], encoding.row_splits[1:], sizes)
+        )
+        before = tf.gather(tf.pad(encoding.ends, [[1, 0]]), starts)
+        after = tf.gather(tf.pad(encoding.starts, [[0, 1]]), starts + lengths)
+        return [
+            tf.where(starts > first, before, 0),
+            tf.where(starts + lengths < beyond, after, size),
+            size,
+        ]
 
     def samples(self) -> tf.Tensor:
         """The text that each row came from."""

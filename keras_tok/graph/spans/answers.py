@@ -6,27 +6,30 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.spans.characters import Characters
-from keras_tok.graph.spans.windows import Windows, with_second_text
-from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.spans.windows import Windows, refuse_nan, with_second_text
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import positions
 from keras_tok.graph.tensors.light_ops import but_last, gather
 from keras_tok.graph.tensors.texts import contains
+
+_LOGITS = "start_logits` or `end_logits"
 
 
 def answers(
     text: Characters,
     windows: Windows,
     logits: tuple[tf.Tensor, tf.Tensor],
-    empty_at: tf.Tensor | None,
     *,
+    allow_empty: bool,
     count: int,
     most_tokens: int,
 ) -> dict[str, tf.Tensor]:
-    """The best `count` of each text. `empty_at` is the token of each row that stands for none."""
+    """The best `count` of each text."""
     texts = tf.size(text.texts)
     scores, starts, ends = _best(text, windows, logits, count, most_tokens)
-    if empty_at is not None:
-        scored = tf.gather(logits[0] + logits[1], empty_at, batch_dims=1)
+    if allow_empty:
+        scored = tf.gather(logits[0] + logits[1], windows.classification_tokens(), batch_dims=1)
+        scored = refuse_nan(scored, scored, windows.samples, _LOGITS)
         empty = tf.math.unsorted_segment_min(scored, windows.samples, texts)
         scores, order = tf.math.top_k(tf.concat([scores, empty[:, None]], 1), count)
         starts, ends = (
@@ -52,6 +55,7 @@ def _best(
         gather(tf.reshape(matrix, [-1]), tokens)
         for matrix in (windows.sample_of_tokens(), *windows[:2], *logits)
     )
+    start_logits = refuse_nan(start_logits, start_logits + end_logits, samples, _LOGITS)
     starts = text.after_space(text.places(samples, starts))
     ends = text.before_space(text.places(samples, ends))
     # Each token as the first of an answer, with each of those after it in its row as the last.
@@ -87,21 +91,27 @@ def _best(
 
 
 def answer_positions(windows: Windows, spans: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The first and last token of each row's answer, or 0 where the row lacks part of it."""
-    is_reversed = spans[:, 0] > spans[:, 1]
-    spans = checked(
-        with_second_text(spans, windows, spans[:, 0] < spans[:, 1]),
-        ~tf.reduce_any(is_reversed),
-        *("The answer in row", positions(is_reversed)[:1], "ends before it starts. Pass its start"),
-        "and its end, not its length. [0, 0] is no answer.",
-    )
+    """The first and last token of each row's answer, or the classification token if it has none."""
+    least, most, lengths, advice = windows.extent(1)
+    starts, ends = spans[:, 0], spans[:, 1]
+    is_beyond = (starts < 0) | (ends > lengths)
+    if windows.extents is None:  # what lies before the first token may have been cut
+        is_beyond |= starts < tf.math.unsorted_segment_min(least, windows.samples, tf.size(starts))
+    spans = with_second_text(spans, windows, starts < ends)
+    for is_wrong, problem in (
+        (
+            starts > ends,
+            "ends before it starts. Pass its end, not its length. [0, 0] is no answer.",
+        ),
+        (is_beyond & (starts < ends), f"lies beyond its text. {advice}"),
+    ):
+        row = tf.range(tf.size(starts))
+        spans = refuse_where(spans, is_wrong, "The answer in row ", row, f" {problem}")
     start, end = tf.split(gather(spans, windows.samples), 2, 1)
-    is_context = tf.equal(windows.sequences, 1)
-    is_part = is_context & (windows.ends > start) & (windows.starts < end) & (start < end)
-    is_whole = tf.reduce_any(is_part, 1)
-    is_whole &= tf.reduce_any(is_context & (windows.starts <= start), 1)
-    is_whole &= tf.reduce_any(is_context & (windows.ends >= end), 1)
-    places = tf.range(tf.shape(is_part)[1])
-    first = tf.reduce_min(tf.where(is_part, places, tf.size(places)), 1)
-    last = tf.reduce_max(tf.where(is_part, places, 0), 1)
-    return tf.where(is_whole, first, 0), tf.where(is_whole, last, 0)
+    is_part = tf.equal(windows.sequences, 1) & (start < end)
+    is_part &= (windows.ends > start) & (windows.starts < end)
+    is_whole = tf.reduce_any(is_part, 1) & (least <= start[:, 0]) & (end[:, 0] <= most)
+    index, none = tf.range(tf.shape(is_part)[1]), windows.classification_tokens()
+    first = tf.reduce_min(tf.where(is_part, index, tf.size(index)), 1)
+    last = tf.reduce_max(tf.where(is_part, index, 0), 1)
+    return tf.where(is_whole, first, none), tf.where(is_whole, last, none)

@@ -4,27 +4,26 @@ import tensorflow as tf
 
 from keras_tok.graph.spans.characters import Characters
 from keras_tok.graph.spans.tags import OUTSIDE, Tags
-from keras_tok.graph.spans.windows import Windows
+from keras_tok.graph.spans.windows import Windows, refuse_nan
+from keras_tok.graph.spans.words import label_units
 from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import (
-    UPPER_HALF,
     count_below,
     pair_keys,
     positions,
     previous,
-    rows_of,
-    splits_of,
 )
 from keras_tok.graph.tensors.light_ops import concat, gather
 from keras_tok.graph.tensors.rows import left_neighbours, right_neighbours
 
 
 def entities(
-    text: Characters, windows: Windows, logits: tf.Tensor, tags: Tags
+    text: Characters, windows: Windows, logits: tf.Tensor, tags: Tags, *, by_token: bool
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
     """The text of each entity, in order, and its columns."""
-    samples, starts, ends, voters = _words(text, windows)
+    samples, starts, ends, voters = label_units(text, windows, by_token=by_token)
     chances = tf.nn.softmax(gather(tf.reshape(logits, [-1, len(tags.labels)]), voters))
+    chances = refuse_nan(chances, tf.reduce_sum(chances, 1), samples, "logits")
     labels = tf.argmax(chances, 1, tf.int32)
     names = gather([tags.names.index(name) for name in tags.names], labels)
     opens = gather([tag in "BS" for tag in tags.tags], labels)
@@ -48,33 +47,6 @@ def entities(
     }
 
 
-def _words(text: Characters, windows: Windows) -> tuple[tf.Tensor, ...]:
-    """Each word's text, start and end, and its first token where that has the most context."""
-    is_text = tf.equal(windows.sequences, 0)
-    left, right = (
-        tf.cumsum(tf.cast(is_text, tf.int32), 1, exclusive=True, reverse=backwards)
-        for backwards in (False, True)
-    )
-    context = 2 * tf.minimum(left, right) + tf.sign(left)  # a window may begin within a word
-    opens = tf.not_equal(windows.words, left_neighbours(windows.words, -1))
-    places = positions(tf.reshape(is_text, [-1]))
-    samples, starts, ends, words, context, opens = (
-        gather(tf.reshape(matrix, [-1]), places)
-        for matrix in (windows.sample_of_tokens(), *windows[:2], windows.words, context, opens)
-    )
-    starts, ends = text.places(samples, starts), text.places(samples, ends)
-    counts = tf.math.unsorted_segment_max(words + 1, samples, tf.size(text.texts))
-    splits = splits_of(tf.maximum(counts, 0))
-    words += gather(splits, samples)
-    word_starts = tf.math.unsorted_segment_min(starts, words, splits[-1])
-    word_ends = tf.math.unsorted_segment_max(ends, words, splits[-1])
-    is_first = opens & tf.equal(starts, gather(word_starts, words))
-    ranks = pair_keys(tf.where(is_first, -context, 1), places)
-    voters = tf.cast(tf.math.unsorted_segment_min(ranks, words, splits[-1]) % UPPER_HALF, tf.int32)
-    seen = positions(word_ends >= 0)  # a row that is cut on the left lacks the first words
-    return rows_of(splits, seen), *(gather(each, seen) for each in (word_starts, word_ends, voters))
-
-
 def token_labels(
     windows: Windows,
     samples: tf.Tensor,
@@ -90,15 +62,20 @@ def token_labels(
     samples, spans, names = (gather(column, real) for column in (samples, spans, names))
     is_name = tf.equal(names[:, None], tf.constant([*known, ""]))
     starts, ends = pair_keys(samples, spans[:, 0]), pair_keys(samples, spans[:, 1])
+    _, _, lengths, advice = windows.extent(0)
     for is_wrong, problem in (
         (~tf.reduce_any(is_name, 1), f"has no label in `labels`. Those name {', '.join(known)}."),
         ((spans[:, 0] < 0) | (starts >= ends), 'is empty or reversed. Padding has the label "".'),
         (starts < previous(ends, -1), "overlaps the one before. A token has one label: drop one."),
+        (spans[:, 1] > gather(lengths, samples), f"lies beyond its text. {advice}"),
     ):
         span = "the span ", names, " from ", spans[:, 0], " to ", spans[:, 1]
         ends = refuse_where(ends, is_wrong, "In row ", samples, " ", *span, " ", problem)
 
-    token_ends = _reaching_past_spaces(windows)
+    # A word's space that is a token of its own has no width, and takes the label of that word.
+    is_space = tf.equal(windows.starts, windows.ends)
+    is_space &= tf.equal(windows.words, right_neighbours(windows.words, -1))
+    token_ends = windows.ends + tf.cast(is_space, tf.int32)
     firsts, lasts = (pair_keys(windows.samples[:, None], at) for at in (windows.starts, token_ends))
     span = tf.reshape(count_below(ends, tf.reshape(firsts, [-1]) + 1), tf.shape(firsts))
     starts, ends = (
@@ -116,17 +93,3 @@ def token_labels(
     table = [place for name in (*known, OUTSIDE) for place in tags.places(name)]
     labels = gather(table, 4 * kinds + 2 * tf.cast(begins, tf.int32) + tf.cast(closes, tf.int32))
     return tf.where(is_text, labels, ignore)
-
-
-def _reaching_past_spaces(windows: Windows) -> tf.Tensor:
-    """The ends of the tokens. One that is only its word's space reaches into that word.
-
-    It has no width, or else, where offsets count spaces, it takes one place between two words.
-    """
-    starts, ends, words = windows.starts, windows.ends, windows.words
-    follows_word = tf.equal(words, left_neighbours(words, -1) + 1) & tf.greater(words, 0)
-    is_between = (
-        follows_word & tf.equal(starts, left_neighbours(ends, 0)) & tf.equal(ends, starts + 1)
-    )
-    is_space = (tf.equal(starts, ends) | is_between) & tf.equal(words, right_neighbours(words, -1))
-    return ends + tf.cast(is_space, tf.int32)

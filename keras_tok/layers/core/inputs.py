@@ -218,7 +218,8 @@ def as_tensor(value: Any) -> Any:
     """Lists, or an array of any backend, as a tensor of their own type. Uneven lists are ragged."""
     if _is_tensor(value):
         return value
-    value = _unwrapped(value) if getattr(value, "dtype", None) == np.dtype(object) else value
+    if isinstance(getattr(value, "dtype", None), np.dtypes.ObjectDType):
+        value = _unwrapped(value)
     if not isinstance(value, list | tuple) or _holds_graph_tensor(value):
         return tf.convert_to_tensor(as_numpy(value))
     rows = tf.nest.map_structure(_unwrapped, value)

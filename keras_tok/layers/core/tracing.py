@@ -25,11 +25,10 @@ class InputError(ValueError, tf.errors.InvalidArgumentError):
     It is also TensorFlow's error for the same check, so one `except` serves every way of calling.
     """
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, *args: Any) -> None:
+        """Takes the message, or what any `OpError` takes, which is how Keras copies one."""
+        message = args[0] if len(args) == 1 else args[2]
         tf.errors.InvalidArgumentError.__init__(self, None, None, message)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return InputError, (self.message,)
 
 
 @contextmanager

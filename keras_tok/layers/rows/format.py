@@ -113,10 +113,14 @@ class RowBatch:
             self._made[key] = values
         return self._made[key]
 
-    def column(self, name: str, on_template: bool) -> Tensor:
-        """A column of flags that is no output."""
-        flags = self.layout.column(name, on_template)
+    def padded(self, flags: tf.Tensor) -> Tensor:
+        """Rows of a flag for each token, which is no output."""
         return self._padding.rows(flags, self.layout.row_splits, False)
+
+    def padding_before(self) -> tf.Tensor | int:
+        if self._padding.ragged or self._padding.side == "right":
+            return 0
+        return tf.shape(self["padding_mask"])[1] - lengths_of(self.layout.row_splits)
 
     def dense(self, key: str) -> tf.Tensor:
         """For a step that needs a matrix. Ragged rows are padded on the right."""

@@ -1,7 +1,6 @@
 """What the layers that add noise take beside text: rows of ids, and a seed."""
 
 import numbers
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -23,7 +22,10 @@ def seed_vectors(seed: Any) -> list[tf.Tensor]:
     if seed is None:
         return []
     if is_sampling():
-        warnings.warn("`seed` fixes the noise, but subword sampling takes no seed.", stacklevel=4)
+        raise ValueError(
+            "`seed` cannot repeat this call, since subword sampling takes no seed. Leave it out, "
+            "or sample with a `Preprocessor` first and pass its rows."
+        )
 
     def as_int64(value: Any) -> Any:
         if isinstance(value, numbers.Integral):
@@ -78,16 +80,20 @@ def columns_of(keys: list[str], size: int, *flat: tf.Tensor) -> dict[str, tf.Ten
     columns = dict(zip(keys, flat, strict=True))
     ids = columns["token_ids"]
     is_real = tf.cast(columns.get("padding_mask", tf.ones_like(ids)), tf.bool)
-    ids *= tf.cast(is_real, ids.dtype)
+    ids = within_vocabulary(ids * tf.cast(is_real, ids.dtype), size)
+    return columns | {"token_ids": ids, "padding_mask": is_real}
+
+
+def within_vocabulary(ids: tf.Tensor, size: int) -> tf.Tensor:
+    """The ids as int32, unless one is out of range."""
+    ids = tf.cast(ids, tf.int32 if ids.dtype.max <= tf.int32.max else tf.int64)
     least, most = tf.reduce_min(ids), tf.reduce_max(ids)
-    ids = checked(
+    return checked(
         tf.cast(ids, tf.int32),
         (least >= 0) & (most < size),
-        "The rows have the id",
-        tf.where(least < 0, least, most),
+        *("The rows have the id", tf.where(least < 0, least, most)),
         f"but this tokenizer's run from 0 to {size - 1}. Pass the tokenizer that made them.",
     )
-    return columns | {"token_ids": ids, "padding_mask": is_real}
 
 
 def as_matrix(values: tf.Tensor, splits: tf.Tensor, ragged: bool) -> tf.Tensor:

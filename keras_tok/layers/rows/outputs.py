@@ -39,12 +39,13 @@ OUTPUTS = {
     "word_ids": OutputKind(_column("word_ids", -1), -1),
     "sequence_ids": OutputKind(_of_slot(lambda slot: "AB".find(str(slot.content))), -1),
     "sample_index": OutputKind(Layout.samples, per_row=True),
+    "extents": OutputKind(Layout.samples, per_row=True),  # `Preprocessor` gives its values
     "assistant_mask": OutputKind(_column("assistant_mask", False), False, "assistant_masks"),
     "truncated": OutputKind(Layout.was_cut, False, per_row=True),
     "error": OutputKind(lambda layout: tf.zeros_like(layout.samples(), tf.string), per_row=True),
 }
 # Those that any text has. `names` may rename them in every layer, so one dict serves several.
-TEXT_OUTPUTS = tuple(OUTPUTS)[: list(OUTPUTS).index("sample_index") + 1]
+TEXT_OUTPUTS = tuple(OUTPUTS)[: list(OUTPUTS).index("extents") + 1]
 IN_TRANSFORMERS = {key: kind.in_transformers or key for key, kind in OUTPUTS.items()}
 
 

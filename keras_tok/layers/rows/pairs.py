@@ -1,8 +1,8 @@
 """Reads the `text` and `text_pair` arguments of a preprocessor, and checks that they match."""
 
-import warnings
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import checked
@@ -14,17 +14,39 @@ _LABEL_ADVICE = (
 )
 
 
-def text_batches(text: Any, text_pair: Any, are_words: bool = False) -> list[Batch]:
-    if text_pair is None:
-        is_list = isinstance(text, list | tuple) and len(text) > 0 and not are_words
-        if is_list and all(isinstance(item, tuple) and len(item) == 2 for item in text):
-            warnings.warn(
-                "These tuples are a batch with two axes, so each text gets a row of its own. For "
-                "pairs, pass the first texts and the second apart: `layer(*zip(*pairs))`.",
-                stacklevel=4,
-            )
-        return [text_batch(text)]
-    return [text_batch(text), text_batch(text_pair, "text_pair", _LABEL_ADVICE)]
+def text_batches(
+    text: Any,
+    second: Any,
+    name: str = "text_pair",
+    advice: str = _LABEL_ADVICE,
+    *,
+    are_words: bool = False,
+) -> list[Batch]:
+    """One batch, or two. Pairs may also come as a list of tuples, or as a tuple of two batches."""
+    if second is None:
+        text, second = _unzip_pairs(text, rank=int(are_words))
+    return [text_batch(text), *([] if second is None else [text_batch(second, name, advice)])]
+
+
+def _unzip_pairs(text: Any, rank: int) -> tuple[Any, Any]:
+    """`rank` is that of one text. A tuple of Python strings stays a batch."""
+    if isinstance(text, tuple) and len(text) == 2:
+        if any(_rank(part) > rank or tf.is_tensor(part) and _rank(part) == rank for part in text):
+            return text
+    elif isinstance(getattr(text, "dtype", None), np.dtypes.ObjectDType) and text.ndim == 1:
+        text = list(text)  # such as a pandas column of tuples
+    are_tuples = isinstance(text, list | tuple) and text and isinstance(text[0], tuple)
+    if not are_tuples or not text[0] or _rank(text[0][0]) < rank:
+        return text, None
+    if not all(isinstance(item, tuple) and len(item) == 2 for item in text):
+        raise ValueError("A tuple in a list is a pair of texts. For more axes, pass lists.")
+    return [first for first, _ in text], [second for _, second in text]
+
+
+def _rank(value: Any) -> int:
+    if isinstance(value, list | tuple):
+        return 1 + _rank(value[0]) if value else 1
+    return len(getattr(value, "shape", ()))
 
 
 def one_for_each(one: Batch, many: Batch) -> Batch:

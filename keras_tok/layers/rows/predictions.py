@@ -1,6 +1,6 @@
 """Reads back a preprocessor's rows and a model's scores for them, to find places in the text."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -8,19 +8,20 @@ import tensorflow as tf
 from keras_tok.graph.spans.windows import Windows
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.layers.core.inputs import as_tensor
-from keras_tok.layers.rows.outputs import IN_TRANSFORMERS, OUTPUTS
+from keras_tok.layers.core.tracing import Traces
+from keras_tok.layers.rows.outputs import IN_TRANSFORMERS, OUTPUTS, find_output
 
-_KEYS = ("offsets", "sequence_ids", "sample_index", "word_ids")  # the order of `windows_of`
+POSITION_KEYS = ("offsets", "sequence_ids", "sample_index")
 
 
 class RowPositions(NamedTuple):
-    columns: list[tf.Tensor]  # dense, and with an axis of rows
+    columns: dict[str, tf.Tensor]  # dense, and with an axis of rows
     single: bool  # the row of one text, which has no such axis
     ragged: tf.RaggedTensor | None
 
     @classmethod
     def of(cls, features: Any, *, with_words: bool) -> "RowPositions":
-        keys = _KEYS if with_words else _KEYS[:-1]
+        keys = [*POSITION_KEYS, *["word_ids"] * with_words]
         has = list(features) if isinstance(features, Mapping) else []
         if missing := [key for key in keys if key not in has]:
             key_of = {name: key for key, name in IN_TRANSFORMERS.items()}
@@ -30,16 +31,34 @@ class RowPositions(NamedTuple):
                 f"`features` lacks {', '.join(missing)}. Pass the dict of a `Preprocessor` made "
                 f"with `outputs={outputs}`, whose `names` leaves those as they are."
             )
-        columns = [as_tensor(features[key]) for key in keys]
-        rank = columns[1].shape.rank
+        columns = {key: as_tensor(features[key]) for key in keys}
+        extents = features.get("extents", getattr(features["offsets"], "extents", None))
+        if extents is not None:
+            columns["extents"] = as_tensor(extents)
+        elif mask := find_output("padding_mask", features):
+            columns["padding_mask"] = as_tensor(features[mask])
+        sequences = columns["sequence_ids"]
+        rank = sequences.shape.rank
         if rank not in (1, 2):
             raise ValueError(f"`sequence_ids` has {rank} axes. Pass one row or a flat batch.")
-        ragged = columns[1] if isinstance(columns[1], tf.RaggedTensor) else None
-        columns = [
-            tf.cast(_matrix(column, OUTPUTS[key].on_padding, rank == 1), tf.int32)
-            for key, column in zip(keys, columns, strict=True)
-        ]
+        if (ragged := sequences if isinstance(sequences, tf.RaggedTensor) else None) is not None:
+            columns["padding_mask"] = tf.ones_like(sequences)
+        for key, column in columns.items():
+            columns[key] = tf.cast(_matrix(column, OUTPUTS[key].on_padding, rank == 1), tf.int32)
         return cls(columns, rank == 1, ragged)
+
+    def run(self, traces: Traces, key: Hashable, build: Callable[..., Any], *more: Any) -> Any:
+        """`build(windows, *more)`, traced once."""
+        names = tuple(self.columns)
+
+        def with_windows(*tensors: tf.Tensor) -> Any:
+            column = dict(zip(names, tensors, strict=False)).get
+            shape = tf.unstack(tf.shape(column("sequence_ids")), 2)
+            edges = tf.unstack(tf.reshape(column("offsets"), [*shape, 2]), axis=2)
+            others = ("sequence_ids", "sample_index", "word_ids", "extents", "padding_mask")
+            return build(Windows(*edges, *map(column, others)), *tensors[len(names) :])
+
+        return traces.run((key, names), with_windows, *self.columns.values(), *more)
 
     def scores(self, name: str, values: Any, labels: int | None = None) -> tf.Tensor:
         """A model's output for these rows, as float32."""
@@ -57,14 +76,6 @@ class RowPositions(NamedTuple):
         if self.ragged is not None:
             return tf.RaggedTensor.from_tensor(matrix, self.ragged.row_lengths())
         return matrix[0] if self.single else matrix
-
-
-def windows_of(
-    offsets: tf.Tensor, sequences: tf.Tensor, samples: tf.Tensor, words: tf.Tensor | None = None
-) -> Windows:
-    """From `RowPositions.columns`."""
-    offsets = tf.reshape(offsets, [*tf.unstack(tf.shape(sequences), 2), 2])
-    return Windows(offsets[:, :, 0], offsets[:, :, 1], sequences, samples, words)
 
 
 def for_tokens(name: str, values: tf.Tensor, windows: Windows) -> tf.Tensor:

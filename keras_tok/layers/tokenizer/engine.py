@@ -11,7 +11,7 @@ from keras_tok.graph.encode.pipeline import Encoder
 from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.ops.probe import check_private_formats
 from keras_tok.graph.rows.layout import Layout
-from keras_tok.graph.tensors.indexing import row_ids
+from keras_tok.graph.tensors.indexing import lengths_of, row_ids
 from keras_tok.graph.tensors.rows import padded
 from keras_tok.graph.tensors.utf8 import repair_utf8
 from keras_tok.layers.core.inputs import id_batch, one_text, text_batch
@@ -46,15 +46,16 @@ class Engine(tf.Module):
         check_not_forked()
         check_private_formats()
         with tf.init_scope():
-            encoder_of = partial(
-                Encoder,
-                special_tokens_in_strings=options.special_tokens_in_strings,
-                errors=options.errors,
-                max_text_bytes=options.max_text_bytes,
-            )
+            in_strings = options.special_tokens_in_strings
+            encoder_of: Any = partial(Encoder, special_tokens_in_strings=in_strings, **self.limits)
             self.encoder = encoder_of(spec)
             self.target_encoder = encoder_of(spec.target_side) if spec.target else self.encoder
             self.decoder = Decoder(spec.target_side)
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """The checks on input, for another `Encoder` of this tokenizer."""
+        return {"errors": self.options.errors, "max_text_bytes": self.options.max_text_bytes}
 
     @property
     def padding_id(self) -> int:
@@ -71,14 +72,18 @@ class Engine(tf.Module):
             if length is None:
                 return [*columns, tf.cast(splits, tf.int64)]
             fills = (self.padding_id, 0, 0)
-            return [padded(c, splits, length, f) for c, f in zip(columns, fills, strict=False)]
+            matrices = [padded(c, splits, length, f) for c, f in zip(columns, fills, strict=False)]
+            return [*matrices, tf.range(length) < lengths_of(splits)[:, None]]
 
         if isinstance(text, str) and length is None:  # its row is all the ids, with no reshaping
             return self._traces.run(("encode", unit), build, one_text(text))[:-1]
         batch = text_batch(text)
         result = self._traces.run(("encode", unit), build, batch.flat())
         if length is not None:
-            return [batch.restore(matrix) for matrix in result]
+            *matrices, mask = map(batch.restore, result)
+            if not batch.ragged:
+                matrices[0]._keras_mask = mask  # where Keras looks for a tensor's mask
+            return matrices
         *columns, splits = result
         return [batch.restore_ragged(column, splits) for column in columns]
 
@@ -97,7 +102,7 @@ class Engine(tf.Module):
             )
             columns, splits = [rows.token_ids()], rows.row_splits
             if unit:  # An added id has an empty span, at its own end of the text.
-                sizes = tf.gather(_text_sizes(texts, unit), row_ids(splits))
+                sizes = tf.gather(text_sizes(texts, unit), row_ids(splits))
                 edges = sizes * rows.of_slots(lambda slot: slot.segment)
                 columns += [rows.column(name, 0) + edges for name in encoding.columns]
         return [tf.cast(columns[0], self.options.output_dtype), *columns[1:]], splits
@@ -124,7 +129,7 @@ def engine_of(tokenizer: object, user: str = "This") -> Engine:
     return engine
 
 
-def _text_sizes(texts: tf.Tensor, unit: Unit) -> tf.Tensor:
+def text_sizes(texts: tf.Tensor, unit: Unit) -> tf.Tensor:
     if unit == "byte":
         return tf.strings.length(texts)
     return tf.strings.length(repair_utf8(texts), unit="UTF8_CHAR")
