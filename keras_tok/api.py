@@ -19,7 +19,7 @@ from keras_tok.layers.algorithms import (
     WordTokenizer,
 )
 from keras_tok.layers.causal_lm import CausalLMPreprocessor
-from keras_tok.layers.chat import ChatPreprocessor
+from keras_tok.layers.chat import ChatPostprocessor, ChatPreprocessor
 from keras_tok.layers.chunker import Chunker
 from keras_tok.layers.decode_stream import DecodeStream
 from keras_tok.layers.detokenizer import Detokenizer
@@ -39,6 +39,7 @@ __all__ = [
     "BytePairTokenizer",
     "ByteTokenizer",
     "CausalLMPreprocessor",
+    "ChatPostprocessor",
     "ChatPreprocessor",
     "Chunker",
     "DecodeStream",

@@ -17,7 +17,7 @@ FLOORS = [
     ["graph.ops"],
     ["graph.encode", "graph.json"],
     ["graph.decode", "graph.rows", "graph.chat", "graph.spans"],
-    ["graph.noise"],
+    ["graph.noise", "graph.reply"],
     ["training"],
     ["layers.core"],
     ["layers.tokenizer"],

@@ -10,6 +10,7 @@ from keras_tok.export.model import with_model
 from keras_tok.export.signatures import DEFAULT, Signature, signature, signatures_of
 from keras_tok.export.target import checked_target, staged
 from keras_tok.graph.decode.decoders import Decoding
+from keras_tok.layers.core.record import RecordLayer
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import Engine, engine_of
 from keras_tok.layers.tokenizer.holder import TokenizerHolder
@@ -18,7 +19,7 @@ from keras_tok.storage.paths import PathLike
 
 
 def export_saved_model(
-    model: Tokenizer | TokenizerHolder | keras.Model,
+    model: Tokenizer | RecordLayer | keras.Model,
     path: PathLike,
     *,
     preprocessor: Tokenizer | TokenizerHolder | None = None,
@@ -31,14 +32,15 @@ def export_saved_model(
     Its signatures are:
 
     - `serving_default`: `text` to `token_ids` and `padding_mask`, or a preprocessor's inputs to
-      its outputs, or to those of the model after it.
+      its outputs, or to those of the model after it. A `ChatPostprocessor` takes `token_ids` and
+      `request`, where `""` is no request.
     - `detokenize`: `token_ids` to `text`.
     - `json`, for a `ChatPreprocessor`: `conversation`, a JSON text for each row, to its outputs.
     - `pair`, for a `Preprocessor` whose options allow pairs: `text` and `text_pair` to its outputs.
 
     Args:
-        model: A tokenizer, any of the preprocessors, or a `Chunker`. Or a model on the TensorFlow
-            or the JAX backend, which takes the outputs of `preprocessor`.
+        model: A tokenizer, any of the preprocessors, a `Chunker` or a `ChatPostprocessor`. Or a
+            model on the TensorFlow or the JAX backend, which takes the outputs of `preprocessor`.
         path: The folder to write, or its URL.
         preprocessor: The layer in front of a model. For a keras-hub task, the default is its own.
         skip_special_tokens: Whether `detokenize` leaves out special tokens, which include padding.

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.tensors.rows import padded
-from keras_tok.layers.chat import ChatPreprocessor
+from keras_tok.layers.chat import ChatPostprocessor, ChatPreprocessor
 from keras_tok.layers.chunker import Chunker
 from keras_tok.layers.preprocessor import Preprocessor
 from keras_tok.layers.rows.base import RowPreprocessor
@@ -90,6 +90,12 @@ def _(layer: ChatPreprocessor) -> dict[str, Signature]:
         DEFAULT: _of_rows(layer, call, ["role", "content"], rank=2),
         "json": _of_rows(layer, layer, ["conversation"]),
     }
+
+
+@signatures_of.register
+def _(layer: ChatPostprocessor) -> dict[str, Signature]:
+    ids = tf.TensorSpec([None, None], tf.int32, "token_ids")
+    return {DEFAULT: signature(layer, [ids, *_strings(["request"])])}
 
 
 def signature(call: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Signature:

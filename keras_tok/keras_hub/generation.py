@@ -60,10 +60,8 @@ def _(layer: Seq2SeqPreprocessor, x: Any, length: int) -> Features:
 @prompts.register
 def _(layer: ChatPreprocessor, x: Any, length: int) -> Features:
     refuse_overrides(type(layer), "`generate`")
-    prompter = layer.with_options(
-        add_generation_prompt=not layer.continue_final_message, train_on="assistant", outputs=None
-    )
-    drops_turns, batch = layer.overflow == "drop_turns", chat_batch(x)
+    prompter, batch = layer.for_prompts(), chat_batch(x)
+    drops_turns = layer.overflow in (None, "drop_turns")
     room = min(layer.sequence_length or length, length - max(1, length // _REPLY_SHARE))
     advice = "shorten the prompt" if drops_turns else 'drop old turns with overflow="drop_turns"'
 
@@ -73,6 +71,18 @@ def _(layer: ChatPreprocessor, x: Any, length: int) -> Features:
 
     # The sampler takes only batches, so one conversation stays a batch of one row.
     return layer.traces.run(("prompts", length, batch.form), build, *batch.vectors)
+
+
+def reply_marker_ids(layer: RowPreprocessor) -> tuple[int, ...]:
+    """The special tokens that mark reasoning and calls, without which a reply cannot be parsed."""
+    if not isinstance(layer, ChatPreprocessor):
+        return ()
+    replies = "".join(reply.text for reply in layer.reply_prober().samples())
+    spec, markers = layer.engine.spec, layer.compiled.chat.markers.of_replies
+    names = {
+        id_: spec.vocabulary[id_] or "" for id_ in {*spec.special_ids} - {*layer.stop_token_ids}
+    }
+    return tuple(id_ for id_, name in names.items() if name in markers or name in replies)
 
 
 def _text_prompts(

@@ -1,5 +1,6 @@
 """Any of our preprocessors as a `keras_hub.models.Preprocessor`."""
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -8,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.datasets.targets import next_token_targets
+from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.keras_hub.adapter import Adapter, Held, for_backend
-from keras_tok.keras_hub.generation import LANGUAGES, prompts
+from keras_tok.keras_hub.generation import LANGUAGES, prompts, reply_marker_ids
 from keras_tok.keras_hub.tokenizer import HubTokenizer
 from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.core import hints
@@ -18,6 +20,7 @@ from keras_tok.layers.core.inputs import id_batch
 from keras_tok.layers.core.types import Features
 from keras_tok.layers.rows.base import RowPreprocessor
 from keras_tok.layers.seq2seq import Seq2SeqPreprocessor
+from keras_tok.layers.tokenizer.tokenizer import as_strings
 
 
 def _length(option: str) -> property:
@@ -107,9 +110,12 @@ class HubPreprocessor(Adapter, keras_hub.models.Preprocessor):
         ids = id_batch(ids).tensor
         mask = mask if isinstance(mask, tf.Tensor) else keras.ops.convert_to_numpy(mask)
         ids = tf.where(tf.cast(mask, tf.bool), ids, tf.constant(-1, ids.dtype))
-        tokenizer = self.wrapped.tokenizer
-        decode = tokenizer.decode if tf.executing_eagerly() else tokenizer.detokenize
-        return decode(ids, skip_special_tokens=True, out_of_range="skip")
+        layer, tokenizer = self.wrapped, self.wrapped.tokenizer
+        if shown := layer.traces.kept("reply markers", partial(reply_marker_ids, layer)):
+            texts = layer.engine.detokenize(ids, Decoding(True, "skip", shown=shown))
+        else:
+            texts = tokenizer.detokenize(ids, skip_special_tokens=True, out_of_range="skip")
+        return as_strings(texts) if tf.executing_eagerly() else texts
 
     def export_to_transformers(self, path: str) -> None:
         self.tokenizer.export_to_transformers(path)
@@ -118,8 +124,15 @@ class HubPreprocessor(Adapter, keras_hub.models.Preprocessor):
 def _example(layer: RowPreprocessor, x: Any) -> Any:
     """The features, or the whole example, for what a task was given as `x`."""
     if isinstance(layer, ChatPreprocessor):
-        keys = {output.name: output.key for output in layer.row_format.outputs}
-        return next_token_targets({keys.get(name, name): rows for name, rows in layer(x).items()})
+        # `train_on` alone decides the loss, whichever outputs the layer has.
+        if layer.add_generation_prompt:
+            raise ValueError("To train a task, make the layer without `add_generation_prompt`.")
+        keys = ["token_ids", "padding_mask", "assistant_mask"]
+        has_all = (
+            layer.names == "keras_hub" and [each.key for each in layer.row_format.outputs] == keys
+        )
+        trainer = layer if has_all else layer.with_options(outputs=keys, names="keras_hub")
+        return next_token_targets(trainer(x))
     if isinstance(layer, Seq2SeqPreprocessor) and not isinstance(x, tuple):
         if not isinstance(x, dict) or "decoder_text" not in x:
             raise TypeError('Pass {"encoder_text": ..., "decoder_text": ...}, or a tuple of both.')

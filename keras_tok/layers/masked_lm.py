@@ -46,7 +46,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         mask_selection_rate: The share of a row's ordinary tokens that is chosen.
         mask_selection_length: The most tokens chosen in a row. None is the rate times the length.
         whole_word: Choose all tokens of a word together. In a script without spaces, a token is a
-            word. So is each character of a word that is longer than `mask_selection_length`.
+            word. So is a character, in a row whose words mostly exceed `mask_selection_length`.
         seed: Starts the series that calls without a seed draw from. Equal layers mask equal
             batches alike only in a sequential `map`, in the process that made them. None follows
             `keras.utils.set_random_seed`.

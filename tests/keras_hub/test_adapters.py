@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
+from references.replies import chat_for
 from tests.layers import small
 from tests.layers.small import plain
 
@@ -121,8 +122,8 @@ def test_a_prompt_that_fills_the_row_raises_or_loses_old_turns(causal):
         causal.generate_preprocess(["a", "a a a"])
     prompt = [*DIALOGUE, DIALOGUE[0]]
     with pytest.raises(ValueError, match='has 10 tokens, .* row of 10.*overflow="drop_turns"'):
-        chat_adapter(10).generate_preprocess([prompt])
-    adapter = chat_adapter(10, overflow="drop_turns")
+        chat_adapter(10, overflow="raise").generate_preprocess([prompt])
+    adapter = chat_adapter(11)  # the whole prompt would leave room for only one token
     assert adapter.generate_postprocess(adapter.generate_preprocess([prompt])) == ["uQa"]
 
 
@@ -153,3 +154,25 @@ def test_the_marks_of_images_are_those_of_the_vocabulary(models, tokens, placeho
     adapter = kt.for_keras_hub(kt.ByteTokenizer(special_tokens=tokens.split()))
     assert (adapter.image_placeholder, adapter.image_placeholder_id) == (placeholder, 258)
     assert adapter.audio_placeholder_id == audio_id
+
+
+def test_generated_text_keeps_the_markers_of_reasoning_and_calls(models):
+    template = (
+        "{% for m in messages %}[TURN]{{ '[THINK]' ~ m.thinking ~ '[/THINK]' if m.thinking }}"
+        "{{ m.content }}{% for c in m.tool_calls or [] %}[TOOL_CALLS]{{ c.function.name }}[ARGS]"
+        "{{ c.function.arguments | tojson }}{% endfor %}</s>{% endfor %}"
+        "{{ '[TURN]' if add_generation_prompt }}"
+    )
+    chat, reply = chat_for(template), "[THINK]plan[/THINK][TOOL_CALLS]weather[ARGS]{}"
+    ids = chat.tokenizer([f"[TURN]{reply}</s>"]).to_tensor()
+    rows = {"token_ids": ids, "padding_mask": ids >= 0}
+    assert kt.for_keras_hub(chat).generate_postprocess(rows) == [reply]
+
+
+@pytest.mark.parametrize(
+    ("train_on", "trained"), [("assistant", "A<end>"), ("all", "Q<end>aA<end>")]
+)
+def test_train_on_alone_decides_a_tasks_loss(models, train_on, trained):
+    adapter = chat_adapter(8, outputs=["token_ids", "padding_mask"], train_on=train_on)
+    _, y, weights = adapter([DIALOGUE])
+    assert adapter.tokenizer.detokenize(y[weights]) == trained

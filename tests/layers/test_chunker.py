@@ -117,7 +117,7 @@ def test_chunks_fit_by_the_count_of_the_reference(repository, overlap):
 
 @cache
 def by_character():
-    return kt.Chunker(of_kind("codepoint"), 20)
+    return kt.Chunker(of_kind("codepoint"), 20, offset_unit="byte")
 
 
 @pytest.mark.parametrize(

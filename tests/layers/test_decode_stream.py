@@ -103,8 +103,6 @@ def test_a_stop_string_may_be_a_special_token_that_is_skipped():
     assert plain(layer(rows)) == plain(tf.function(layer)(rows.to_tensor(-1))) == ["Hi", "So"]
     stream = kt.DecodeStream(tokenizer, skip_special_tokens=True, stop=["<|im_end|>"])
     assert "".join(map(stream.step, plain(rows)[0])) + stream.flush() == "Hi" and stream.stopped
-    with pytest.warns(UserWarning, match="holds the special token '<|im_end|>'"):
-        kt.Detokenizer(tokenizer, stop=["<|im_end|>\n"])
 
 
 @pytest.mark.parametrize("kind", ["wordpiece", "unigram", "sentencepiece_bpe", "byte_pair"])

@@ -85,7 +85,7 @@ def test_causal_targets_are_the_next_tokens_and_padding_has_no_weight():
         "padding_mask": [[1, 1, 1, 0], [1] * 4],
     }
     assert y == [[17, 3, 0, 0], [17, 18, 19, 3]]
-    assert weights == [[1, 1, 0, 0], [1, 1, 1, 1]]
+    assert weights == [[1, 1, 0, 0], [1, 1, 1, 0]]
 
 
 @untraced()
@@ -95,7 +95,7 @@ def test_only_a_completions_tokens_count_and_one_that_it_shares_with_the_text(si
     _, y, weights = layer(["the cat", "the c", ""], completion=[" sat", "at", "cat"])
     trained = small.bert().decode(tf.ragged.boolean_mask(y, weights))
     assert trained == ["sat [SEP]", "cat [SEP]", "cat [SEP]"]
-    with pytest.warns(UserWarning, match="leaves no reply to train on"):
+    with pytest.raises(ValueError, match="leaves none of its completion"):
         layer("the " * 9, "cat")
 
 

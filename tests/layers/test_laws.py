@@ -124,6 +124,14 @@ def chat(tokenizer, **rows):
     return lambda a, b: layer(as_json([a, b]))
 
 
+def replies(tokenizer, **rows):
+    """A text as a model's reply, which ends with the separator and then padding."""
+    parse = kt.ChatPostprocessor(kt.ChatPreprocessor(tokenizer, chat_template=TEMPLATE))
+    template = ["$A", tokenizer.sep_token]
+    ids = kt.Preprocessor(tokenizer, rows["sequence_length"], template=template)
+    return lambda a, b: parse(ids(a)["token_ids"])
+
+
 def seq2seq(tokenizer, sequence_length, **rows):
     start = tokenizer.pad_token
     return kt.Seq2SeqPreprocessor(
@@ -182,6 +190,7 @@ CASES = {
     ),
     "Seq2SeqPreprocessor": Case(seq2seq),
     "ChatPreprocessor": Case(chat),
+    "ChatPostprocessor": Case(replies),
     "Chunker": Case(lambda t, **rows: on_one(kt.Chunker(t, 12))),
     "EntitySpans": Case(lambda t, **rows: entities(t, "word", **rows)),
     "EntitySpans by token": Case(lambda t, **rows: entities(t, "token", **rows)),
@@ -230,7 +239,7 @@ def by_text(result, count):
     return parts
 
 
-@pytest.mark.wide
+@pytest.mark.laws
 @pytest.mark.parametrize("name", cases_of(1))
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_row_depends_neither_on_other_rows_nor_on_padding(family, name):
@@ -265,23 +274,25 @@ def ways_of_calling(nested, folder):
     ]
 
 
-@pytest.mark.wide
-@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.laws
 @pytest.mark.parametrize("family", FAMILIES)
-def test_every_way_of_calling_gives_the_same_result(family, side, tmp_path):
-    """All layers in one model, since an export takes seconds."""
-    rows = {"sequence_length": 256, "padding_side": side}
-    functions = {name: CASES[name].make(tokenizer_of(family), **rows) for name in cases_of(2)}
+def test_every_way_of_calling_gives_the_same_result(family, tmp_path):
+    """All layers in one model, since an export takes seconds. The sides take turns."""
+    first = [*PRESETS, "xlnet"].index(family)
+    functions = {
+        name: CASES[name].make(tokenizer_of(family), sequence_length=256, padding_side=SIDES[n % 2])
+        for n, name in enumerate(cases_of(2), first)
+    }
 
     def every(a, b):
         return [function(a, b) for function in functions.values()]
 
-    texts = [tf.constant(seeded_texts(seed)) for seed in (family, side)]
+    texts = [tf.constant(seeded_texts(seed)) for seed in (family, first)]
     direct, *others = (rounded(way(*texts)) for way in ways_of_calling(every, tmp_path))
     assert others == [direct] * 3
 
 
-@pytest.mark.wide
+@pytest.mark.laws
 @pytest.mark.parametrize("name", cases_of(2))
 def test_every_way_of_calling_refuses_the_same_input(name, tmp_path):
     strict = small.new_bert(errors="strict", max_text_bytes=200)

@@ -150,6 +150,6 @@ def test_rows_and_seeds_that_cannot_be_used_say_why(features, seed, message):
 
 
 @untraced()
-def test_an_option_that_rows_of_ids_do_not_follow_warns():
-    with pytest.warns(UserWarning, match="`padding_side` does nothing"):
+def test_an_option_that_rows_of_ids_do_not_follow_is_refused():
+    with pytest.raises(ValueError, match="`padding_side` cannot apply"):
         kt.MaskedLMPreprocessor(bert(), 8, padding_side="left")({"token_ids": [5]})

@@ -95,7 +95,7 @@ def test_a_model_with_the_embedding_trains_saves_and_exports(tmp_path):
 
 
 def test_the_embedding_says_when_it_cannot_mask_or_find_the_ids():
-    with pytest.warns(UserWarning, match="no `padding_mask`"):
+    with pytest.raises(ValueError, match="no `padding_mask`"):
         kt.TokenEmbedding(3, 1)({"token_ids": tf.constant([[1]])})
     with pytest.raises(ValueError, match="got the keys ids"):
         kt.TokenEmbedding(3, 1)({"ids": tf.constant([[1]])})

@@ -115,5 +115,5 @@ def test_what_cannot_be_corrupted_is_refused():
     corrupter = kt.SpanCorruptionPreprocessor(t5(), 4, 4)
     with pytest.raises(ValueError, match="Row 0 has 9 tokens, but only 4 fit"):
         corrupter({"token_ids": [[1] * 9]})
-    with pytest.warns(UserWarning, match="do not have `label`"):
+    with pytest.raises(ValueError, match="cannot keep `label`"):
         corrupter({"token_ids": [[1]], "label": [0]})

@@ -41,6 +41,7 @@ class Decoding:
     out_of_range: OutOfRange = "raise"
     group_tokens: bool | None = None
     stop: Sequence[str] | None = None
+    shown: tuple[int, ...] = ()  # special ids that are not skipped
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -70,7 +71,7 @@ class Decoder:
             return before_stop(text, stops)
         # A stop string holds a skipped token. Find it in the text that has such tokens, and take
         # what follows it there, less those tokens, off the end of the text without them.
-        shown = self._text(ids, row_splits, decoding, [*named])
+        shown = self._text(ids, row_splits, replace(decoding, shown=tuple(named)))
         tail = tf.strings.substr(
             shown, tf.strings.length(before_stop(shown, stops)), tf.strings.length(shown)
         )
@@ -80,10 +81,7 @@ class Decoder:
         sizes = tf.minimum(sizes, tf.strings.length(before_stop(text, stops)))
         return tf.strings.substr(text, sizes * 0, sizes)
 
-    def _text(
-        self, ids: tf.Tensor, row_splits: tf.Tensor, decoding: Decoding, shown: Sequence[int] = ()
-    ) -> tf.Tensor:
-        """`shown` are special ids that are not skipped."""
+    def _text(self, ids: tf.Tensor, row_splits: tf.Tensor, decoding: Decoding) -> tf.Tensor:
         size, skip_special_tokens = len(self._spec.vocabulary), decoding.skip_special_tokens
         beyond = ids >= size
         if decoding.out_of_range == "skip":
@@ -98,8 +96,8 @@ class Decoder:
             )
         ids = tf.cast(tf.maximum(ids, -1), tf.int32)
         is_kept = looked_up(self._kinds, ids + 1) >= _least_kind(skip_special_tokens)
-        if shown:
-            is_kept |= is_among(ids, shown)
+        if decoding.shown:
+            is_kept |= is_among(ids, decoding.shown)
         if self.groups_tokens if decoding.group_tokens is None else decoding.group_tokens:
             is_kept &= tf.not_equal(ids, previous(ids, -1)) | row_edges(row_splits)[0]
         if skip_special_tokens and self.prompt_edges:
@@ -112,6 +110,14 @@ class Decoder:
         for step in self._later:
             rows = step(rows)
         return joined_rows(*rows) if self._later else rows.text
+
+    def spelled_sizes(self, ids: tf.Tensor) -> tf.Tensor:
+        """The bytes that each id adds within a row, before the steps that work on whole rows."""
+        is_known = (ids >= 0) & (ids < len(self._spec.vocabulary))
+        ids = tf.cast(tf.where(is_known, ids, 0), tf.int32)
+        by_table = not isinstance(self._spec.model, s.Codepoints)
+        texts = gather(self._raw_texts, ids) if by_table else self._characters(ids)
+        return tf.where(is_known, tf.strings.length(texts), 0)
 
     def kept_ids(self, skip_special_tokens: bool) -> bytes:
         """For a stream: a flag for each id, set if decoding keeps it."""

@@ -11,8 +11,10 @@ from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import following, positions, updated
 from keras_tok.graph.tensors.light_ops import any_of, gather, vector
 from keras_tok.graph.tensors.rows import joined_rows
-from keras_tok.graph.tensors.texts import non_empty, to_bytes
+from keras_tok.graph.tensors.texts import contains, non_empty, to_bytes
+from keras_tok.graph.tensors.utf8 import decoded
 
+_CONTROL = r"[\x00-\x1f]"
 _PYTHON = {Kind.NULL: "None", Kind.TRUE: "True", Kind.FALSE: "False"}
 _PYTHON |= {Kind.COMMA: ", ", Kind.COLON: ": "}
 
@@ -20,6 +22,24 @@ _PYTHON |= {Kind.COMMA: ", ", Kind.COLON: ": "}
 def as_string(texts: tf.Tensor) -> tf.Tensor:
     r"""The JSON string that holds each JSON text: `["a"]` gives `"[\"a\"]"`."""
     return '"' + tf.strings.regex_replace(texts, r'["\\]', r"\\\0") + '"'
+
+
+@traced_once
+def quoted(texts: tf.Tensor) -> tf.Tensor:
+    """The JSON string of any valid text. Only a batch with rare controls takes the slow way."""
+    spelled = as_string(texts)
+    for control in "\n\t":
+        spelled = tf.strings.regex_replace(
+            spelled, control, "\\" + strings.ASCII_SPELLINGS[ord(control)]
+        )
+
+    def spell(controls: tf.Tensor) -> list[tf.Tensor]:
+        return [gather(strings.ASCII_SPELLINGS, decoded(controls)[1])]
+
+    has_others = any_of(contains(spelled, _CONTROL))
+    return vector(
+        tf.cond(has_others, lambda: strings.rewritten(spelled, _CONTROL, spell)[0], lambda: spelled)
+    )
 
 
 @traced_once

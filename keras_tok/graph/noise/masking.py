@@ -35,6 +35,7 @@ def select(
     shape = tf.shape(eligible)
     counts = tf.cast(eligible, tf.int32)
     sizes = counts if groups is None else _group_sizes(counts, groups)
+    sizes = tf.where(sizes <= capacity, sizes, 0)
     wanted = rate * tf.cast(tf.reduce_sum(counts, 1, keepdims=True), tf.float32)
 
     draws = tf.random.stateless_uniform(shape, seed)
@@ -71,18 +72,20 @@ def select(
 def groups_from(levels: Sequence[tf.Tensor], eligible: tf.Tensor, capacity: int) -> tf.Tensor:
     """Numbers the runs that begin at the flags of the first level: `T T F T` gives `[0, 1, 1, 2]`.
 
-    A run that could never be masked whole is cut at the next level's flags, and last into tokens.
+    Where most of a row lies in runs that are too long ever to be masked, those are cut at the next
+    level's flags, and last into tokens.
     """
 
     def numbered(starts: tf.Tensor) -> tf.Tensor:
         counts = tf.cumsum(tf.cast(starts, tf.int32), axis=1)
         return counts - counts[:, :1]
 
-    starts = levels[0]
+    starts, counts = levels[0], tf.cast(eligible, tf.int32)
     for finer in (*levels[1:], True):
         groups = numbered(starts)
-        sizes = _flat(_group_sizes(tf.cast(eligible, tf.int32), groups))
-        starts |= finer & (tf.gather(sizes, _in_batch(groups)) > capacity)
+        is_long = tf.gather(_flat(_group_sizes(counts, groups)), _in_batch(groups)) > capacity
+        are_many = tf.reduce_sum(tf.where(is_long, counts, -counts), 1, keepdims=True) > 0
+        starts |= finer & is_long & are_many
     return numbered(starts)
 
 

@@ -31,7 +31,8 @@ def as_one_op(function: Callable[..., Any], *specs: Any, home: Any = None) -> Ca
 
     def call(*args: Any) -> Any:
         if tf.executing_eagerly():
-            return concrete(*args)
+            with tf.experimental.function_executor_type(""):  # see below
+                return concrete(*args)
         # `concrete(*args)` would name the executor of `whole_branches` too. That holds a thread
         # while a branch waits for another, so a few calls at once would wait for ever.
         flat = tf.raw_ops.PartitionedCall(

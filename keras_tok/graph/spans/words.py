@@ -76,7 +76,6 @@ def _breaks_before(
     opened = tally(tf.where(is_visible, starts + 1, -1), size)
     is_break = tf.equal(tf.cumsum(opened - tally(tf.where(is_visible, ends, -1), size)), 0)
     if not by_token:
-        after = text.ends_of(_ENDS_A_WORD)
-        is_break &= flags_at(concat(after - 1, after), size)
+        is_break &= flags_at(concat(*text.spans_of(_ENDS_A_WORD)), size)
     counts = 2 * gather(tf.cumsum(tf.cast(is_break, tf.int32)), starts)
     return counts - tf.cast(~is_visible, tf.int32) if by_token else counts

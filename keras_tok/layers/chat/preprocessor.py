@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import tensorflow as tf
 
@@ -12,6 +12,7 @@ from keras_tok.graph.chat.input_checks import raise_first
 from keras_tok.graph.chat.overflow import length_errors, without_rows
 from keras_tok.graph.chat.pipeline import ChatRules
 from keras_tok.graph.chat.requests import USUAL_REPLY
+from keras_tok.graph.reply.probes import Prober
 from keras_tok.graph.tensors.light_ops import whole_branches
 from keras_tok.layers.chat import options as chat_options
 from keras_tok.layers.chat.compiled import CompiledChat
@@ -139,6 +140,16 @@ class ChatPreprocessor(RowPreprocessor):
     def stop_token_ids(self) -> list[int]:
         """The ids at which to stop generating: the tokenizer's, and those that end a turn here."""
         return list(dict.fromkeys([*self.tokenizer.stop_token_ids, *self.compiled.reply_end_ids()]))
+
+    def for_prompts(self) -> Self:
+        # This layer, or one like it whose rows end where the model is to go on.
+        if self.add_generation_prompt or self.continue_final_message:
+            return self
+        return self.with_options(add_generation_prompt=True, train_on="assistant", outputs=None)
+
+    def reply_prober(self) -> Prober:
+        stops = [self.engine.spec.vocabulary[id_] or "" for id_ in self.stop_token_ids]
+        return Prober(self.compiled.chat.template, stops)
 
     def call(self, conversations: ChatInput, reply: str = USUAL_REPLY) -> Features:
         return self._run(self._rows, conversations, reply)

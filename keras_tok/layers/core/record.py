@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, InitVar, dataclass, fields
 from functools import cache
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import keras
 
@@ -25,6 +25,8 @@ class RecordLayer(TextLayer):
     trainable: InitVar[bool] = True
     dtype: InitVar[str | None] = None
 
+    _inner_layer: ClassVar[str] = ""  # the first field, if that holds a layer
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if cls.__init__ is cls.public_class.__init__:  # which would refuse them without a hint
             hints.refuse_arguments(cls.__name__, kwargs.keys() - cls.option_defaults().keys())
@@ -33,6 +35,8 @@ class RecordLayer(TextLayer):
     def __post_init__(self, name: str | None, trainable: bool, dtype: str | None) -> None:
         TextLayer.__init__(self, dtype, name=name, trainable=trainable)
         check_fields(self)
+        if inner := self._inner_layer:  # so that Keras tracks it
+            keras.layers.Layer.__setattr__(self, inner, self.__dict__.pop(inner))
         self._compile()
 
     def _compile(self) -> None:
@@ -60,15 +64,26 @@ class RecordLayer(TextLayer):
         return self.traces.kept(repr(changes), lambda: self.from_config(self._copyable() | changes))
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            name: keras.saving.serialize_keras_object(v) if isinstance(v, TextLayer) else v
-            for name, v in self._options().items()
-        }
+        config = super().get_config() | self._options()
+        if inner := self._inner_layer:
+            config[inner] = keras.saving.serialize_keras_object(config[inner])
+        return config
 
     def _copyable(self) -> dict[str, Any]:
-        """The config with its layers as objects, whose classes Keras then need not know."""
-        layers = {name: v for name, v in self._options().items() if isinstance(v, TextLayer)}
-        return self.get_config() | layers
+        """The config with the inner layer as an object, whose class Keras then need not know."""
+        inner = self._inner_layer
+        return self.get_config() | ({inner: getattr(self, inner)} if inner else {})
+
+    @classmethod
+    def _arguments_from(cls, config: dict[str, Any], version: int) -> dict[str, Any]:
+        if isinstance(config.get(inner := cls._inner_layer), dict):
+            config[inner] = keras.saving.deserialize_keras_object(config[inner])
+        return config
+
+    @classmethod
+    def _construct(cls, **arguments: Any) -> Self:
+        inner = [arguments.pop(cls._inner_layer)] if cls._inner_layer else []
+        return cls(*inner, **arguments)  # a subclass may call that argument otherwise
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_config, (self._copyable(),)

@@ -1,6 +1,5 @@
 """The base of the preprocessors, with the options that shape the rows of all of them."""
 
-import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
@@ -61,12 +60,3 @@ class RowPreprocessor(TokenizerHolder):
     ) -> Any:
         """`build(*vectors)`, traced once. Each result's rows get the axes of `samples`."""
         return tf.nest.map_structure(samples.restore, self.traces.run(key, build, *vectors))
-
-    def _warn_of_lost_targets(self, is_lost: tf.Tensor, advice: str = "") -> None:
-        if tf.executing_eagerly() and len(rows := is_lost.numpy().nonzero()[0]):
-            warnings.warn(
-                f"Cutting to {self.row_format.length} tokens leaves no reply to train on in "
-                f"{len(rows)} of these rows, first in row {rows[0]}. Raise `sequence_length`, or "
-                f'pass truncation_side="left".{advice}',
-                stacklevel=5,
-            )

@@ -1,9 +1,7 @@
 """The base of the layers that are built around a tokenizer."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
-
-import keras
+from typing import ClassVar
 
 from keras_tok.layers.core.base import refuse_overrides
 from keras_tok.layers.core.record import RecordLayer
@@ -15,26 +13,14 @@ from keras_tok.layers.tokenizer.tokenizer import Tokenizer
 class TokenizerHolder(RecordLayer):
     tokenizer: Tokenizer
 
+    _inner_layer = "tokenizer"
     _encodes: ClassVar[bool] = True  # through the tokenizer's graph, and not through its `call`
 
     def _compile(self) -> None:
         engine_of(self.tokenizer, type(self).__name__)
         if self._encodes and "_is_restored" not in vars(self):  # a stored one gives what it gave
             refuse_overrides(type(self.tokenizer), type(self).__name__)
-        keras.layers.Layer.__setattr__(
-            self, "tokenizer", self.__dict__.pop("tokenizer")
-        )  # tracks it
 
     @property
     def engine(self) -> Engine:
         return engine_of(self.tokenizer)
-
-    @classmethod
-    def _arguments_from(cls, config: dict[str, Any], version: int) -> dict[str, Any]:
-        if isinstance(config["tokenizer"], dict):
-            config["tokenizer"] = keras.saving.deserialize_keras_object(config["tokenizer"])
-        return config
-
-    @classmethod
-    def _construct(cls, **arguments: Any) -> Self:
-        return cls(arguments.pop("tokenizer"), **arguments)

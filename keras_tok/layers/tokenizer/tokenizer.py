@@ -193,7 +193,7 @@ class Tokenizer(Loading, Trainable, TextLayer):
         """
         if not tf.executing_eagerly():
             raise TypeError("`decode` gives Python strings. In a graph, use `detokenize`.")
-        return _each(bytes.decode, self.detokenize(ids, **options))
+        return as_strings(self.detokenize(ids, **options))
 
     def show(self, text: str | bytes) -> View:
         """The text's tokens with their ids and spans, to print or for a notebook to render."""
@@ -399,6 +399,10 @@ class Tokenizer(Loading, Trainable, TextLayer):
             f"vocabulary_size={self.vocabulary_size()}, special_tokens=[{', '.join(special)}], "
             f"sequence_length={self.sequence_length}>"
         )
+
+
+def as_strings(texts: Tensor) -> Any:
+    return _each(bytes.decode, texts)
 
 
 def _each(convert: Callable[[Any], Any], value: Any) -> Any:

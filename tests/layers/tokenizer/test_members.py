@@ -8,7 +8,6 @@ import tensorflow as tf
 
 import keras_tok as kt
 from references.data import shared_path
-from references.pins import pinned_address
 from tests.formats import samples
 from tests.layers import small
 from tests.layers.small import bert, new_bert, plain, untraced
@@ -133,22 +132,3 @@ def test_a_normalized_token_takes_the_space_before_it_as_after_add_tokens():
     phi3 = kt.Tokenizer.from_preset(shared_path("public/vocab/phi3"))
     larger = phi3.with_tokens(["Zorblat"], normalized=True)
     assert plain(larger("met Zorblat today")) == [1539, 32011, 9826]
-
-
-@untraced()
-def test_a_list_of_tuples_is_two_axes_and_says_how_to_pass_pairs():
-    layer, pairs = kt.Preprocessor(bert(), 5), [("a", "b"), ("c", "a")]
-    with pytest.warns(UserWarning, match=r"layer\(\*zip\(\*pairs\)\)"):
-        assert layer(pairs)["token_ids"].shape == (2, 2, 5)
-    assert plain(layer(*zip(*pairs, strict=True))["token_ids"])[1] == [2, 19, 3, 17, 3]
-
-
-@pytest.mark.network
-@untraced()
-def test_whispers_timestamps_and_prompt_are_skipped_with_its_special_tokens():
-    whisper = kt.Tokenizer.from_preset(pinned_address("openai/whisper-tiny"))
-    spoken = [50258, 50259, 50359, 50364, 2425, 50414, 50257]
-    rows = [[50361, *spoken], [50361, 1002, *spoken], [50361, 1002], [1002, *spoken]]
-    texts = [" Hello", " Hello", "", " world Hello"]
-    assert whisper.decode(rows, skip_special_tokens=True) == texts
-    assert "<|0.00|> Hello<|1.00|>" in whisper.decode(spoken)
