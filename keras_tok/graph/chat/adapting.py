@@ -25,7 +25,7 @@ REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 # A message with one of these needs no `content`.
 _OTHER_PAYLOADS = "tool_calls|function_call|tool_responses|tools|refusal"
 _MEDIA = r"(?:input_)?(?:text|image|audio|video|file)(?:_url)?"
-_NO_VALUE = (Kind.NOTHING, Kind.NULL)
+NO_VALUE = (Kind.NOTHING, Kind.NULL)
 
 
 class Changes:
@@ -124,7 +124,7 @@ def _copy_reasoning(changes: Changes) -> None:
 
 def _fill_contents(changes: Changes, known: Sequence[str], form: MessageFormat) -> None:
     document, contents, refusals = changes.document, *map(changes.member, ("content", "refusal"))
-    is_absent, is_null = contents == MISSING, document.is_kind(contents, *_NO_VALUE)
+    is_absent, is_null = contents == MISSING, document.is_kind(contents, *NO_VALUE)
     is_payload = tf.strings.regex_full_match(changes.names, _OTHER_PAYLOADS) & ~changes.is_dropped
     needs_content = ~any_in_rows(is_payload, changes.key_splits)
     needs_content |= changes.batch.role_ids == known.index("user")
@@ -180,7 +180,7 @@ def functions_in(document: Document, nodes: tf.Tensor) -> tf.Tensor:
 
 def _adapt_calls(changes: Changes, form: MessageFormat) -> None:
     document, checks = changes.document, changes.checks
-    is_list = document.is_kind(changes.member("tool_calls"), *_NO_VALUE, Kind.ARRAY)
+    is_list = document.is_kind(changes.member("tool_calls"), *NO_VALUE, Kind.ARRAY)
     checks.turn(~is_list, "has `tool_calls` that are not a list. Pass a list of calls.")
     calls, splits = calls_in(document, changes.messages)
     arguments = document.member(calls, "arguments")

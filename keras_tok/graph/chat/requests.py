@@ -5,7 +5,7 @@ from functools import partial
 
 import tensorflow as tf
 
-from keras_tok.graph.chat.adapting import adapt
+from keras_tok.graph.chat.adapting import NO_VALUE, adapt
 from keras_tok.graph.chat.input_checks import ROW, Checks, role_ids_of
 from keras_tok.graph.chat.jinja import syntax
 from keras_tok.graph.chat.jinja.template import (
@@ -27,12 +27,12 @@ from keras_tok.patterns import re2
 USUAL_REPLY = "completion"
 MESSAGE = '{"role": "user", "content": "Hi"}'
 
-_NO_VALUE = (Kind.NOTHING, Kind.NULL)
 _KWARGS = "chat_template_kwargs"
 # A request's own keys that vLLM gives to the template.
-_VARIABLES = (PROMPTS, CONTINUES, "reasoning_effort", "documents")
+_VARIABLES = (PROMPTS, CONTINUES, "reasoning_effort")
 # Keys that would change the text, and what to do with each.
 _REFUSED = {"functions": "Give them as `tools`.", "chat_template": "Pass it to the layer."}
+_REFUSED["documents"] = "Pass them to the layer in `template_variables=`."
 
 
 def from_json(
@@ -54,7 +54,7 @@ def from_json(
     weights = document.member(messages, "weight")
     values = numbers_of(document, weights)
     if masks:
-        is_other = ~(document.is_kind(weights, *_NO_VALUE) | (values == 0) | (values == 1))
+        is_other = ~(document.is_kind(weights, *NO_VALUE) | (values == 0) | (values == 1))
         checks.turn(is_other & is_reply, "has a `weight` other than 0 and 1. Use those.")
     left_out = is_reply & ((values == 0) | tf.equal(row_ids(halves) % 2, 0))
     options = RowOptions(prompts | continues, tf.zeros_like(errors), choices | {"tools": tools})
@@ -72,7 +72,7 @@ def _lists_of_messages(
         document.is_kind(nodes, Kind.ARRAY) for nodes in (messages, prompt, answer)
     )
     goes_on = has_prompt & (has_answer | ~has_messages)
-    may_end = prompts & (reply == USUAL_REPLY) & document.is_kind(answer, *_NO_VALUE)
+    may_end = prompts & (reply == USUAL_REPLY) & document.is_kind(answer, *NO_VALUE)
     checks.row(
         ~has_messages & ~has_prompt,
         f"{ROW} is not a list of messages such as [{MESSAGE}], nor an object with one under "
@@ -90,7 +90,7 @@ def _tools(document: Document, roots: tf.Tensor, form: MessageFormat, checks: Ch
     """Returns the node of each row's tools: `MISSING` for the layer's, and `NULL` for none."""
     tools = document.member(roots, "tools")
     each, splits = document.children_of(tools)
-    is_wrong = ~document.is_kind(tools, *_NO_VALUE, Kind.ARRAY)
+    is_wrong = ~document.is_kind(tools, *NO_VALUE, Kind.ARRAY)
     is_wrong |= any_in_rows(~document.is_kind(each, Kind.OBJECT), splits)
     checks.row(is_wrong, f"{ROW} has `tools` that are not a list of objects. Pass such a list.")
     is_given = gather(document.counts, tools) >= int(form.adapts)
@@ -110,7 +110,7 @@ def _choices(
         nodes = document.member(document.member(roots, _KWARGS), name)
         if name in _VARIABLES:
             own = document.member(roots, name)
-            nodes = tf.where(document.is_kind(own, *_NO_VALUE), nodes, own)
+            nodes = tf.where(document.is_kind(own, *NO_VALUE), nodes, own)
         return tf.where(document.is_kind(nodes, Kind.NULL), "", document.dumped(nodes))
 
     def choose() -> tuple[dict[str, tf.Tensor], tf.Tensor]:
@@ -132,9 +132,8 @@ def _choices(
         _check_others(template, document, roots, names - template.options.keys(), checks)
         return choices, checks.errors(blank)
 
-    has_any = any_of(
-        tf.strings.regex_full_match(document.key_texts, "|".join([_KWARGS, *_VARIABLES, *_REFUSED]))
-    )
+    keys = "|".join([_KWARGS, *_VARIABLES, *_REFUSED])
+    has_any = any_of(tf.strings.regex_full_match(document.key_texts, keys))
     usual = dict.fromkeys(template.options, tf.zeros_like(roots)), blank
     return tf.cond(has_any, choose, lambda: usual)
 
@@ -144,7 +143,7 @@ def _check_others(
 ) -> None:
     """Refuses a variable that the template reads, and that is fixed when it is compiled."""
     kwargs = document.member(roots, _KWARGS)
-    is_object = document.is_kind(kwargs, *_NO_VALUE, Kind.OBJECT)
+    is_object = document.is_kind(kwargs, *NO_VALUE, Kind.OBJECT)
     checks.row(~is_object, f"{ROW} has `{_KWARGS}` that are no object. Pass one.")
     keys, splits = document.children_of(tf.where(is_object, kwargs, MISSING))
     texts, values = gather(document.texts, keys), document.dumped(keys + KEY_TO_VALUE)
@@ -153,12 +152,9 @@ def _check_others(
     advice = "`, which a row cannot set. Pass it to the layer in `template_variables=`."
     is_read = tf.strings.regex_full_match(texts, re2.longest_of(names | {"messages"}))
     checks.row(is_read & ~is_own, f"{ROW} has the variable `", texts, advice, within=splits)
-    refused = (
-        _REFUSED | {"documents": "Pass them in `template_variables=`."}
-        if "documents" in names
-        else _REFUSED
-    )
-    for key, advice in refused.items():
+    for key, advice in _REFUSED.items():
+        if key == "documents" and key not in names:
+            continue
         nodes = document.member(roots, key)
         has_it = (gather(document.counts, nodes) > 0) | (gather(document.texts, nodes) != "")
         has_it &= ~document.is_kind(nodes, Kind.NULL)

@@ -4,10 +4,9 @@ from functools import cache, cached_property
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import constant, count_below, looked_up, positions
 from keras_tok.graph.tensors.light_ops import concat, gather
-from keras_tok.graph.tensors.rows import first_where
 from keras_tok.graph.tensors.texts import Spans, byte_splits, joined, matches, to_bytes
 from keras_tok.graph.tensors.utf8 import begins_character, character_starts
 
@@ -65,12 +64,11 @@ class Characters:
             in_bytes = tf.minimum(places, splits[-1])
             places = count_below(self._original_edges, in_bytes)
             is_wrong |= tf.not_equal(gather(self._original_edges, places), in_bytes)
-        return checked(
+        return refuse_where(
             places,
-            ~tf.reduce_any(is_wrong),
-            *("The offset", first_where(is_wrong, offsets), "in `features` is no place in text"),
-            first_where(is_wrong, texts),
-            f'with offset_unit="{self._unit}". Pass the texts that the preprocessor got, and give '
+            is_wrong,
+            *("The offset ", offsets, " in `features` is no place in text ", texts),
+            f' with offset_unit="{self._unit}". Pass the texts that the preprocessor got, and give '
             "both layers the same `offset_unit`.",
         )
 

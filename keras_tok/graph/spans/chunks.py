@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.spans.boundaries import Boundaries
 from keras_tok.graph.spans.characters import Characters
-from keras_tok.graph.tensors.checks import checked
+from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.graph.tensors.indexing import (
     UPPER_HALF,
     count_below,
@@ -24,7 +24,6 @@ from keras_tok.graph.tensors.indexing import (
     rows_of,
 )
 from keras_tok.graph.tensors.light_ops import any_of, but_last, concat, gather, has_any
-from keras_tok.graph.tensors.rows import first_where
 
 _DOUBT = 2  # tokens by which the estimate of a chunk may be too high or too low
 _TOKENS_IN_ROUND, _MOST_AHEAD = 65536, 64
@@ -193,13 +192,12 @@ class _Planner:
         is_stuck = (
             (sizes > self._options.budget) & tf.equal(ends, chunk.start + 1) & (chunk.tries > 0)
         )
-        start = first_where(is_stuck, chunk.start)
-        row = rows_of(self._text.splits, start)
-        return checked(
+        rows = rows_of(self._text.splits, chunk.start)
+        return refuse_where(
             ends,
-            ~any_of(is_stuck),
-            *("Character", start - gather(self._text.splits, row), "of the text in row", row),
-            *("takes", first_where(is_stuck, sizes), "tokens on its own, but a chunk has room for"),
+            is_stuck,
+            *("Character ", chunk.start - gather(self._text.splits, rows), " of the text in row "),
+            *(rows, " takes ", sizes, " tokens on its own, but a chunk has room for "),
             f"{self._options.budget}. Raise `max_tokens`.",
         )
 

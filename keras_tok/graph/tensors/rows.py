@@ -90,8 +90,3 @@ def first_in_rows(strings: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     splits = count_below(found, row_splits)
     firsts = gather(concat(gather(strings, found), [""]), but_last(splits))
     return tf.where(lengths_of(splits) > 0, firsts, "")
-
-
-def first_where(mask: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-    """The first value at which `mask` holds, for a message; an empty vector if there is none."""
-    return gather(values, positions(mask)[:1])

@@ -1,8 +1,10 @@
 """Templates on seeded calls, results and tools. `benchmarks/chat_parity.py` compares them all."""
 
+import json
 from unittest import mock
 
 import pytest
+import tensorflow as tf
 
 from keras_tok.graph.chat.jinja.budget import MAX_JSON_RECURSION
 from keras_tok.graph.chat.jinja.statements import Statements
@@ -96,3 +98,17 @@ def test_a_recursion_keeps_what_it_sets_in_an_outer_namespace():
         "qTrue",
         "qFalse",
     ]
+
+
+@pytest.mark.wide
+def test_a_deep_recursion_leaves_the_recursion_limit_alone_and_runs_outside_a_graph():
+    nested = "{% if item %}" * 15 + "({{ f(item) }})" + "{% endif %}" * 15
+    source = (
+        "{% macro f(x) %}{% for item in x %}" + nested + "{% endfor %}{% endmacro %}"
+        "{{ messages[0].content }}{{ f(messages[0].lists) }}"
+    )
+    texts = tf.constant([json.dumps([{"role": "user", "content": "q", "lists": [[[[[[[]]]]]]]}])])
+    with mock.patch("sys.setrecursionlimit", side_effect=AssertionError):
+        chat = new_chat(source)
+        rendered = chat.render(chat.from_json(texts, "completion"), mock.Mock(max_text_bytes=99))
+    assert rendered.texts.numpy().tolist() == [b"q((((()))))"]

@@ -3,6 +3,7 @@
 import pytest
 
 from keras_tok import UnsupportedTokenizerError
+from keras_tok.graph.chat.jinja import budget
 from keras_tok.graph.chat.probes import TurnLayout
 from references.conversations import TOOLS, compare, compiled, render, seeded_conversations
 from references.data import shared_path
@@ -96,6 +97,12 @@ EXACT = {
         "{% set x = 'outer' %}",
         "{{ x }}{% set eos_token = 'hidden from the loop' %}",
     ),
+    "hidden variables": each(
+        "{% for i in [1] %}{{ bos_token }}{{ eos_token }}{{ tools is defined }}{% endfor %}"
+        "{% set bos_token = c %}{% if c %}{% set eos_token = c %}{% endif %}{% set tools = 1 %}",
+        "{{ tools is none }}{% macro f() %}{{ documents is defined }}{% endmacro %}{{ f() }}",
+        "{% set documents = 1 %}",
+    ),
     "break and continue": each(
         "{% set ns.n = ns.n + 1 %}{% if not c %}{% continue %}{% elif m.role == 'tool' %}"
         "{% break %}{% endif %}{% set ns.n = ns.n * 2 %}"
@@ -127,6 +134,13 @@ def test_a_construct_renders_as_in_transformers(name):
     outcome = compare(EXACT[name], seeded_conversations("", 150), tools=TOOLS)
     assert (outcome.refusal, outcome.wrong[:1]) == (None, [])
     assert outcome.rendered_by_reference >= 30
+
+
+@pytest.mark.parametrize("name", ["ranges", "raise_exception"])
+def test_a_long_batch_takes_a_few_steps_at_a_time_with_the_same_result(name, monkeypatch):
+    monkeypatch.setattr(budget, "_BYTES_AT_ONCE", 10_000)
+    outcome = compare(EXACT[name], seeded_conversations("", 150))
+    assert (outcome.refusal, outcome.wrong[:1]) == (None, [])
 
 
 def test_a_published_template_renders_as_in_transformers():
