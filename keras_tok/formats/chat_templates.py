@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keras_tok.formats.fields import Field
+from keras_tok.formats.fields import Field, opened_config
 from keras_tok.spec import Spec
 from keras_tok.spec.vocabulary import check_encodable
 from keras_tok.storage.files import Folder, decode, errors_in, read_bytes
@@ -61,8 +61,7 @@ def read_chat_templates(folder: Folder, settings: dict[str, Any]) -> dict[str, s
     with errors_in(f"{folder.name}/tokenizer_config.json"):
         if templates := _named(Field(settings)["chat_template"]):
             return templates
-    document = Field(folder.config("chat_template.json"))
-    with errors_in(f"{folder.name}/chat_template.json"):
+    with opened_config(folder, "chat_template.json") as document:
         return _named(document["chat_template"])
 
 

@@ -3,35 +3,26 @@
 import math
 from dataclasses import astuple
 
+from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.sentencepiece_model import check_proto
-from keras_tok.spec import (
-    BytePair,
-    DecodeCTC,
-    DecodeSentencePiece,
-    Model,
-    Precompiled,
-    SentencePiece,
-    Spec,
-    Unigram,
-    WordLevel,
-    WordPiece,
-)
 from keras_tok.spec.templates import check_template
 from keras_tok.spec.vocabulary import MAX_UNUSED_IDS
 from keras_tok.unicode.charsmap import read_charsmap
 
 
-def check_spec(spec: Spec) -> None:
+def check_spec(spec: s.Spec) -> None:
     _check_model(spec.model)
     if spec.target:
         check_spec(spec.target_side)
-    if any(isinstance(step, DecodeCTC) for step in (spec.decoders or ())[1:]):
+    if any(isinstance(step, s.DecodeCTC) for step in (spec.decoders or ())[1:]):
         raise UnsupportedTokenizerError("The CTC decoder is supported only as the first decoder.")
     for normalizer in spec.normalizers:
-        if isinstance(normalizer, Precompiled):
+        if isinstance(normalizer, s.Precompiled):
             read_charsmap(normalizer.charsmap)
-    if DecodeSentencePiece() in (spec.decoders or ()) and not isinstance(spec.model, SentencePiece):
+    if s.DecodeSentencePiece() in (spec.decoders or ()) and not isinstance(
+        spec.model, s.SentencePiece
+    ):
         raise ValueError("it has a SentencePiece decoder without a SentencePiece model.")
 
     count, id_map = len(spec.model.tokens), spec.id_map
@@ -57,22 +48,22 @@ def check_spec(spec: Spec) -> None:
             raise ValueError(f"the special token {token!r} is not in the vocabulary.")
 
 
-def _check_model(model: Model) -> None:
-    if isinstance(model, SentencePiece):
+def _check_model(model: s.Model) -> None:
+    if isinstance(model, s.SentencePiece):
         check_proto(model)
     if not any(model.tokens):
         raise ValueError("the vocabulary is empty.")
-    if isinstance(model, WordPiece | WordLevel) and model.unknown_token not in model.tokens:
+    if isinstance(model, s.WordPiece | s.WordLevel) and model.unknown_token not in model.tokens:
         raise ValueError(
             f"the unknown token {model.unknown_token!r} is not in the model's vocabulary, so an "
             "unknown word would have no id."
         )
-    if isinstance(model, BytePair) and model.merges:
+    if isinstance(model, s.BytePair) and model.merges:
         _check_ids("a merge", [min(model.merges), max(model.merges)], len(model.tokens))
         has_gap = None in model.tokens and any(model.tokens[part] is None for part in model.merges)
         if len(model.merges) % 2 or has_gap:
             raise ValueError("a merge lacks one of its parts.")
-    if isinstance(model, Unigram):
+    if isinstance(model, s.Unigram):
         if len(model.scores) != len(model.tokens) or not all(map(math.isfinite, model.scores)):
             raise ValueError("the Unigram model lacks a finite score for a token.")
         if model.unknown_id is not None:

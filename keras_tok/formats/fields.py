@@ -1,10 +1,13 @@
 """Typed access to parsed JSON, with errors that name the path."""
 
 import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from keras_tok.errors import UnsupportedTokenizerError
+from keras_tok.storage.files import Folder, errors_in
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
@@ -51,13 +54,17 @@ class Field:
             raise self.damaged("one character")
         return str(self.value)
 
-    def choice(self, choices: dict[str, T], default: str = _REQUIRED) -> T:
+    def choice(self, choices: Collection[str], default: str = _REQUIRED) -> Any:
+        """One of the strings, or for a dict its value."""
         if (name := self.of(str, default)) not in choices:
             raise self.unsupported(f"{name!r}", f"It can be {', '.join(choices)}.")
-        return choices[name]
+        return choices[name] if isinstance(choices, dict) else name
 
     def items(self) -> list["Field"]:
         return [Field(item, f"{self.path}[{index}]") for index, item in enumerate(self.of(list))]
+
+    def strings(self) -> list[str]:
+        return [] if self.is_null else [item.of(str) for item in self.items()]
 
     def damaged(self, expected: str) -> ValueError:
         found = json.dumps(self.value, ensure_ascii=False)
@@ -69,3 +76,11 @@ class Field:
 
     def unsupported(self, what: str, reason: str) -> UnsupportedTokenizerError:
         return UnsupportedTokenizerError(f"{what} at {self.path} is not supported. {reason}")
+
+
+@contextmanager
+def opened_config(folder: Folder, name: str) -> Iterator[Field]:
+    """Yields the object in an optional JSON file. Errors in the block get the file's name."""
+    document = Field(folder.config(name))
+    with errors_in(f"{folder.name}/{name}"):
+        yield document

@@ -6,7 +6,6 @@ Each reader takes the folder and the `config` of its `tokenizer.json`, and gives
 import ast
 import string
 from dataclasses import replace
-from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
@@ -20,7 +19,7 @@ from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell_all
 
 ASSETS = "assets/tokenizer"
 
-_FORMS: dict[str, Any] = {name: name for name in ("NFC", "NFKC", "NFD", "NFKD")}
+_FORMS = ("NFC", "NFKC", "NFD", "NFKD")
 _CJK = (
     "\u4e00-\u9fff\u3400-\u4dbf\uf900-\ufaff\U00020000-\U0002a6df\U0002a700-\U0002ceaf"
     "\U0002f800-\U0002fa1f"
@@ -48,7 +47,7 @@ def read_bytes_tokenizer(_: Folder, config: Field) -> s.Spec:
 
 
 def read_codepoints(_: Folder, config: Field) -> s.Spec:
-    config["input_encoding"].choice({"UTF-8": None}, "UTF-8")
+    config["input_encoding"].choice(["UTF-8"], "UTF-8")
     model: s.Model = s.Codepoints()
     if 0 < (size := config["vocabulary_size"].of(int, 0)) < len(model.tokens):
         # A character beyond the vocabulary gets its last id.
@@ -80,7 +79,7 @@ def read_word_pieces(folder: Folder, config: Field) -> s.Spec:
     if unknown not in spec.token_ids:
         raise ValueError(f"the vocabulary lacks its unknown token, {unknown!r}.")
     in_text = splits and config["special_tokens_in_strings"].of(bool, False)
-    names = [] if (node := config["special_tokens"]).is_null else [n.of(str) for n in node.items()]
+    names = config["special_tokens"].strings()
     ids = {name: spec.token_ids[name] for name in names if name in spec.token_ids}
     added = tuple(s.Added(id_, s.AddedToken(name), in_text) for name, id_ in ids.items())
     return with_roles(replace(spec, added=added), {"unknown": s.AddedToken(unknown)})
@@ -89,9 +88,7 @@ def read_word_pieces(folder: Folder, config: Field) -> s.Spec:
 def read_rwkv(folder: Folder, config: Field) -> s.Spec:
     """The longest token that fits, again and again: WordPiece of the text's bytes as one word."""
     listed = config["vocabulary"]
-    lines = (
-        [n.of(str) for n in listed.items()] if isinstance(listed.value, list) else _lines(folder)
-    )
+    lines = listed.strings() if isinstance(listed.value, list) else _lines(folder)
     raws = dict(map(_rwkv_entry, filter(str.strip, lines)))
     tokens = vocabulary_from_ids(dict(zip(spell_all(list(raws.values())), raws, strict=True)))
     tokens = tokens if tokens[0] else (_NO_TOKEN, *tokens[1:])  # the files count from 1
@@ -100,11 +97,7 @@ def read_rwkv(folder: Folder, config: Field) -> s.Spec:
             "some bytes are no token, so some texts could not be encoded. Is the vocabulary whole?"
         )
     ids = {role: config[f"{role}_token_id"].optional(int) for role in ("start", "end", "pad")}
-    roles = {
-        role: tokens[id_]
-        for role, id_ in ids.items()
-        if id_ in range(len(tokens)) and id_ is not None
-    }
+    roles = {role: tokens[id_ or 0] for role, id_ in ids.items() if id_ in range(len(tokens))}
     return s.Spec(
         s.WordPiece(tokens, str(tokens[0]), "", None),
         splitters=(s.ByteLevel(),),
@@ -137,11 +130,10 @@ def read_parseq(folder: Folder, config: Field) -> s.Spec:
     if letters in (letters.lower(), letters.upper()):
         others = string.ascii_uppercase if letters == letters.lower() else string.ascii_lowercase
         steps += [s.Replace(s.Pattern(letter), letter.swapcase()) for letter in others]
-    known = escaped(letters)
     length = config["max_label_length"].of(int, 25)
     spec = s.Spec(
         s.BytePair(("[E]", *letters, "[B]", "[P]"), ()),
-        (*steps, s.Replace(_regex(f"[^{known}]"), "")),
+        (*steps, s.Replace(_regex(f"[^{escaped(letters)}]"), "")),
         (s.Split(_regex(rf"\A[\s\S]{{1,{length}}}"), "removed", invert=True),),
         decoders=(s.DecodeFuse(),),
         template=(s.Slot(len(letters) + 1), s.Slot("A"), s.Slot(0)),

@@ -14,12 +14,13 @@ from keras_tok.unicode.byte_level import unspell
 MergesSource = PathLike | Iterable[str | Sequence[str]]
 
 
-def read_merges(source: MergesSource, tokens: Vocabulary) -> tuple[int, ...]:
-    if isinstance(source, PathLike):
-        return _read_file(source, tokens)
-    if isinstance(source, bytes | set) or not isinstance(source, Iterable):
-        raise TypeError(f"Merges are a path or a list, not {type(source).__name__}.")
-    return merge_ids(source, tokens, lambda index: f"merges[{index}]")
+def byte_pair_model(vocabulary: VocabularySource, merges: MergesSource) -> BytePair:
+    tokens = read_vocabulary(vocabulary)
+    if isinstance(merges, PathLike):
+        return BytePair(tokens, _read_file(merges, tokens))
+    if isinstance(merges, bytes | set) or not isinstance(merges, Iterable):
+        raise TypeError(f"Merges are a path or a list, not {type(merges).__name__}.")
+    return BytePair(tokens, merge_ids(merges, tokens, lambda index: f"merges[{index}]"))
 
 
 def merge_ids(
@@ -41,20 +42,12 @@ def merge_ids(
                 "vocabulary lacks. Is one of the two cut off, or from another tokenizer?"
             ) from None
         except (TypeError, ValueError):
-            raise ValueError(f"{where(index)}: {_why_malformed(merge)}") from None
+            raise ValueError(
+                f"{where(index)}: {merge!r:.60} is not a pair of tokens. Is the file cut off, of "
+                "another kind, or saved by an editor that changes spaces?"
+            ) from None
     # A repeated merge has the rank of its last mention, as in `tokenizers`.
     return tuple(chain.from_iterable(reversed(dict.fromkeys(reversed(pairs)))))
-
-
-def _why_malformed(merge: Any) -> str:
-    if not isinstance(merge, str):
-        return f"{str(merge)[:60]} is not a pair of tokens."
-    if " " not in merge:
-        return f"{merge[:60]!r} has one part, and a merge has two. Is it cut off, or a vocabulary?"
-    return (
-        f"{merge[:60]!r} has {merge.count(' ') + 1} parts, and a merge has two. "
-        "Is it the right file, and was it saved by an editor that changes spaces?"
-    )
 
 
 def _read_file(path: PathLike, tokens: Vocabulary) -> tuple[int, ...]:
@@ -89,8 +82,3 @@ def _tokens_without_merge(lines: list[str], tokens: Vocabulary) -> list[str]:
         and unspell(token) is not None
         and any(token[:cut] in known and token[cut:] in known for cut in range(1, len(token)))
     ]
-
-
-def byte_pair_model(vocabulary: VocabularySource, merges: MergesSource) -> BytePair:
-    tokens = read_vocabulary(vocabulary)
-    return BytePair(tokens, read_merges(merges, tokens))

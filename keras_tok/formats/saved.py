@@ -28,6 +28,7 @@ FORMAT_VERSION = 3
 _CLASSES = {
     name: value for name, value in vars(spec_module).items() if dataclasses.is_dataclass(value)
 }
+_annotations = cache(typing.get_type_hints)
 _SCALARS = (str, int, float, bool, types.NoneType)
 
 
@@ -43,10 +44,8 @@ def decompress_spec(text: str) -> Spec:
         raw = inflater.decompress(base64.b64decode(text, validate=True), MAX_FILE_BYTES)
     except (zlib.error, ValueError, TypeError) as error:
         raise ValueError(f"{where} is damaged ({error}). Save it again.") from None
-    if inflater.unconsumed_tail:
-        raise ValueError(f"{where} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes.")
     if not inflater.eof:
-        raise ValueError(f"{where} is cut off. Save or copy it again.")
+        raise ValueError(f"{where} is cut off, or unpacks to more than the limit. Copy it again.")
     return spec_from_document(parse_json(raw, where), where)
 
 
@@ -149,17 +148,7 @@ def _instance_from_json(value: dict[str, Any], cls: Any, path: str) -> Any:
             raise ValueError(f"{path} lacks {field.name!r}.")
     if cls is AddedToken:  # version 1 kept whatever a flag was given as, such as 1 or None
         fields = {name: item if name == "content" else bool(item) for name, item in fields.items()}
-    return cls(
-        **{
-            name: _from_json(item, annotations[name], f"{path}.{name}")
-            for name, item in fields.items()
-        }
-    )
-
-
-@cache
-def _annotations(cls: Any) -> dict[str, Any]:
-    return typing.get_type_hints(cls)
+    return cls(**{n: _from_json(item, annotations[n], f"{path}.{n}") for n, item in fields.items()})
 
 
 def _options(annotation: Any) -> tuple[Any, ...]:
@@ -179,14 +168,8 @@ _OPTIONS: dict[str, type] = {
 
 
 def write_saved(folder: PathLike, spec: Spec, class_name: str, options: dict[str, Any]) -> None:
-    document = {"class": class_name, "options": options, **spec_document(spec)}
-    document = {"format_version": document["format_version"], **document}
-    content = json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n"
-    write_files(folder, {SAVED_FILE: content})
-
-
-def is_saved(document: Any) -> bool:
-    return isinstance(document, dict) and isinstance(document.get("spec"), dict)
+    document = {"format_version": FORMAT_VERSION, "class": class_name, "options": options}
+    write_files(folder, {SAVED_FILE: _compact(document | spec_document(spec)).decode() + "\n"})
 
 
 def read_saved(document: Any, path: PathLike) -> tuple[Spec, str, dict[str, Any]]:

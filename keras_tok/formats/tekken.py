@@ -21,11 +21,6 @@ _FIRST_CONTROL_TOKENS = (
 _ROLES = {"start": "<s>", "end": "</s>", "pad": "<pad>", "unknown": "<unk>"}
 
 
-def is_tekken(document: Any) -> bool:
-    config = document.get("config") if isinstance(document, dict) else None
-    return isinstance(config, dict) and "default_num_special_tokens" in config
-
-
 def spec_from_tekken(document: Any, where: object) -> s.Spec:
     """As in mistral-common, no text spells a control token."""
     with errors_in(where):

@@ -1,6 +1,5 @@
 """`.tiktoken` files: on each line, a token's bytes in base64 and its rank."""
 
-import re
 from binascii import a2b_base64
 
 from keras_tok.formats.vocabularies import vocabulary_from_ids
@@ -12,11 +11,6 @@ from keras_tok.storage.paths import PathLike
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS, spell_all
 
 _NAMES = ", ".join(f'"{name}"' for name in NAMED_PATTERNS)
-
-
-def looks_like_tiktoken(raw: bytes) -> bool:
-    """Llama 3 calls its file `tokenizer.model`, so the name does not tell."""
-    return re.match(rb"([A-Za-z0-9+/=]{4,} \d+\r?\n){2}", raw) is not None
 
 
 def read_tiktoken(path: PathLike, pattern: str | None) -> Spec:
@@ -48,7 +42,7 @@ def ranks_spec(tokens: Vocabulary, pattern: str) -> Spec:
 
 def _read_ranks(path: PathLike) -> dict[str, int]:
     raws: list[bytes] = []
-    line_of_rank: dict[int, int] = {}
+    ranks: dict[int, None] = {}
     for number, line in enumerate(split_lines(decode(read_bytes(path), path)), 1):
         if not (fields := line.split()):
             continue
@@ -56,18 +50,15 @@ def _read_ranks(path: PathLike) -> dict[str, int]:
             encoded, rank = fields
             # Whisper's last token is empty, and is written as padding alone.
             raws.append(b"" if encoded == "=" else a2b_base64(encoded, strict_mode=True))
-            earlier = line_of_rank.setdefault(int(rank), number)
+            ranks[int(rank)] = None
+            if len(ranks) < len(raws):  # as when the last rank has lost a digit
+                raise ValueError
         except ValueError:
             raise ValueError(
-                f"{path}, line {number}: {line[:60]!r} is not a token in base64 and a rank. "
+                f"{path}, line {number}: {line[:60]!r} is not a token in base64 and a new rank. "
                 "Is the file cut off, or not a .tiktoken file?"
             ) from None
-        if earlier != number:
-            raise ValueError(
-                f"{path}, line {number}: the rank {rank} is also on line {earlier}. "
-                "Is the file cut off?"
-            )
-    return dict(zip(spell_all(raws), line_of_rank, strict=True))
+    return dict(zip(spell_all(raws), ranks, strict=True))
 
 
 def read_pattern(pattern: str) -> Pattern:

@@ -1,11 +1,10 @@
 """The configs that transformers keeps beside a tokenizer's own files, each read once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from keras_tok.formats.chat_templates import read_chat_templates
-from keras_tok.formats.fields import Field
+from keras_tok.formats.fields import Field, opened_config
 from keras_tok.spec import AddedToken, Spec
 from keras_tok.spec.roles import ROLE_KEYS
 from keras_tok.spec.vocabulary import with_added_tokens
@@ -51,45 +50,34 @@ def read_transformers_config(folder: Folder) -> TransformersConfig:
         generation=folder.config(GENERATION_FILE),
         sentences=folder.config("sentence_bert_config.json"),
     )
-
-    def read(name: str, reader: Callable[[Field, TransformersConfig], None]) -> None:
-        document = Field(folder.config(name))
-        with errors_in(f"{folder.name}/{name}"):
-            reader(document, config)
-
-    read("tokenizer_config.json", _read_settings)
-    if "added_tokens_decoder" in config.settings:
-        read("special_tokens_map.json", _read_stale_special)
-    else:
-        read("added_tokens.json", _read_ids)
-        read("special_tokens_map.json", _read_special)
-    read("config.json", _read_model)
+    with opened_config(folder, "tokenizer_config.json") as document:
+        _read_settings(document, config)
+    if is_older := "added_tokens_decoder" not in config.settings:
+        with opened_config(folder, "added_tokens.json") as document:
+            config.ids |= {name: document[name].count() for name in document.value if name}
+    with opened_config(folder, "special_tokens_map.json") as document:
+        (_read_special if is_older else _read_stale_special)(document, config)
+    with opened_config(folder, "config.json") as document:
+        config.model = document.value
+        for key in ("tokenizer_class", "model_type"):
+            config.family = config.family or _family(document[key].optional(str))
     config.chat_templates = read_chat_templates(folder, config.settings)
     return config
 
 
-def with_config_tokens(spec: Spec, config: TransformersConfig) -> Spec:
-    """For original files, which list no added tokens: the config gives them all."""
-    spec = with_added_tokens(spec, {config.token(name): id_ for name, id_ in config.ids.items()})
-    return with_added_tokens(spec, [config.token(name) for name in config.special])
+def with_config_tokens(spec: Spec, config: TransformersConfig, *, overrule: bool = True) -> Spec:
+    """As in transformers, a token that the config names is never split.
 
-
-def with_missing_config_tokens(spec: Spec, config: TransformersConfig) -> Spec:
-    """For a `tokenizer.json`, which has the last word on its own added tokens.
-
-    As in transformers, any other token that the config names is never split.
+    A `tokenizer.json` has the last word on its own tokens, so the config may not `overrule` it.
     """
-    added = {entry.token.content for entry in spec.added}
-    missing = replace(
-        config,
-        special=[name for name in config.special if name not in added],
-        ids={
-            name: spec.token_ids.get(name, id_)
-            for name, id_ in config.ids.items()
-            if name not in added
-        },
-    )
-    return with_config_tokens(spec, missing)
+    kept = set() if overrule else {entry.token.content for entry in spec.added}
+    ids = {
+        config.token(name): id_ if overrule else spec.token_ids.get(name, id_)
+        for name, id_ in config.ids.items()
+        if name not in kept
+    }
+    special = [config.token(name) for name in config.special if name not in kept]
+    return with_added_tokens(with_added_tokens(spec, ids), special)
 
 
 def _family(name: str | None) -> str | None:
@@ -99,25 +87,12 @@ def _family(name: str | None) -> str | None:
     return None if family in ("", "pretrained", "tokenizersbackend") else family
 
 
-def _read_model(document: Field, config: TransformersConfig) -> None:
-    config.family = (
-        config.family
-        or _family(document["tokenizer_class"].optional(str))
-        or _family(document["model_type"].optional(str))
-    )
-    config.model = document.of(dict)
-
-
-def _read_ids(document: Field, config: TransformersConfig) -> None:
-    config.ids |= {name: document[name].count() for name in document.of(dict) if name}
-
-
 def _read_settings(document: Field, config: TransformersConfig) -> None:
     config.settings = document.of(dict)
     config.family = _family(name := document["tokenizer_class"].optional(str))
     config.is_generic = bool(name) and not config.family
     for key in ("padding_side", "truncation_side"):
-        document[key].choice({"left": None, "right": None}, "right")
+        document[key].choice(("left", "right"), "right")
     _read_special(document, config)
     decoder = document["added_tokens_decoder"]
     for key in decoder.of(dict, {}):
@@ -136,11 +111,10 @@ def _read_special(document: Field, config: TransformersConfig) -> None:
     ]
     config.unset |= {key for key in roles if key in document.value and document[key].is_null}
     # A model's own, such as `image_token`. `add_bos_token` is a switch.
-    entries += [
-        (key, document[key])
-        for key, value in document.of(dict).items()
-        if key.endswith("_token") and key not in (*roles, "use_auth_token") and _is_token(value)
-    ]
+    for key, value in document.of(dict).items():
+        is_token = isinstance(value, str) or (isinstance(value, dict) and "content" in value)
+        if is_token and key.endswith("_token") and key not in (*roles, "use_auth_token"):
+            entries.append((key, document[key]))
     for more in (document[key] for key in TOKEN_LISTS):
         if isinstance(more.value, dict):
             entries += [(name, more[name]) for name in more.value]
@@ -171,10 +145,6 @@ def _read_stale_special(document: Field, config: TransformersConfig) -> None:
     config.roles = {
         r: config.named_tokens[k] for r, k in ROLE_KEYS.items() if k in config.named_tokens
     }
-
-
-def _is_token(value: Any) -> bool:
-    return isinstance(value, str) or (isinstance(value, dict) and "content" in value)
 
 
 def read_token(node: Field, *, special: bool) -> AddedToken:

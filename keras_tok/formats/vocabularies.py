@@ -34,16 +34,16 @@ def vocabulary_from_ids(ids: Mapping[Any, Any]) -> Vocabulary:
     if set(map(type, numbers)) == {int} and numbers == list(range(len(numbers))):
         return tokens
     by_id: dict[int, str | None] = {}
+    limit = len(tokens) + MAX_UNUSED_IDS
     for token, number in zip(tokens, numbers, strict=True):
-        if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < 0:
+        if (
+            isinstance(number, bool)
+            or not isinstance(number, Integral)
+            or not 0 <= int(number) < limit
+        ):
             raise ValueError(
                 f"the id of {token!r} is {number!r:.40}, and an id is a whole number from 0. "
-                "A vocabulary maps each token to its id; is this something else?"
-            )
-        if int(number) >= len(tokens) + MAX_UNUSED_IDS:
-            raise ValueError(
-                f"the id of {token!r} is {number}, among only {len(tokens)} tokens. "
-                f"At most {MAX_UNUSED_IDS:,} ids can be unused."
+                f"At most {MAX_UNUSED_IDS:,} ids can be unused. Is this a vocabulary?"
             )
         if int(number) in by_id:
             raise ValueError(
@@ -59,17 +59,12 @@ def _from_list(source: Iterable[Any]) -> Vocabulary:
     if not tokens:
         raise ValueError("there are no tokens in it.")
     if set(map(type, tokens)) != {str}:
-        tokens = tuple(_as_text(token, index) for index, token in enumerate(tokens))
+        for index, token in enumerate(tokens):
+            if not isinstance(token, str | bytes):
+                raise ValueError(f"entry {index} is {str(token)[:40]}, and a token is a string.")
+        tokens = tuple(t.decode() if isinstance(t, bytes) else str(t) for t in tokens)
     check_encodable("".join(tokens), "a token")
     return tokens
-
-
-def _as_text(token: Any, index: int) -> str:
-    if isinstance(token, bytes):
-        return token.decode()
-    if not isinstance(token, str):
-        raise ValueError(f"entry {index} is {str(token)[:40]}, and a token is a string.")
-    return str(token)
 
 
 def _read_file(path: PathLike) -> Vocabulary:

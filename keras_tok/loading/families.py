@@ -104,14 +104,8 @@ def _esm(
             spec, model=s.WordPiece(spec.model.tokens, continuing_prefix=suffix_indicator)
         )
     spec = replace(spec, splitters=spec.splitters[:1], decoders=None)
-    return with_added_tokens(
-        spec,
-        [
-            AddedToken(token, normalized=lowercase, special=False)
-            for token in tokens
-            if len(token) == 1
-        ],
-    )
+    residues = [AddedToken(t, normalized=lowercase, special=False) for t in tokens if len(t) == 1]
+    return with_added_tokens(spec, residues)
 
 
 ESM = Family(

@@ -89,6 +89,10 @@ class Family:
         return by_suffix.get(Path(self.files[0]).suffix, "SentencePieceTokenizer")
 
     @property
+    def layer_class(self) -> str:
+        return self.class_name or self.algorithm_class
+
+    @property
     def reads_proto(self) -> bool:
         return self.algorithm_class == "SentencePieceTokenizer"
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.checks import check_spec
-from keras_tok.formats.fields import Field
+from keras_tok.formats.fields import Field, opened_config
 from keras_tok.formats.keras_hub_assets import ASSETS
 from keras_tok.loading.families import IN_KERAS_HUB
 from keras_tok.loading.family import Family
@@ -29,22 +29,21 @@ _MARKER = re.compile(r"<\|[^|\s]+\|>")
 _FIXED_OPTIONS = {"split": True, "split_on_cjk": True, "suffix_indicator": "##"}
 
 
-def is_keras_config(document: Any) -> bool:
-    return isinstance(document, dict) and isinstance(document.get("class_name"), str)
-
-
 def read_keras_hub_folder(folder: Folder, document: Any, request: Request) -> Loaded:
-    where = f"{folder.name}/tokenizer.json"
+    where, config = f"{folder.name}/tokenizer.json", Field(document)["config"]
     with errors_in(where):
-        family, config = _family_of(Field(document)), Field(document)["config"]
-        options = _layer_options(config)
+        family, switches = _family_of(Field(document)), ("add_prefix_space", "add_bos", "add_eos")
+        options: dict[str, Any] = {name: True for name in switches if config[name].of(bool, False)}
+        if length := config["sequence_length"].optional(int):
+            options["sequence_length"] = length
         spec = family.describe(folder, config) if family.reads_folder else None
     spec = spec or _of_family(folder, family, Field(document), request)
     with errors_in(where):
-        spec = _with_hubs_roles(spec, family, config)
-        check_spec(spec)
-    spec = replace(spec, max_length=_max_length(folder))
-    return Loaded(spec, family.class_name or family.algorithm_class, options)
+        check_spec(spec := _with_hubs_roles(spec, family, config))
+    with opened_config(folder, "config.json") as backbone:
+        if isinstance(backbone["config"].value, dict):
+            spec = replace(spec, max_length=backbone["config"]["max_sequence_length"].optional(int))
+    return Loaded(spec, family.layer_class, options)
 
 
 def _of_family(folder: Folder, family: Family, document: Field, request: Request) -> Spec:
@@ -116,14 +115,6 @@ def _family_options(family: Family, config: Field, folder: Folder) -> dict[str, 
     return {name: value for name, value in options.items() if value not in (None, False)}
 
 
-def _layer_options(config: Field) -> dict[str, Any]:
-    switches = ("add_prefix_space", "add_bos", "add_eos")
-    options: dict[str, Any] = {name: True for name in switches if config[name].of(bool, False)}
-    if length := config["sequence_length"].optional(int):
-        options["sequence_length"] = length
-    return options
-
-
 def _with_stated_ids(spec: Spec, config: Field) -> Spec:
     """Whisper keeps its special tokens out of the vocabulary, in dicts from token to id."""
     for node in (config["special_tokens"], config["language_tokens"]):
@@ -137,18 +128,10 @@ def _with_listed_tokens(spec: Spec, config: Field, has_markers: bool) -> Spec:
         name: AddedToken(name, special=key == "special_tokens")
         for key in ("unsplittable_tokens", "special_tokens")
         if isinstance(config[key].value, list)
-        for name in (item.of(str) for item in config[key].items())
+        for name in config[key].strings()
         if name in spec.token_ids
     }
     if has_markers:
         tokens |= {name: AddedToken(name) for name in filter(_MARKER.fullmatch, spec.token_ids)}
     found = {added.token.content for added in spec.added if added.in_text}
     return with_added_tokens(spec, [token for name, token in tokens.items() if name not in found])
-
-
-def _max_length(folder: Folder) -> int | None:
-    backbone = folder.config("config.json").get("config")
-    with errors_in(f"{folder.name}/config.json"):
-        return Field(backbone if isinstance(backbone, dict) else {})[
-            "max_sequence_length"
-        ].optional(int)

@@ -2,16 +2,11 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
-from keras_tok.formats.transformers_config import (
-    TransformersConfig,
-    with_config_tokens,
-    with_missing_config_tokens,
-)
+from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import read_vocabulary
 from keras_tok.loading.families import FAMILIES, IN_TRANSFORMERS, MARIAN
 from keras_tok.loading.family import Family
@@ -29,7 +24,6 @@ _FIXED_SETTINGS = {
     "never_split": [],
     "sp_model_kwargs": {},
 }
-_SAVE_IT = "Save it with transformers, which writes a tokenizer.json, and load that."
 # The end of the name of one model's GGUF files, as in "-Q4_K_M.gguf" and ".f16.gguf".
 _PRECISION = re.compile(r"(?i)[-._](UD-)?([IT]?Q\d\w*|(B|MX)?FP?\d+\w*)(-\d+-of-\d+)?\.gguf$")
 _CONTROL_PIECES = 16  # a proto lists its own symbols first
@@ -39,9 +33,16 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
     if path := _whole_file(folder):
         loaded = load_file(path, request)
         with errors_in(folder.name):
-            return replace(loaded, spec=with_missing_config_tokens(loaded.spec, config))
+            return replace(loaded, spec=with_config_tokens(loaded.spec, config, overrule=False))
     family = _family_of(folder, config, request)
-    _check_settings(folder, config)
+    for key, followed in _FIXED_SETTINGS.items():
+        # `legacy` only says where the prefix goes.
+        is_moot = key == "legacy" and config.settings.get("add_prefix_space") is False
+        if not is_moot and (value := config.settings.get(key)) not in (None, followed):
+            raise UnsupportedTokenizerError(
+                f"{folder.name}: {key}={value!r} in tokenizer_config.json is not supported. "
+                "Save it with transformers, which writes a tokenizer.json, and load that."
+            )
     if family is None:
         spec = sentencepiece_spec(read_proto(_file(folder, "tokenizer.model")))
         with errors_in(folder.name):
@@ -51,7 +52,11 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
     if family.reads_folder:
         return Loaded(family.describe(folder, config))
     files = [_file(folder, name) for name in family.files]
-    options = request.options_for(family, _stated_options(family, config))
+    options: dict[str, Any] = {
+        option: config.setting(key, int if option == "extra_ids" else bool, None)
+        for key, option in family.settings.items()
+        if config.settings.get(key) is not None
+    } | family.take_options(request.options)
     for name, infer in family.inferred.items():
         if name not in options:
             options[name] = infer(files[0])
@@ -64,27 +69,7 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
         spec = with_config_tokens(spec, replace(config, flags=flags))
     if family.ends_from_config:
         family = _with_stated_ends(family, config)
-    return Loaded(family.finish(spec, config.roles), family.class_name or family.algorithm_class)
-
-
-def _stated_options(family: Family, config: TransformersConfig) -> dict[str, Any]:
-    kinds = {name: int if type(value) is int else bool for name, value in family.options.items()}
-    return {
-        option: config.setting(key, kinds[option], None)
-        for key, option in family.settings.items()
-        if config.settings.get(key) is not None
-    }
-
-
-def _check_settings(folder: Folder, config: TransformersConfig) -> None:
-    for key, followed in _FIXED_SETTINGS.items():
-        if key == "legacy" and config.settings.get("add_prefix_space") is False:
-            continue  # it only says where the prefix goes
-        if (value := config.settings.get(key)) is not None and value != followed:
-            raise UnsupportedTokenizerError(
-                f"{folder.name}: {key}={value!r} in tokenizer_config.json is not supported. "
-                f"{_SAVE_IT}"
-            )
+    return Loaded(family.finish(spec, config.roles), family.layer_class)
 
 
 def _whole_file(folder: Folder) -> AnyPath | None:
@@ -117,7 +102,9 @@ def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> 
             return family
         raise UnsupportedTokenizerError(
             f"{folder.name} has no tokenizer.json, and its family, {config.family!r}, may have "
-            f"rules that its files do not state. {_advice_on_unknown_family(folder)}"
+            f"rules that its files do not state. If transformers has a fast tokenizer for it, "
+            "`AutoTokenizer.from_pretrained(...).save_pretrained(folder)` writes one that loads "
+            "here. Or, if you know its rules, pass the files to a constructor."
         )
     if MARIAN.files[0] in folder.names:
         return MARIAN
@@ -129,20 +116,10 @@ def _family_of(folder: Folder, config: TransformersConfig, request: Request) -> 
             return _shown_family(candidates, read_vocabulary(_file(folder, name)))
     if protos := _protos(folder):
         return _family_of_proto(folder, protos[0])
-    raise _no_tokenizer(folder)
-
-
-def _advice_on_unknown_family(folder: Folder) -> str:
-    # A lone vocab.json is characters or another model's pieces, and transformers converts neither.
-    if "vocab.json" in folder.names and "merges.txt" not in folder.names:
-        return (
-            "Its vocab.json has no merges, and no tokenizer.json can be made of that. "
-            "Use transformers' own tokenizer for this model."
-        )
-    return (
-        "If transformers has a fast tokenizer for it, `AutoTokenizer.from_pretrained(...)"
-        ".save_pretrained(folder)` writes a tokenizer.json that loads here. Or, if you know its "
-        "rules, pass the files to a constructor."
+    raise FileNotFoundError(
+        f"{folder.name} has no tokenizer: none of keras_tok.json, tokenizer.json, vocab.txt, "
+        "vocab.json with merges.txt, a SentencePiece .model, tekken.json or a .gguf model. Is it "
+        'the right folder? For a diffusion model, pass subfolder="tokenizer".'
     )
 
 
@@ -163,16 +140,6 @@ def _family_of_proto(folder: Folder, name: str) -> Family | None:
     raise ValueError(
         f"{folder.name} has only {name}, which families use with different ids. Load it with its "
         f"class: {', '.join(str(f.class_name) for f in candidates)} or SentencePieceTokenizer."
-    )
-
-
-def _no_tokenizer(folder: Folder) -> FileNotFoundError:
-    below = [Path(name).parent for name in folder.names if name.endswith("/tokenizer_config.json")]
-    advice = " or ".join(f"subfolder={str(parent)!r}" for parent in below[:4])
-    return FileNotFoundError(
-        f"{folder.name} has no tokenizer: none of keras_tok.json, tokenizer.json, vocab.txt, "
-        "vocab.json with merges.txt, a SentencePiece .model, tekken.json or a .gguf model. "
-        + (f"Pass {advice}." if advice else "Is it the right folder?")
     )
 
 

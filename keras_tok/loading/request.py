@@ -17,10 +17,6 @@ class Request:
     wants_proto: bool = False  # that class is one for SentencePiece models
     pattern: str | None = None  # for a file that does not say how text is split
 
-    def options_for(self, family: Family, stated: dict[str, Any]) -> dict[str, Any]:
-        """The caller's win over those that the files have `stated`."""
-        return stated | family.take_options(self.options)
-
 
 @dataclass(frozen=True)
 class Loaded:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from keras_tok.formats.saved import SAVED_FILE, read_saved
-from keras_tok.loading.keras_hub_folder import is_keras_config, read_keras_hub_folder
+from keras_tok.loading.keras_hub_folder import read_keras_hub_folder
 from keras_tok.loading.presets import check_source
 from keras_tok.loading.request import Loaded, Request
 from keras_tok.loading.transformers_folder import read_transformers_folder
@@ -33,6 +33,6 @@ def _read_folder(folder: Folder, request: Request) -> Loaded:
     if path := folder.find(SAVED_FILE):
         return Loaded(*read_saved(read_json(path), path))
     document = read_json(path) if (path := folder.find("tokenizer.json")) else None
-    if is_keras_config(document):
+    if isinstance(document, dict) and isinstance(document.get("class_name"), str):  # a Keras config
         return read_keras_hub_folder(folder, document, request)
     return read_transformers_folder(folder, document, request)

@@ -9,17 +9,13 @@ from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
 from keras_tok.formats.transformers_config import (
     TransformersConfig,
     read_transformers_config,
-    with_missing_config_tokens,
+    with_config_tokens,
 )
 from keras_tok.loading.families import IN_TRANSFORMERS
 from keras_tok.loading.original_files import read_original_files
 from keras_tok.loading.request import Loaded, Request, rules_in
 from keras_tok.loading.transformers_classes import with_class_rules, with_stated_roles
-from keras_tok.loading.transformers_settings import (
-    carried_settings,
-    contradicted_keys,
-    warn_of_unfollowed,
-)
+from keras_tok.loading.transformers_settings import carried_settings, warn_of_unfollowed
 from keras_tok.storage.files import Folder, errors_in
 
 _LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
@@ -35,11 +31,11 @@ def read_transformers_folder(folder: Folder, document: Any, request: Request) ->
     config = read_transformers_config(folder)
     if "tokenizer.json" in folder.names:
         loaded = _from_tokenizer_json(folder, document, config)
-        contradicted = contradicted_keys(loaded.spec, config, set(request.options))
     else:
-        loaded, contradicted = read_original_files(folder, config, request), []
+        loaded = read_original_files(folder, config, request)
     spec = _with_settings(with_stated_roles(loaded.spec, config), config)
-    warn_of_unfollowed(spec, config, contradicted)
+    stated = rules_in(spec) if "tokenizer.json" in folder.names else {}
+    warn_of_unfollowed(spec, config, {k: v for k, v in stated.items() if k not in request.options})
     if config.sentences.get("do_lower_case") is True and not rules_in(spec)["lowercase"]:
         spec = replace(spec, normalizers=(s.PythonFold(strip_accents=False), *spec.normalizers))
     with errors_in(folder.name):
@@ -53,7 +49,7 @@ def read_transformers_folder(folder: Folder, document: Any, request: Request) ->
 def _from_tokenizer_json(folder: Folder, document: Any, config: TransformersConfig) -> Loaded:
     spec = spec_from_tokenizer_json(document, folder.fetch("tokenizer.json"))
     with errors_in(folder.name):
-        spec = with_class_rules(with_missing_config_tokens(spec, config), config)
+        spec = with_class_rules(with_config_tokens(spec, config, overrule=False), config)
     if (family := IN_TRANSFORMERS.get(config.family or "")) is None:
         return Loaded(spec)
     if family.padding_side == "left":
@@ -70,8 +66,7 @@ def _with_settings(spec: s.Spec, config: TransformersConfig) -> s.Spec:
     if inputs and any(slot.segment for slot in spec.pair_template):
         spec = replace(spec, segments_on_request="token_type_ids" not in inputs)
     with errors_in(config.settings_file):
-        listed = Field(config.settings)["chat_control_tokens"]
-        control_tokens = () if listed.is_null else tuple(item.of(str) for item in listed.items())
+        control_tokens = tuple(Field(config.settings)["chat_control_tokens"].strings())
     language = config.setting("tgt_lang", str, "")
     return replace(
         spec,

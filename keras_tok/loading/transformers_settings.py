@@ -8,7 +8,6 @@ from typing import Any
 from keras_tok import spec as s
 from keras_tok.formats.transformers_config import TransformersConfig
 from keras_tok.loading.families import BERT, GPT2
-from keras_tok.loading.request import rules_in
 from keras_tok.spec.known_patterns import TEKKEN_PATTERN
 
 _RULES = BERT.settings | GPT2.settings
@@ -46,22 +45,12 @@ _UNFOLLOWED: dict[str, Differs] = {
 }
 
 
-def contradicted_keys(spec: s.Spec, config: TransformersConfig, overruled: set[str]) -> list[str]:
-    """Returns the keys that a `tokenizer.json` contradicts, but for rules that the caller set."""
-    rules = rules_in(spec)
-    return [
-        key
-        for key, rule in _RULES.items()
-        if isinstance(stated := config.settings.get(key), bool)
-        and stated != rules.get(rule, stated)
-        and rule not in overruled
-    ]
-
-
-def warn_of_unfollowed(spec: s.Spec, config: TransformersConfig, contradicted: list[str]) -> None:
+def warn_of_unfollowed(spec: s.Spec, config: TransformersConfig, rules: dict[str, Any]) -> None:
+    """`rules` are those of a `tokenizer.json`, which a key may contradict."""
     for key, value in config.settings.items():
         differs = _UNFOLLOWED.get(key)
-        if key in contradicted or (value is not None and differs and differs(value, spec)):
+        contradicts = isinstance(value, bool) and value != rules.get(_RULES.get(key, ""), value)
+        if contradicts or (value is not None and differs and differs(value, spec)):
             warnings.warn(
                 f"{config.settings_file} has {key}={value!r:.60}, but the tokenizer's own file "
                 "decides here. If transformers' ids are the right ones for this model, load and "
@@ -72,14 +61,8 @@ def warn_of_unfollowed(spec: s.Spec, config: TransformersConfig, contradicted: l
 
 def carried_settings(config: TransformersConfig) -> tuple[tuple[str, str], ...]:
     """What an export writes back unchanged."""
-    left = {
-        *_RULES,
-        *_RESTATED.split(),
-        *f"{_OF_THE_FOLDER} {_OWN_RULES}".split(),
-        *config.named_tokens,
-        *config.unset,
-    }
-    left |= {"add_bos_token", "add_eos_token"}
+    left = {*f"{_RESTATED} {_OF_THE_FOLDER} {_OWN_RULES}".split(), *_RULES}
+    left |= {*config.named_tokens, *config.unset, "add_bos_token", "add_eos_token"}
     return tuple(
         (key, json.dumps(value))
         for key, value in config.settings.items()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from keras_tok.spec import Added, AddedToken, Roles, Spec, Unigram
+from keras_tok.spec import Added, AddedToken, Model, Roles, Spec, Unigram
 from keras_tok.spec.vocabulary import as_added_tokens, with_added_tokens
 
 # What transformers calls each field of `Roles`.
@@ -82,13 +82,12 @@ def conventional_roles(spec: Spec) -> Roles:
     for role, names in _USUAL_NAMES.items():
         found = [name for pool in (in_template, added) for name in names if name in pool]
         roles[role] = found[0] if found else None
-    if (unknown := _unknown_token(spec)) in spec.token_ids:
+    if (unknown := unknown_token_of(spec.model)) in spec.token_ids:
         roles["unknown"] = unknown
     return Roles(**roles)
 
 
-def _unknown_token(spec: Spec) -> str | None:
-    model = spec.model
+def unknown_token_of(model: Model) -> str | None:
     if isinstance(model, Unigram) and model.unknown_id in range(len(model.tokens)):
         return model.tokens[model.unknown_id or 0]
     return getattr(model, "unknown_token", None)

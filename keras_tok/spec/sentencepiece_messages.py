@@ -52,11 +52,8 @@ def _message(name: str, fields: dict[str, Any], **enums: str) -> Any:
         field = message.field.add(name=key, number=number, label=label)
         if kind in _SCALARS:
             field.type = getattr(_Field, f"TYPE_{kind.upper()}")
-        else:
-            field.type, field.type_name = (
-                (_Field.TYPE_ENUM if kind in enums else _Field.TYPE_MESSAGE),
-                kind,
-            )
+        else:  # the pool finds out whether that is a message or an enum
+            field.type_name = kind
         if default:
             field.default_value = default[0]
     for key, names in enums.items():
@@ -76,9 +73,8 @@ def _classes() -> list[Any]:
     ]
     pool = descriptor_pool.DescriptorPool()
     pool.Add(descriptor_pb2.FileDescriptorProto(name="model.proto", message_type=messages))
-    names = ("ModelProto", "ModelProto.SentencePiece", "TrainerSpec", "NormalizerSpec")
+    names = ("ModelProto", "ModelProto.SentencePiece", "TrainerSpec")
     return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
 
 
-ModelProto, Piece, TrainerSpec, NormalizerSpec = _classes()
-ModelProto.SentencePiece = Piece
+ModelProto, Piece, TrainerSpec = _classes()

@@ -85,11 +85,8 @@ def _with_stated_ids(spec: Spec, tokens: list[AddedToken], ids: list[Any], alias
     limit = len(spec.model.tokens) + len(added | {t.content: t for t in tokens}) + MAX_UNUSED_IDS
     for token, token_id in zip(tokens, ids, strict=True):
         name = token.content
-        if (
-            isinstance(token_id, bool)
-            or not isinstance(token_id, Integral)
-            or not 0 <= int(token_id) < limit
-        ):
+        is_number = isinstance(token_id, Integral) and not isinstance(token_id, bool)
+        if not is_number or not 0 <= token_id < limit:
             raise ValueError(
                 f"The token {name!r} is given the id {token_id!r}. Pass a list of tokens, or a "
                 f"dict from each token to an id from 0 to {limit - 1}."

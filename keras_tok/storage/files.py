@@ -41,12 +41,7 @@ class Folder:
     @classmethod
     def at(cls, path: AnyPath) -> "Folder":
         inner = [f"{sub}/{name}" for sub in _SUBFOLDERS for name in names_in(path / sub)]
-        names = names_in(path)
-        if not {"tokenizer_config.json", "tokenizer.json", "keras_tok.json"} & {*names}:
-            # A diffusion model has its tokenizers one level down, which an error can then name.
-            configs = (f"{name}/tokenizer_config.json" for name in names[:50])
-            inner += [name for name in configs if (path / name).is_file()]
-        return cls(str(path), (*names, *inner), path.joinpath)
+        return cls(str(path), (*names_in(path), *inner), path.joinpath)
 
     @property
     def top_names(self) -> list[str]:
@@ -131,10 +126,8 @@ def parse_json(raw: bytes, where: object) -> Any:
             f"{where}, line {error.lineno}, column {error.colno}: this is not valid JSON "
             f"({error.msg.removesuffix(' at')}). {advice}"
         ) from None
-    except RecursionError:
-        raise ValueError(f"{where} is nested too deeply for a tokenizer file.") from None
-    except ValueError as error:
-        raise ValueError(f"{where} holds a number that cannot be read: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{where} is nested too deeply, or has a huge number: {error}") from None
     if _ESCAPED_SURROGATE.search(text):
         check_encodable(json.dumps(document, ensure_ascii=False), where)
     return document

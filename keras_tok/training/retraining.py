@@ -12,6 +12,7 @@ from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.tokenizer_json.lowering import proto_normalizers
 from keras_tok.spec import sentencepiece_messages as pb
+from keras_tok.spec.roles import unknown_token_of
 from keras_tok.spec.sentencepiece_messages import Piece, TrainerSpec
 from keras_tok.training import from_counts
 from keras_tok.training.corpus import Job
@@ -50,9 +51,7 @@ def retrained(spec: s.Spec, job: Job) -> s.Spec:
 
 def _kept_tokens(spec: s.Spec) -> list[str]:
     model = spec.model
-    names = [*astuple(spec.roles), getattr(model, "unknown_token", None)]
-    if isinstance(model, s.Unigram) and model.unknown_id is not None:
-        names.append(model.tokens[model.unknown_id])
+    names = [*astuple(spec.roles), unknown_token_of(model)]
     if isinstance(model, s.SentencePiece):
         kinds = Piece.UNKNOWN, Piece.CONTROL, Piece.USER_DEFINED
         names += [piece.piece for piece in model.message.pieces if piece.type in kinds]
@@ -77,7 +76,8 @@ def _learned_model(model: s.Model, job: Job, blank: s.Spec, first: list[str]) ->
         return replace(model, tokens=tuple(from_counts.word_pieces(job, blank)))
     if isinstance(model, s.SentencePiece):
         return _sentencepiece(model, job, blank, first)
-    if isinstance(model, s.BytePair) and not (model.merges == () and _is_for_ctc(blank)):
+    is_for_ctc = any(isinstance(step, s.DecodeCTC) for step in blank.decoders or ())
+    if isinstance(model, s.BytePair) and not (model.merges == () and is_for_ctc):
         tokens, merges = from_counts.byte_pairs(job, blank, model)
         ids = {token: index for index, token in enumerate(tokens)}
         return replace(model, tokens=tuple(tokens), merges=tuple(ids[p] for m in merges for p in m))
@@ -88,10 +88,6 @@ def _learned_model(model: s.Model, job: Job, blank: s.Spec, first: list[str]) ->
     unknown = model.unknown_id
     unknown = None if unknown is None else first.index(str(model.tokens[unknown]))
     return replace(model, tokens=tuple(scores), scores=tuple(scores.values()), unknown_id=unknown)
-
-
-def _is_for_ctc(spec: s.Spec) -> bool:
-    return any(isinstance(step, s.DecodeCTC) for step in spec.decoders or ())
 
 
 def _characters(job: Job, counts: Counter[str], first: list[str]) -> tuple[str, ...]:

@@ -134,7 +134,7 @@ def test_an_export_keeps_the_other_keys_of_a_models_config(tmp_path):
 @pytest.mark.parametrize(
     ("files", "warning"),
     [
-        ({"keras_tok.json": "{}"}, "keras_tok.json, which from_preset reads instead"),
+        ({"keras_tok.json": "{}"}, "keras_tok.json, which from_preset reads, not"),
         ({"tokenizer_config.json": {"image_token": "<img>"}}, "keeps image_token"),
         ({"tokenizer_config.json": {"truncation_side": "left"}}, "keeps truncation_side"),
         ({"tokenizer_config.json": {"auto_map": {}}}, "keeps auto_map"),
@@ -156,6 +156,6 @@ def test_an_export_loads_back_beside_the_older_files_of_another_tokenizer(tmp_pa
 
 def test_an_export_writes_nothing_beside_a_config_that_it_cannot_read(tmp_path):
     samples.write(tmp_path, {"tokenizer_config.json": '{"chat_template": "cut'})
-    with pytest.raises(ValueError, match="would lose its keys"):
+    with pytest.raises(ValueError, match="tokenizer_config.json.*cut off"):
         kt.ByteTokenizer().export_to_transformers(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["tokenizer_config.json"]

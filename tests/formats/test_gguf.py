@@ -116,7 +116,7 @@ def test_only_the_head_of_a_large_model_is_read(tmp_path):
         (BYTE_PAIRS | {"pre": "superbpe"}, {}, "rule 'superbpe' at tokenizer.ggml.pre"),
         (BYTE_PAIRS | {"model": "rwkv"}, {}, "'rwkv' at tokenizer.ggml.model"),
         ({}, {}, "has no vocabulary. Is it a projector"),
-        ({}, {"split.no": 1}, "has no vocabulary. It is a later part"),
+        ({}, {"split.no": 1}, "has no vocabulary.*a later part"),
     ],
 )
 def test_what_is_not_read_is_refused_by_name(keys, others, cause, tmp_path):

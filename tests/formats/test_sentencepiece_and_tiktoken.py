@@ -83,7 +83,7 @@ def test_a_tiktoken_file_that_cannot_be_followed_says_why(edit, pattern, cause, 
 
 def test_a_tiktoken_file_cut_inside_its_last_rank_names_the_line(tmp_path):
     (tmp_path / "a.tiktoken").write_text("YQ== 1\nYg== 2\nYw== 1")
-    with pytest.raises(ValueError, match="line 3: the rank 1 is also on line 1.*cut off"):
+    with pytest.raises(ValueError, match="line 3: .*a new rank.*cut off"):
         kt.Tokenizer.from_file(tmp_path / "a.tiktoken", pattern="gpt2")
 
 

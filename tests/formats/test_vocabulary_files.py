@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 
-from keras_tok.formats.merges import read_merges
+from keras_tok.formats.merges import byte_pair_model
 from keras_tok.formats.vocabularies import read_vocabulary
 from keras_tok.storage import files
 from tests.formats import samples
@@ -94,7 +94,11 @@ def test_a_vocabulary_of_another_type_is_refused(source):
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("a b a", "has 3 parts"), ("ab", "has one part"), ("b a", "needs the token 'ba'")],
+    [
+        ("a b a", "'a b a' is not a pair"),
+        ("ab", "'ab' is not a pair"),
+        ("b a", "needs the token 'ba'"),
+    ],
 )
 def test_a_bad_merge_is_named_by_its_line(line, cause, tmp_path):
     path = file_with(tmp_path, "merges.txt", f"#version: 0.2\na b\n{line}\n")
@@ -117,3 +121,7 @@ def test_html_tags_can_be_tokens_but_an_error_page_is_none(tmp_path):
     page = "<html>\r\n<head><title>404</title></head>\r\n</html>"
     with pytest.raises(ValueError, match="web page"):
         read_vocabulary(file_with(tmp_path, "vocab.txt", page))
+
+
+def read_merges(source, tokens):
+    return byte_pair_model(tokens, source).merges

@@ -43,7 +43,7 @@ def test_a_class_for_another_algorithm_gives_the_fitting_one(tmp_path):
 def test_a_subfolder_is_read_and_suggested(tmp_path):
     files = {"tokenizer.json": samples.word_piece_json(), "tokenizer_config.json": {}}
     write(tmp_path / "tokenizer_2", files)
-    with pytest.raises(FileNotFoundError, match="Pass subfolder='tokenizer_2'"):
+    with pytest.raises(FileNotFoundError, match="pass subfolder="):
         kt.Tokenizer.from_preset(tmp_path)
     assert ids(kt.Tokenizer.from_preset(tmp_path, subfolder="tokenizer_2"), "cats") == [6, 7]
     with pytest.raises(FileNotFoundError, match="no subfolder 'other'"):
@@ -135,7 +135,7 @@ def test_a_llama_folder_with_only_its_model_starts_each_input_with_bos(tmp_path)
         (
             lambda: {"vocab.json": {"A": 0}, "config.json": {"model_type": "vits"}},
             kt.UnsupportedTokenizerError,
-            "Use transformers' own tokenizer",
+            "If transformers has a fast tokenizer",
         ),
         (lambda: {"a.tiktoken": samples.tiktoken_file()}, ValueError, "pattern="),
         (

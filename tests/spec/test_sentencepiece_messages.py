@@ -9,9 +9,9 @@ from tests.layers import small
     ("mine", "theirs"),
     [
         (ours.ModelProto, reference.ModelProto),
-        (ours.ModelProto.SentencePiece, reference.ModelProto.SentencePiece),
+        (ours.Piece, reference.ModelProto.SentencePiece),
         (ours.TrainerSpec, reference.TrainerSpec),
-        (ours.NormalizerSpec, reference.NormalizerSpec),
+        (type(ours.ModelProto().normalizer_spec), reference.NormalizerSpec),
     ],
 )
 def test_fields_and_enums_are_sentencepieces_own(mine, theirs):

@@ -28,13 +28,6 @@ class Listing:
     pattern: str | None  # the caller's, for a file that does not say how text is split
 
 
-@dataclass(frozen=True)
-class Described:
-    spec: s.Spec
-    adds_start: bool = False  # unless the file says
-    adds_end: bool = False
-
-
 def listed(node: Field, kind: type, count: int | None = None) -> list[Any]:
     if not set(map(type, node.of(list))) <= {kind} or len(node.value) < (count or 1):
         raise node.damaged(f"a list of {count or 'some'} values of type {kind.__name__}")
@@ -48,7 +41,7 @@ def _merges(tokens: Listing) -> tuple[int, ...]:
     return merge_ids(pairs, tokens.texts, lambda index: f"{node.path}[{index}]")
 
 
-def _byte_pairs(tokens: Listing) -> Described:
+def _byte_pairs(tokens: Listing) -> s.Spec:
     node = tokens.keys["pre"]
     if not (name := tokens.pattern or node.of(str, "")):
         raise UnsupportedTokenizerError(
@@ -76,22 +69,19 @@ def _byte_pairs(tokens: Listing) -> Described:
         None if is_unspelled(index, text) else text for index, text in enumerate(tokens.texts)
     )
     patterns = [s.Pattern(p, "oniguruma") for p in rule.patterns] if rule else [read_pattern(name)]
-    spec = s.Spec(
+    return s.Spec(
         s.BytePair(own, merges, ignore_merges=bool(rule and rule.ignore_merges)),
         splitters=(*map(s.Split, patterns), s.ByteLevel()),
         decoders=(s.DecodeByteLevel(),),
     )
-    return Described(spec, bool(rule and rule.adds_start))
 
 
-def _gemma4(tokens: Listing) -> Described:
+def _gemma4(tokens: Listing) -> s.Spec:
     """BPE of characters, as its `tokenizer.json` has it."""
     model = s.BytePair(tokens.texts, _merges(tokens), byte_fallback=True)
     spaces = s.DecodeReplace(s.Pattern(s.SPACE_MARK), " ")
     decoders = (spaces, s.DecodeByteFallback(), s.DecodeFuse())
-    return Described(
-        s.Spec(model, (s.Replace(s.Pattern(" "), s.SPACE_MARK),), decoders=decoders), True
-    )
+    return s.Spec(model, (s.Replace(s.Pattern(" "), s.SPACE_MARK),), decoders=decoders)
 
 
 def _proto(tokens: Listing, model_type: int, has_prefix: bool) -> s.Spec:
@@ -121,7 +111,7 @@ def _proto(tokens: Listing, model_type: int, has_prefix: bool) -> s.Spec:
     return s.Spec(model, decoders=(s.DecodeSentencePiece(),), roles=roles)
 
 
-def _word_pieces(tokens: Listing) -> Described:
+def _word_pieces(tokens: Listing) -> s.Spec:
     """GGUF marks the piece that begins a word, where BERT marks those that go on with one."""
 
     def as_berts(text: str, kind: int) -> str:
@@ -136,13 +126,13 @@ def _word_pieces(tokens: Listing) -> Described:
     unknown = "[UNK]" if tokens.unknown_id is None else texts[tokens.unknown_id]
     cleaning = s.BertNormalize(strip_accents=strip_accents, lowercase=lowercase)
     spec = bert_spec(s.WordPiece(texts, unknown, max_chars_per_word=None), cleaning)
-    return Described(replace(spec, roles=s.Roles(unknown=unknown)), True, True)
+    return replace(spec, roles=s.Roles(unknown=unknown))
 
 
-MODELS: dict[str, Callable[[Listing], Described]] = {
+MODELS: dict[str, Callable[[Listing], s.Spec]] = {
     "gpt2": _byte_pairs,
-    "llama": lambda tokens: Described(_proto(tokens, TrainerSpec.BPE, True), adds_start=True),
-    "t5": lambda tokens: Described(_proto(tokens, TrainerSpec.UNIGRAM, False), adds_end=True),
+    "llama": lambda tokens: _proto(tokens, TrainerSpec.BPE, True),
+    "t5": lambda tokens: _proto(tokens, TrainerSpec.UNIGRAM, False),
     "bert": _word_pieces,
     "gemma4": _gemma4,
 }

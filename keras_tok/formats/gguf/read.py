@@ -1,7 +1,6 @@
 """A GGUF file's keys to a Spec."""
 
 from dataclasses import replace
-from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
@@ -9,7 +8,8 @@ from keras_tok.formats.chat_templates import DEFAULT
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.fields import Field
 from keras_tok.formats.gguf.metadata import read_metadata
-from keras_tok.formats.gguf.models import MODELS, Described, Listing, listed
+from keras_tok.formats.gguf.models import MODELS, Listing, listed
+from keras_tok.formats.gguf.splitting import SPLITTINGS
 from keras_tok.spec.roles import with_roles
 from keras_tok.spec.sentencepiece_messages import Piece
 from keras_tok.storage.files import errors_in
@@ -55,7 +55,10 @@ def read_gguf(path: PathLike, pattern: str | None = None) -> s.Spec:
         own = {key.removeprefix(f"{_PREFIX}."): value for key, value in metadata.items()}
         root, keys = Field(metadata), Field(own, _PREFIX)
         if not keys["tokens"].value or keys["model"].value in ("none", "no_vocab"):
-            raise _no_vocabulary(root)
+            raise UnsupportedTokenizerError(
+                "this GGUF file has no vocabulary. Is it a projector, an adapter or a later part "
+                "of a split model? Pass the language model, or its `...-00001-of-....gguf`."
+            )
         if pattern is not None and (keys["pre"].value or keys["model"].value != "gpt2"):
             raise ValueError("it says how text is split, so leave `pattern` out.")
         describe = keys["model"].choice(MODELS)
@@ -63,9 +66,12 @@ def read_gguf(path: PathLike, pattern: str | None = None) -> s.Spec:
         count, node = len(texts), keys["token_type"]
         kinds = [Piece.NORMAL] * count if node.is_null else listed(node, int, count)
         ids = _named_ids(keys, count)
-        described = describe(Listing(keys, tuple(texts), kinds, ids.get("unknown"), pattern))
-        spec = _with_added(described.spec, texts, kinds, root)
-        spec = _with_templates(_with_roles(spec, ids), described, keys)
+        spec = describe(Listing(keys, tuple(texts), kinds, ids.get("unknown"), pattern))
+        spec = _with_added(spec, texts, kinds, root)
+        names = {role: str(spec.vocabulary[ids[key]]) for role, key in _ROLES.items() if key in ids}
+        names |= {"unknown": spec.roles.unknown} if spec.roles.unknown else {}
+        spec = with_roles(spec, {role: s.AddedToken(name) for role, name in names.items()})
+        spec = _with_templates(spec, keys, pattern)
         if keys["metaspace.prepend_scheme"].of(str, "never") != "never":
             raise keys["metaspace.prepend_scheme"].unsupported("A prefix", "Load a tokenizer.json.")
         if keys["normalizer.nfc"].of(bool, False):
@@ -79,13 +85,6 @@ def read_gguf(path: PathLike, pattern: str | None = None) -> s.Spec:
         )
         check_spec(spec)
         return spec
-
-
-def _no_vocabulary(root: Field) -> ValueError:
-    advice = "Is it a projector or an adapter? Pass the file of the language model."
-    if root["split.no"].value:
-        advice = "It is a later part of a split model. Pass the first, `...-00001-of-....gguf`."
-    return UnsupportedTokenizerError(f"this GGUF file has no vocabulary. {advice}")
 
 
 def _named_ids(keys: Field, count: int) -> dict[str, int]:
@@ -106,10 +105,8 @@ def _stop_ids(spec: s.Spec, ids: dict[str, int]) -> tuple[int, ...]:
     known = spec.token_ids
     stops = {name: known[name] for name in _STOP_TOKENS.split() if name in known}
     for key, names in _STOP_KEYS.items():
-        for id_ in (
-            [ids[key]] if key in ids else [known[n] for n in names.split() if n in known][:1]
-        ):
-            stops[str(spec.vocabulary[id_])] = id_
+        found = [ids[key]] if key in ids else [known[n] for n in names.split() if n in known]
+        stops |= {str(spec.vocabulary[id_]): id_ for id_ in found[:1]}
     # In gpt-oss's format, <|end|> closes the reasoning, and the answer is still to come.
     if {"<|return|>", "<|call|>"} <= stops.keys() or {"<|calls|>", "<|flush|>"} <= stops.keys():
         stops.pop("<|end|>", None)
@@ -138,22 +135,17 @@ def _with_added(spec: s.Spec, texts: list[str], kinds: list[int], root: Field) -
     return replace(spec, added=tuple(added(n) for n, kind in enumerate(kinds) if kind in found))
 
 
-def _with_roles(spec: s.Spec, ids: dict[str, int]) -> s.Spec:
-    names = {role: str(spec.vocabulary[ids[key]]) for role, key in _ROLES.items() if key in ids}
-    if spec.roles.unknown:
-        names["unknown"] = spec.roles.unknown
-    return with_roles(spec, {role: s.AddedToken(name) for role, name in names.items()})
-
-
-def _with_templates(spec: s.Spec, described: Described, keys: Field) -> s.Spec:
+def _with_templates(spec: s.Spec, keys: Field, pattern: str | None) -> s.Spec:
     def slots(token: str | None, is_wanted: bool, segment: int = 0) -> list[s.Slot]:
         return [s.Slot(spec.token_ids[token], segment)] if token and is_wanted else []
 
     roles, is_bert = spec.roles, isinstance(spec.model, s.WordPiece)
-    has_start = is_bert or keys["add_bos_token"].of(bool, described.adds_start)
-    has_end = is_bert or keys["add_eos_token"].of(bool, described.adds_end)
+    kind = keys["model"].value
+    rule = SPLITTINGS.get(pattern or keys["pre"].value) if kind == "gpt2" else None
+    adds_start = rule.adds_start if rule else kind in ("llama", "gemma4")
+    has_start = is_bert or keys["add_bos_token"].of(bool, adds_start)
+    has_end = is_bert or keys["add_eos_token"].of(bool, kind == "t5")
     single = [*slots(roles.start, has_start), s.Slot("A"), *slots(roles.end, has_end)]
-    second: list[Any]
     if is_bert:
         second = [s.Slot("B", 1), *slots(roles.end, True, 1)]
     elif has_end:  # RoBERTa's pair, or T5's where there is no separator

@@ -8,12 +8,7 @@ from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.fields import Field
 from keras_tok.formats.tokenizer_json.read_model import read_dropout, read_model
-from keras_tok.formats.tokenizer_json.read_steps import (
-    SCHEMES,
-    read_decoders,
-    read_normalizers,
-    read_splitters,
-)
+from keras_tok.formats.tokenizer_json.read_steps import SCHEMES, read_steps
 from keras_tok.formats.tokenizer_json.read_templates import with_post_processor
 from keras_tok.formats.transformers_config import read_token
 from keras_tok.spec.recipes import TRIMMED
@@ -24,15 +19,15 @@ from keras_tok.storage.files import errors_in
 def spec_from_tokenizer_json(document: Any, where: object) -> s.Spec:
     with errors_in(where):
         root = Field(document)
-        _check_kind(root)
+        _check_kind(document)
         version = root["version"].choice({"1.0": 1, "2.0": 2}, "1.0")
         model = read_model(root["model"])
         spec = s.Spec(
             model,
-            normalizers=read_normalizers(root["normalizer"], version),
-            splitters=read_splitters(root["pre_tokenizer"]),
+            normalizers=read_steps(root["normalizer"], "normalizer"),
+            splitters=read_steps(root["pre_tokenizer"], "pre-tokenizer"),
             added=_read_added(root["added_tokens"], model),
-            decoders=read_decoders(root["decoder"]),
+            decoders=None if root["decoder"].is_null else read_steps(root["decoder"], "decoder"),
             sampling=read_dropout(root["model"]) if isinstance(model, s.BytePair) else None,
         )
         if version == 2:
@@ -43,27 +38,16 @@ def spec_from_tokenizer_json(document: Any, where: object) -> s.Spec:
         return spec
 
 
-def _check_kind(root: Field) -> None:
-    if not isinstance(root.value, dict):
-        root = Field({})
-    if isinstance(root["model"].value, dict):
-        return
-    if isinstance(root["class_name"].value, str):
-        raise ValueError(
-            "this is a Keras config, as in a keras-hub preset, and not the format of `tokenizers`. "
-            "Pass its folder to from_preset."
-        )
-    if root.value and all(type(value) is int for value in root.value.values()):
-        raise ValueError(
-            "this is a vocabulary alone, not a tokenizer.json. Pass it with its merges to "
-            "BytePairTokenizer or a family, or pass its folder to from_preset."
-        )
-    if not {"added_tokens", "normalizer", "pre_tokenizer"} & root.value.keys():
+def _check_kind(document: Any) -> None:
+    keys = document.keys() if isinstance(document, dict) else ()
+    if not {"added_tokens", "normalizer", "pre_tokenizer"} & {*keys} and not (
+        "model" in keys and isinstance(document["model"], dict)
+    ):
         raise UnsupportedTokenizerError(
-            "this JSON is of no kind that is read here: it is neither a tokenizer.json nor a "
-            "tekken.json. If it is one of a model's files, pass their folder to from_preset."
+            "this JSON is of no kind that is read here, such as a tokenizer.json or a tekken.json. "
+            "For a vocabulary alone, or keras-hub's or another config, pass its folder to "
+            "from_preset."
         )
-    raise root["model"].damaged("an object in a tokenizer.json")
 
 
 def _read_added(node: Field, model: s.Model) -> tuple[s.Added, ...]:
@@ -106,16 +90,15 @@ def _with_roles(spec: s.Spec, root: Field) -> s.Spec:
 
 
 _KEEP_FIRST_CHARACTER = (s.UnicodeNormalize, s.Lowercase, s.Prepend)
-# `tokenizers` 1.0 has a fast route for these two behaviours, with a newer table than the others.
-_NEWER_PUNCTUATION: dict[s.Splitter, s.Splitter] = {
-    s.SplitCharacters("punctuation", "isolated"): s.SplitCharacters("any_punctuation", "isolated"),
-    s.SplitCharacters("punctuation", "removed"): s.SplitCharacters("any_punctuation", "removed"),
-}
 
 
 def _with_version_2_rules(spec: s.Spec, document: Field) -> s.Spec:
     splitters = _with_piece_normalizer(spec, document["piece_normalizer"])
-    spec = replace(spec, splitters=tuple(map(_with_newer_tables, splitters)))
+    spec = replace(
+        spec,
+        normalizers=tuple(map(_with_newer_tables, spec.normalizers)),
+        splitters=tuple(map(_with_newer_tables, splitters)),
+    )
     if isinstance(spec.model, s.BytePair) and document["model"]["byte_level"].of(bool):
         # Such a model spells bytes itself, and decodes without asking the file's decoder.
         splitters = (*spec.splitters, s.ByteLevel())
@@ -123,10 +106,18 @@ def _with_version_2_rules(spec: s.Spec, document: Field) -> s.Spec:
     return spec
 
 
-def _with_newer_tables(step: s.Splitter) -> s.Splitter:
-    if isinstance(step, s.SplitCharacters) and step.kind == "digits":
-        return replace(step, kind="digits_18")
-    return _NEWER_PUNCTUATION.get(step, step)
+def _with_newer_tables(step: Any) -> Any:
+    match step:
+        case s.BertNormalize() | s.UnicodeNormalize():
+            return replace(step, unicode_version=17)
+        case s.Lowercase():
+            return s.Lowercase(18)
+        case s.SplitCharacters("digits"):
+            return replace(step, kind="digits_18")
+        # `tokenizers` 1.0 has a fast route for these two behaviours, with a newer table.
+        case s.SplitCharacters("punctuation", "isolated" | "removed"):
+            return replace(step, kind="any_punctuation")
+    return step
 
 
 def _with_piece_normalizer(spec: s.Spec, node: Field) -> tuple[s.Splitter, ...]:

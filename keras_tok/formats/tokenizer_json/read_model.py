@@ -1,6 +1,7 @@
 """The model of a `tokenizer.json`."""
 
 from collections.abc import Callable
+from typing import Any
 
 from keras_tok.formats.fields import Field
 from keras_tok.formats.merges import merge_ids
@@ -8,6 +9,15 @@ from keras_tok.formats.tokenizer_json.read_steps import reader_of
 from keras_tok.formats.vocabularies import vocabulary_from_ids
 from keras_tok.spec import BytePair, Model, Unigram, Vocabulary, WordLevel, WordPiece
 from keras_tok.storage.files import errors_in
+
+# The field of a model's class that each key sets.
+MODEL_KEYS = {
+    "unk_token": "unknown_token",
+    "unk_id": "unknown_id",
+    "continuing_subword_prefix": "continuing_prefix",
+    "fuse_unk": "fuse_unknown",
+    **{name: name for name in ("end_of_word_suffix", "byte_fallback", "ignore_merges")},
+}
 
 
 def read_model(node: Field) -> Model:
@@ -31,19 +41,15 @@ def _tokens(node: Field) -> Vocabulary:
 
 
 def _byte_pair(node: Field) -> BytePair:
-    tokens = _tokens(node)
-    prefix = node["continuing_subword_prefix"].of(str, "")
-    merges = node["merges"]
-    return BytePair(
-        tokens,
-        merge_ids(merges.of(list), tokens, lambda index: f"{merges.path}[{index}]", prefix),
-        unknown_token=node["unk_token"].optional(str),
-        continuing_prefix=prefix,
-        end_of_word_suffix=node["end_of_word_suffix"].of(str, ""),
-        fuse_unknown=node["fuse_unk"].of(bool, False),
-        byte_fallback=node["byte_fallback"].of(bool, False),
-        ignore_merges=node["ignore_merges"].of(bool, False),
-    )
+    tokens, merges = _tokens(node), node["merges"]
+    rules: dict[str, Any] = {
+        name: node[key].of(type(usual), usual)
+        for key, name in MODEL_KEYS.items()
+        if (usual := getattr(BytePair, name, None)) is not None
+    }
+    prefix = rules["continuing_prefix"]
+    ids = merge_ids(merges.of(list), tokens, lambda index: f"{merges.path}[{index}]", prefix)
+    return BytePair(tokens, ids, unknown_token=node["unk_token"].optional(str), **rules)
 
 
 def _word_piece(node: Field) -> WordPiece:
@@ -65,12 +71,8 @@ def _unigram(node: Field) -> Unigram:
                 scores.append(float(score))
             case _:
                 raise Field(entry, f"{node.path}.vocab[{index}]").damaged("a token and its score")
-    return Unigram(
-        tuple(tokens),
-        tuple(scores),
-        node["unk_id"].optional(int),
-        node["byte_fallback"].of(bool, False),
-    )
+    unknown, falls_back = node["unk_id"].optional(int), node["byte_fallback"].of(bool, False)
+    return Unigram(tuple(tokens), tuple(scores), unknown, falls_back)
 
 
 _MODELS: dict[str, Callable[[Field], Model]] = {

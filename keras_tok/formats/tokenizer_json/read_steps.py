@@ -1,8 +1,8 @@
 """The normalizers, pre-tokenizers and decoders of a `tokenizer.json`, a table for each."""
 
 import base64
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 from keras_tok import spec as s
@@ -25,42 +25,39 @@ BEHAVIORS: dict[str, s.Behavior] = {
     "MergedWithPrevious": "merged_with_previous",
     "MergedWithNext": "merged_with_next",
 }
-SCHEMES: dict[str, Any] = {name: name for name in ("always", "first", "never")}
-_SYNTAXES: dict[str, Any] = {name: name for name in ("oniguruma", "fancy_regex")}
+_SYNTAXES = ("oniguruma", "fancy_regex")
+SCHEMES = ("always", "first", "never")
 
 
-def read_normalizers(node: Field, version: int) -> tuple[s.Normalizer, ...]:
-    steps = read_sequence(node, "normalizer", "normalizers", _NORMALIZERS)
-    return tuple(map(_with_newer_unicode, steps) if version == 2 else steps)
+@dataclass(frozen=True)
+class Plain:
+    """A step that is only its options. One entry says how it is both read and written."""
+
+    step: Any
+    keys: str = ""  # for each field of that class, in order
+
+    def __call__(self, node: Field) -> list[Any]:
+        values = (
+            _pattern(node, for_replace=True) if key == "pattern" else node[key].of(field.type)
+            for key, field in self.members()
+        )
+        return [self.step(*values)]
+
+    def members(self) -> Iterable[tuple[str, Any]]:
+        return zip(self.keys.split(), fields(self.step), strict=False)
 
 
-def _with_newer_unicode(step: s.Normalizer) -> s.Normalizer:
-    if isinstance(step, s.BertNormalize | s.UnicodeNormalize):
-        return replace(step, unicode_version=17)
-    return s.Lowercase(18) if isinstance(step, s.Lowercase) else step
-
-
-def read_splitters(node: Field) -> tuple[s.Splitter, ...]:
-    return tuple(read_sequence(node, "pre-tokenizer", "pretokenizers", _SPLITTERS))
-
-
-def read_decoders(node: Field) -> tuple[s.Decoder, ...] | None:
-    return None if node.is_null else tuple(read_sequence(node, "decoder", "decoders", _DECODERS))
-
-
-def read_sequence(node: Field, noun: str, members: str, table: Table) -> list[Any]:
+def read_steps(node: Field, noun: str, table: Table | None = None) -> tuple[Any, ...]:
     """The steps of a component, with every `Sequence` in it flattened."""
     if node.is_null:
-        return []
-    kind = node["type"].of(str)
-    if kind == "Sequence":
-        steps = []
-        for member in node[members].items():
-            steps += read_sequence(member, noun, members, table)
-            if len(steps) > MAX_STEPS:
-                raise node.unsupported("The Sequence", f"It has over {MAX_STEPS} steps.")
-        return steps
-    return reader_of(node, noun, kind, table)(node)
+        return ()
+    if (kind := node["type"].of(str)) != "Sequence":
+        return tuple(reader_of(node, noun, kind, table or TABLES[noun])(node))
+    steps: tuple[Any, ...] = ()
+    for member in node[noun.removeprefix("post-").replace("-", "") + "s"].items():
+        if len(steps := steps + read_steps(member, noun, table)) > MAX_STEPS:
+            raise node.unsupported("The Sequence", f"It has over {MAX_STEPS} steps.")
+    return steps
 
 
 def reader_of(node: Field, noun: str, kind: str, table: Mapping[str, Any]) -> Any:
@@ -85,15 +82,10 @@ def _pattern(step: Field, *, for_replace: bool) -> s.Pattern:
 
 
 def _bert_normalizer(node: Field) -> list[s.Normalizer]:
-    lowercase = node["lowercase"].of(bool)
-    return [
-        s.BertNormalize(
-            clean_text=node["clean_text"].of(bool),
-            split_on_cjk=node["handle_chinese_chars"].of(bool),
-            strip_accents=node["strip_accents"].of(bool, lowercase),
-            lowercase=lowercase,
-        )
-    ]
+    clean, on_cjk, lower = (
+        node[k].of(bool) for k in ("clean_text", "handle_chinese_chars", "lowercase")
+    )
+    return [s.BertNormalize(clean, on_cjk, node["strip_accents"].of(bool, lower), lower)]
 
 
 def _precompiled(node: Field) -> list[s.Normalizer]:
@@ -125,13 +117,13 @@ _NORMALIZERS: Table = {
     **dict.fromkeys(
         ("NFC", "NFD", "NFKC", "NFKD"), lambda n: [s.UnicodeNormalize(n["type"].value)]
     ),
-    "Lowercase": lambda _: [s.Lowercase()],
-    "Strip": lambda node: [s.Strip(node["strip_left"].of(bool), node["strip_right"].of(bool))],
-    "StripAccents": lambda _: [s.StripAccents()],
-    "Replace": lambda node: [s.Replace(_pattern(node, for_replace=True), node["content"].of(str))],
-    "Prepend": lambda node: [s.Prepend(node["prepend"].of(str))],
+    "Lowercase": Plain(s.Lowercase),
+    "Strip": Plain(s.Strip, "strip_left strip_right"),
+    "StripAccents": Plain(s.StripAccents),
+    "Replace": Plain(s.Replace, "pattern content"),
+    "Prepend": Plain(s.Prepend, "prepend"),
     "Precompiled": _precompiled,
-    "Nmt": lambda _: [s.Nmt()],
+    "Nmt": Plain(s.Nmt),
 }
 
 _SPLITTERS: Table = {
@@ -166,24 +158,17 @@ _SPLITTERS: Table = {
 
 _DECODERS: Table = {
     "ByteLevel": lambda _: [s.DecodeByteLevel()],
-    "WordPiece": lambda node: [s.DecodeWordPiece(node["prefix"].of(str), node["cleanup"].of(bool))],
+    "WordPiece": Plain(s.DecodeWordPiece, "prefix cleanup"),
     "Metaspace": lambda node: [
         s.DecodeMetaspace(node["replacement"].character(), _prepend_scheme(node) != "never")
     ],
-    "BPEDecoder": lambda node: [s.DecodeSuffix(node["suffix"].of(str))],
-    "ByteFallback": lambda _: [s.DecodeByteFallback()],
-    "CTC": lambda node: [
-        s.DecodeCTC(
-            node["pad_token"].of(str),
-            node["word_delimiter_token"].of(str),
-            node["cleanup"].of(bool),
-        )
-    ],
-    "Fuse": lambda _: [s.DecodeFuse()],
+    "BPEDecoder": Plain(s.DecodeSuffix, "suffix"),
+    "ByteFallback": Plain(s.DecodeByteFallback),
+    "CTC": Plain(s.DecodeCTC, "pad_token word_delimiter_token cleanup"),
+    "Fuse": Plain(s.DecodeFuse),
     "Strip": lambda node: [
         s.DecodeStrip(node["content"].character(), node["start"].count(), node["stop"].count())
     ],
-    "Replace": lambda node: [
-        s.DecodeReplace(_pattern(node, for_replace=True), node["content"].of(str))
-    ],
+    "Replace": Plain(s.DecodeReplace, "pattern content"),
 }
+TABLES = {"normalizer": _NORMALIZERS, "pre-tokenizer": _SPLITTERS, "decoder": _DECODERS}

@@ -1,37 +1,25 @@
 """The post-processor of a `tokenizer.json`, as the templates of a Spec."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from keras_tok.formats.fields import Field
-from keras_tok.formats.tokenizer_json.read_steps import Table, read_sequence
+from keras_tok.formats.tokenizer_json.read_steps import Table, read_steps
 from keras_tok.spec import Slot, Spec
 from keras_tok.spec.templates import BARE_PAIR, check_template
 
-_TEXTS: dict[str, Any] = {"A": "A", "B": "B"}
-
-
-@dataclass(frozen=True)
-class _Templates:
-    single: tuple[Slot, ...]
-    pair: tuple[Slot, ...]
-
-
-@dataclass(frozen=True)
-class _TrimOffsets:
-    pass
+_TRIM = "trim_offsets"  # a step is this, or the templates for one text and for a pair
 
 
 def with_post_processor(spec: Spec, node: Field) -> Spec:
-    steps = read_sequence(node, "post-processor", "processors", _PROCESSORS)
-    templates = [step for step in steps if isinstance(step, _Templates)]
-    if len(templates) > 1:
+    steps = read_steps(node, "post-processor", _PROCESSORS)
+    if len(templates := [step for step in steps if step != _TRIM]) > 1:
         raise node.unsupported("A Sequence of several templates", "Join them into one.")
     if templates:
-        spec = replace(spec, template=templates[0].single, pair_template=templates[0].pair)
+        spec = replace(spec, template=templates[0][0], pair_template=templates[0][1])
     else:  # `tokenizers` still numbers the second text
         spec = replace(spec, pair_template=BARE_PAIR, segments_on_request=True)
-    return replace(spec, trim_offsets=_TrimOffsets() in steps)
+    return replace(spec, trim_offsets=_TRIM in steps)
 
 
 def _template(node: Field) -> list[Any]:
@@ -46,19 +34,19 @@ def _template(node: Field) -> list[Any]:
             raise node[key].unsupported(
                 "The TemplateProcessing", "It must hold each text exactly once."
             ) from None
-    return [_Templates(single, pair)]
+    return [(single, pair)]
 
 
 def _slots(piece: Field, template: Field) -> list[Slot]:
     if not (text := piece["Sequence"]).is_null:
-        return [Slot(text["id"].choice(_TEXTS), text["type_id"].count())]
+        return [Slot(text["id"].choice(("A", "B")), text["type_id"].count())]
     if not (token := piece["SpecialToken"]).is_null:
         ids = template["special_tokens"][token["id"].of(str)]["ids"]
         return [Slot(number.count(), token["type_id"].count()) for number in ids.items()]
     # Format 2.0 spells them more shortly.
     segment = 0 if piece["type_id"].is_null else piece["type_id"].count()
     if not piece["seq"].is_null:
-        return [Slot(piece["seq"].choice(_TEXTS), segment)]
+        return [Slot(piece["seq"].choice(("A", "B")), segment)]
     return [Slot(number.count(), segment) for number in piece["ids"].items()]
 
 
@@ -71,17 +59,17 @@ def _token_id(node: Field) -> int:
 def _bert(node: Field) -> list[Any]:
     cls, sep = _token_id(node["cls"]), _token_id(node["sep"])
     single = (Slot(cls), Slot("A"), Slot(sep))
-    return [_Templates(single, (*single, Slot("B", 1), Slot(sep, 1)))]
+    return [(single, (*single, Slot("B", 1), Slot(sep, 1)))]
 
 
 def _roberta(node: Field) -> list[Any]:
     cls, sep = _token_id(node["cls"]), _token_id(node["sep"])
     single = (Slot(cls), Slot("A"), Slot(sep))
-    return [_Templates(single, (*single, Slot(sep), Slot("B"), Slot(sep))), *_trimming(node)]
+    return [(single, (*single, Slot(sep), Slot("B"), Slot(sep))), *_trimming(node)]
 
 
 def _trimming(node: Field) -> list[Any]:
-    return [_TrimOffsets()] if node["trim_offsets"].of(bool, False) else []
+    return [_TRIM] if node["trim_offsets"].of(bool, False) else []
 
 
 _PROCESSORS: Table = {

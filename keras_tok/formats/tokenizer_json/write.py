@@ -5,13 +5,9 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats.tokenizer_json.lowering import lowered
+from keras_tok.formats.tokenizer_json.read_model import MODEL_KEYS
 from keras_tok.formats.tokenizer_json.write_config import as_json, config_files
-from keras_tok.formats.tokenizer_json.write_steps import (
-    decoder_json,
-    normalizer_json,
-    pre_tokenizer_json,
-    step_differences,
-)
+from keras_tok.formats.tokenizer_json.write_steps import step_differences, steps_json
 from keras_tok.spec.templates import BARE_PAIR
 from keras_tok.storage.paths import PathLike
 from keras_tok.storage.publishing import output_folder, remove, write_files
@@ -53,10 +49,8 @@ def _tokenizer_json(spec: s.Spec) -> dict[str, Any]:
         "truncation": None,
         "padding": None,
         "added_tokens": [{"id": entry.id, **asdict(entry.token)} for entry in added],
-        "normalizer": normalizer_json(spec.normalizers),
-        "pre_tokenizer": pre_tokenizer_json(spec.splitters),
+        **steps_json(spec),
         "post_processor": _post_processor_json(spec),
-        "decoder": decoder_json(spec.decoders),
         "model": _model_json(_with_pinned_ids(spec)),
     }
 
@@ -76,41 +70,18 @@ def _with_pinned_ids(spec: s.Spec) -> Any:
 
 
 def _model_json(model: Any) -> dict[str, Any]:
+    found = {key: getattr(model, name) for key, name in MODEL_KEYS.items() if hasattr(model, name)}
+    found["vocab"] = {token: index for index, token in enumerate(model.tokens) if token is not None}
     if isinstance(model, s.Unigram):
-        pieces = zip(model.tokens, model.scores, strict=True)
-        return {
-            "type": "Unigram",
-            "unk_id": model.unknown_id,
-            "byte_fallback": model.byte_fallback,
-            "vocab": [
-                [f"<unused id {index}>" if token is None else token, score]
-                for index, (token, score) in enumerate(pieces)
-            ],
-        }
-    vocab = {token: index for index, token in enumerate(model.tokens) if token is not None}
-    if isinstance(model, s.WordLevel):
-        return {"type": "WordLevel", "unk_token": model.unknown_token, "vocab": vocab}
-    if isinstance(model, s.WordPiece):
-        return {
-            "type": "WordPiece",
-            "unk_token": model.unknown_token,
-            "continuing_subword_prefix": model.continuing_prefix,
-            "max_input_chars_per_word": model.max_chars_per_word or 2**32 - 1,
-            "vocab": vocab,
-        }
-    parts = [model.tokens[part] for part in model.merges]
-    return {
-        "type": "BPE",
-        "dropout": None,
-        "unk_token": model.unknown_token,
-        "continuing_subword_prefix": model.continuing_prefix or None,
-        "end_of_word_suffix": model.end_of_word_suffix or None,
-        "fuse_unk": model.fuse_unknown,
-        "byte_fallback": model.byte_fallback,
-        "ignore_merges": model.ignore_merges,
-        "vocab": vocab,
-        "merges": list(zip(parts[::2], parts[1::2], strict=True)),
-    }
+        names = (f"<unused id {n}>" if t is None else t for n, t in enumerate(model.tokens))
+        found["vocab"] = list(zip(names, model.scores, strict=True))
+    elif isinstance(model, s.WordPiece):
+        found["max_input_chars_per_word"] = model.max_chars_per_word or 2**32 - 1
+    elif isinstance(model, s.BytePair):
+        parts = [model.tokens[part] for part in model.merges or ()]
+        found = {key: None if value == "" else value for key, value in found.items()}
+        found |= {"dropout": None, "merges": list(zip(parts[::2], parts[1::2], strict=True))}
+    return {"type": "BPE" if isinstance(model, s.BytePair) else type(model).__name__, **found}
 
 
 def _post_processor_json(spec: s.Spec) -> dict[str, Any] | None:

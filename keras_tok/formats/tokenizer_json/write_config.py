@@ -14,7 +14,7 @@ from keras_tok.storage.files import Folder
 from keras_tok.storage.paths import AnyPath
 
 _CONFIG = "tokenizer_config.json"
-_OLDER_FILES = ("special_tokens_map.json", "added_tokens.json")
+_OLDER_FILES = {"special_tokens_map.json", "added_tokens.json"}
 
 
 def as_json(document: dict[str, Any]) -> str:
@@ -26,10 +26,11 @@ def config_files(
 ) -> tuple[dict[str, str | None], list[str]]:
     """Each file's text, or None to delete it; and a warning for each leftover that matters."""
     added = {entry.token.content for entry in spec.added}
+    earlier = Folder.at(folder)
     # transformers would add a role's token that is not an added one, or start to look for it.
     kept = {
         key: value
-        for key, value in _earlier_config(folder).items()
+        for key, value in earlier.config(_CONFIG).items()
         if key not in ROLE_KEYS.values() or added.issuperset(_tokens_in(value))
     }
     defaults = {"model_max_length": spec.max_length} if spec.max_length else {}
@@ -48,11 +49,13 @@ def config_files(
     if spec.truncation_side == "left":
         config["truncation_side"] = "left"
     # With this key, transformers passes over the older files, which describe the earlier tokens.
-    if "added_tokens_decoder" in kept or any((folder / name).exists() for name in _OLDER_FILES):
+    if "added_tokens_decoder" in kept or _OLDER_FILES & {*earlier.names}:
         config["added_tokens_decoder"] = {str(a.id): asdict(a.token) for a in spec.added}
-    files = _with_templates(config, dict(spec.chat_templates), folder)
-    files |= _generation_file(spec, folder)
-    return files | {_CONFIG: as_json(config)}, _leftovers(config, spec, added, folder)
+    files = _with_templates(config, dict(spec.chat_templates), earlier)
+    has_model = {"config.json", GENERATION_FILE} & {*earlier.names}  # whose own settings stay
+    if not has_model and set(spec.stop_ids) - {spec.token_ids.get(spec.roles.end or "")}:
+        files[GENERATION_FILE] = as_json({"eos_token_id": spec.stop_ids})
+    return files | {_CONFIG: as_json(config)}, _leftovers(config, spec, added, earlier)
 
 
 def _named_tokens(spec: Spec, added: set[str], kept: dict[str, Any]) -> dict[str, str | None]:
@@ -67,32 +70,15 @@ def _named_tokens(spec: Spec, added: set[str], kept: dict[str, Any]) -> dict[str
     return nulls | {key: name for key, name in given if name in added}
 
 
-def _generation_file(spec: Spec, folder: AnyPath) -> dict[str, str]:
-    """Only where there is no model, whose own settings it would replace."""
-    has_model = any((folder / name).exists() for name in ("config.json", GENERATION_FILE))
-    if has_model or set(spec.stop_ids) <= {spec.token_ids.get(spec.roles.end or "")}:
-        return {}
-    return {GENERATION_FILE: as_json({"eos_token_id": spec.stop_ids})}
-
-
-def _earlier_config(folder: AnyPath) -> dict[str, Any]:
-    try:
-        return Folder.at(folder).config(_CONFIG)
-    except ValueError as error:
-        raise ValueError(
-            f"{error} The export would lose its keys: mend it, or delete it."
-        ) from None
-
-
 def _with_templates(
-    config: dict[str, Any], templates: dict[str, str], folder: AnyPath
+    config: dict[str, Any], templates: dict[str, str], folder: Folder
 ) -> dict[str, str | None]:
     """Puts them in the config. Where the folder has files that win over that, gives those too."""
     if not templates:
         return {}
     listed = [{"name": name, "template": source} for name, source in templates.items()]
     config["chat_template"] = templates[DEFAULT] if list(templates) == [DEFAULT] else listed
-    if not (earlier := _template_files(folder)):
+    if not (earlier := [*filter(template_name, folder.names)]):
         return {}
     return dict.fromkeys(earlier) | {
         TEMPLATE_FILE if name == DEFAULT else f"{NAMED_TEMPLATES}/{Path(name).name}.jinja": source
@@ -100,11 +86,7 @@ def _with_templates(
     }
 
 
-def _template_files(folder: AnyPath) -> list[str]:
-    return [name for name in Folder.at(folder).names if template_name(name)]
-
-
-def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: AnyPath) -> list[str]:
+def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: Folder) -> list[str]:
     warnings = [
         f"{_CONFIG} keeps {key}, whose {strangers[0]!r} is no added token of this tokenizer. "
         "Delete that key."
@@ -114,18 +96,18 @@ def _leftovers(config: dict[str, Any], spec: Spec, added: set[str], folder: AnyP
     ]
     if config.get("truncation_side", "right") != spec.truncation_side:
         warnings.append(f"{_CONFIG} keeps truncation_side. To cut on the right, delete that key.")
-    if not spec.chat_templates and (earlier := _template_files(folder)):
+    if not spec.chat_templates and (earlier := [*filter(template_name, folder.names)]):
         warnings.append(
-            f"This tokenizer has no chat template, so {folder} keeps its {earlier[0]}, which will "
-            "be loaded with it. Delete that if it is another model's."
+            f"This tokenizer has no chat template, so {folder.name} keeps its {earlier[0]}, which "
+            "will be loaded with it. Delete that if it is another model's."
         )
     if spec.target_language:
         warnings.append("transformers will put `text_target` in the source's language.")
     if "auto_map" in config:
         warnings.append(f"{_CONFIG} keeps auto_map, which names other code. Delete that key.")
-    if (folder / SAVED_FILE).exists():
+    if SAVED_FILE in folder.names:
         warnings.append(
-            f"{folder} also has a {SAVED_FILE}, which from_preset reads instead of this export. "
+            f"{folder.name} also has a {SAVED_FILE}, which from_preset reads, not this export. "
             "Delete it, or write it again with save_to_preset."
         )
     return warnings

@@ -2,11 +2,12 @@
 
 import base64
 import re
-from typing import Any, assert_never
+from collections.abc import Iterator
+from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.formats.tokenizer_json.read_steps import BEHAVIORS
+from keras_tok.formats.tokenizer_json.read_steps import BEHAVIORS, TABLES, Plain
 from keras_tok.spec.known_patterns import GPT2_PATTERN, NAMED_PATTERNS, WORDS_PATTERN
 from keras_tok.spec.recipes import BERT_SPLITTERS
 from keras_tok.unicode import tables
@@ -14,6 +15,12 @@ from keras_tok.unicode import tables
 Json = dict[str, Any]
 
 _BEHAVIOR_NAMES = {behavior: name for name, behavior in BEHAVIORS.items()}
+_PLAIN = {
+    entry.step: (kind, entry)
+    for table in TABLES.values()
+    for kind, entry in table.items()
+    if isinstance(entry, Plain)
+}
 _CLASSES = {
     "whitespace": r"\s",
     "python_whitespace": r"[\s\x1c-\x1f]",
@@ -25,72 +32,54 @@ _CLASSES = {
 _DIALECT = re.compile(r"(?<![\[\\])\^|(?<!\\)\$|\}\+(?<=\d\}\+)|\\[wWbBhH]|\(\?[a-z]*[msx]|\[\[:")
 
 
-def normalizer_json(steps: tuple[s.Normalizer, ...]) -> Json | None:
-    return _sequence("normalizers", [part for step in steps for part in _normalizer(step)])
-
-
-def pre_tokenizer_json(steps: tuple[s.Splitter, ...]) -> Json | None:
-    parts = []
-    while steps:
-        part, used = _pre_tokenizer(steps)
-        parts.append(part)
-        steps = steps[used:]
-    return _sequence("pretokenizers", parts)
-
-
-def decoder_json(steps: tuple[s.Decoder, ...] | None) -> Json | None:
-    parts = list(map(_decoder, steps or (s.DecodeFuse(),)))
-    return None if steps is None else _sequence("decoders", parts)
+def steps_json(spec: s.Spec) -> Json:
+    splitters, rest = [], spec.splitters
+    while rest:
+        part, used = _pre_tokenizer(rest)
+        splitters.append(part)
+        rest = rest[used:]
+    decoders = () if spec.decoders is None else spec.decoders or (s.DecodeFuse(),)
+    normalizers = [part for step in spec.normalizers for part in _normalizer(step)]
+    return {
+        "normalizer": _sequence("normalizers", normalizers),
+        "pre_tokenizer": _sequence("pretokenizers", splitters),
+        "decoder": _sequence("decoders", list(map(_decoder, decoders))),
+    }
 
 
 def step_differences(spec: s.Spec) -> list[str]:
-    differences = []
-    steps: list[s.Normalizer | s.Splitter] = [*spec.normalizers, *spec.splitters]
-    for step in steps:
-        match step:
-            case s.Precompiled():
-                differences.append(
-                    "`tokenizers` misapplies SentencePiece's character map to combining sequences: "
-                    "stacked marks, half-width kana with a voicing mark, and decomposed Hangul."
-                )
-            case s.CaseFold():
-                differences.append(
-                    "`tokenizers` lowercases where this tokenizer folds case: ß, ς and invisible "
-                    "characters stay, and what NFKC writes, as `...` for `…`, can split a word."
-                )
-            case s.PythonFold(strip_accents=strip, lowercase=lower):
-                if strip:
-                    differences.append(
-                        "`tokenizers` decomposes by Unicode 9, and this tokenizer by Unicode 14: "
-                        "compatibility characters added in between, such as ㋿, stay whole."
-                    )
-                if lower:
-                    differences.append(
-                        "`tokenizers` lowercases a Σ that ends a word to σ, not ς, and also "
-                        "lowercases capitals that are newer than Unicode 14."
-                    )
-            case (
-                s.UnicodeNormalize(unicode_version=17)
-                | s.BertNormalize(unicode_version=17, strip_accents=True)
-            ):
-                differences.append(
-                    "`tokenizers` 0.x normalises by Unicode 9, and this tokenizer by Unicode 17: "
-                    "characters added in between are left alone."
-                )
-            case (
-                s.Lowercase(18)
-                | s.SplitCharacters("digits_18")
-                | s.BertNormalize(unicode_version=17, lowercase=True)
-            ):
-                differences.append(
-                    "`tokenizers` 0.x does not know the capitals and digits that Unicode 18 added."
-                )
-            case s.Split(pattern=pattern) | s.Replace(pattern=pattern) if _is_dialect(pattern):
-                differences.append(
-                    f"`tokenizers` runs the pattern {pattern.text!r} with Oniguruma, where "
-                    r"anchors, \w, flags or {m,n}+ mean something else."
-                )
-    return list(dict.fromkeys(differences))
+    found = (text for step in (*spec.normalizers, *spec.splitters) for text in _differences(step))
+    return list(dict.fromkeys(found))
+
+
+def _differences(step: s.Normalizer | s.Splitter) -> Iterator[str]:
+    match step:
+        case s.Precompiled():
+            yield (
+                "`tokenizers` misapplies SentencePiece's character map to combining sequences: "
+                "stacked marks, half-width kana with a voicing mark, and decomposed Hangul."
+            )
+        case s.CaseFold():
+            yield (
+                "`tokenizers` lowercases where this tokenizer folds case: ß, ς and invisible "
+                "characters stay, and what NFKC writes, as `...` for `…`, can split a word."
+            )
+        case s.PythonFold(lowercase=True):
+            yield "`tokenizers` lowercases a last Σ to σ, not ς, and capitals after Unicode 14."
+        case (
+            s.Lowercase(18)
+            | s.SplitCharacters("digits_18")
+            | s.BertNormalize(unicode_version=17, lowercase=True)
+        ):
+            yield "`tokenizers` 0.x does not know the capitals and digits that Unicode 18 added."
+        case s.Split(pattern=pattern) | s.Replace(pattern=pattern) if _is_dialect(pattern):
+            yield (
+                f"`tokenizers` runs the pattern {pattern.text!r} with Oniguruma, where "
+                r"anchors, \w, flags or {m,n}+ mean something else."
+            )
+    decomposes = isinstance(step, s.UnicodeNormalize) or getattr(step, "strip_accents", False)
+    if decomposes and getattr(step, "unicode_version", 14) > 9:
+        yield "`tokenizers` 0.x normalises by Unicode 9, so newer characters such as ㋿ stay whole."
 
 
 def _is_dialect(pattern: s.Pattern) -> bool:
@@ -106,6 +95,11 @@ def _pattern(pattern: s.Pattern) -> Json:
     return {"String" if pattern.syntax == "literal" else "Regex": pattern.text}
 
 
+def _plain(step: Any, kind: str, entry: Plain) -> Json:
+    values = {key: getattr(step, field.name) for key, field in entry.members()}
+    return {"type": kind} | {k: _pattern(v) if k == "pattern" else v for k, v in values.items()}
+
+
 def _replace(regex: str, content: str) -> Json:
     return {"type": "Replace", "pattern": {"Regex": regex}, "content": content}
 
@@ -113,23 +107,10 @@ def _replace(regex: str, content: str) -> Json:
 def _normalizer(step: s.Normalizer) -> list[Json]:
     match step:
         case s.BertNormalize():
-            return [
-                {
-                    "type": "BertNormalizer",
-                    "clean_text": step.clean_text,
-                    "handle_chinese_chars": step.split_on_cjk,
-                    "strip_accents": step.strip_accents,
-                    "lowercase": step.lowercase,
-                }
-            ]
+            keys = "clean_text handle_chinese_chars strip_accents lowercase"
+            return [_plain(step, "BertNormalizer", Plain(s.BertNormalize, keys))]
         case s.UnicodeNormalize():
             return [{"type": step.form}]
-        case s.Strip():
-            return [{"type": "Strip", "strip_left": step.left, "strip_right": step.right}]
-        case s.Replace():
-            return [{"type": "Replace", "pattern": _pattern(step.pattern), "content": step.content}]
-        case s.Prepend():
-            return [{"type": "Prepend", "prepend": step.prefix}]
         case s.Precompiled():
             charsmap = base64.b64encode(step.charsmap).decode()
             return [{"type": "Precompiled", "precompiled_charsmap": charsmap}]
@@ -141,10 +122,7 @@ def _normalizer(step: s.Normalizer) -> list[Json]:
             return stripping * step.strip_accents + [{"type": "Lowercase"}] * step.lowercase
         case s.CaseFold():
             return [{"type": "NFKC"}, {"type": "Lowercase"}]
-        case s.Lowercase() | s.StripAccents() | s.Nmt():
-            return [{"type": type(step).__name__}]
-        case _:
-            assert_never(step)
+    return [_plain(step, *_PLAIN[type(step)])]
 
 
 def _combining_class() -> str:
@@ -158,12 +136,8 @@ def _pre_tokenizer(steps: tuple[s.Splitter, ...]) -> tuple[Json, int]:
     spaced = steps[0] == s.PrefixSpace()
     for run in ((s.ByteLevel(),), (s.Split(GPT2_PATTERN), s.ByteLevel())):
         if steps[spaced : spaced + len(run)] == run:
-            byte_level = {
-                "add_prefix_space": spaced,
-                "trim_offsets": True,
-                "use_regex": len(run) > 1,
-            }
-            return {"type": "ByteLevel", **byte_level}, spaced + len(run)
+            rule = {"add_prefix_space": spaced, "trim_offsets": True, "use_regex": len(run) > 1}
+            return {"type": "ByteLevel", **rule}, spaced + len(run)
     if steps[:2] == BERT_SPLITTERS:
         return {"type": "BertPreTokenizer"}, 2
     return _one_pre_tokenizer(steps[0]), 1
@@ -189,35 +163,16 @@ def _one_pre_tokenizer(step: s.Splitter) -> Json:
             return {"type": "Metaspace", "replacement": replacement, **rule}
         case s.PrefixSpace():  # a Metaspace that writes a space for a space
             return _one_pre_tokenizer(s.Metaspace(" ", "always", split=False))
-        case s.FoldWords():
-            raise UnsupportedTokenizerError("No pre-tokenizer of `tokenizers` folds case.")
-        case s.ByteLevel():
-            return _pre_tokenizer((step,))[0]
-        case _:
-            assert_never(step)
+    raise UnsupportedTokenizerError(f"No pre-tokenizer of `tokenizers` does what {step} does.")
 
 
 def _decoder(step: s.Decoder) -> Json:
     match step:
         case s.DecodeByteLevel():
             return {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True}
-        case s.DecodeWordPiece(prefix, cleanup):
-            return {"type": "WordPiece", "prefix": prefix, "cleanup": cleanup}
         case s.DecodeMetaspace(replacement, strip_first):
             scheme = "always" if strip_first else "never"
             return {"type": "Metaspace", "replacement": replacement, "prepend_scheme": scheme}
-        case s.DecodeSuffix(suffix):
-            return {"type": "BPEDecoder", "suffix": suffix}
         case s.DecodeStrip(content, start, stop):
             return {"type": "Strip", "content": content, "start": start, "stop": stop}
-        case s.DecodeReplace(pattern, content):
-            return {"type": "Replace", "pattern": _pattern(pattern), "content": content}
-        case s.DecodeCTC(blank, delimiter, cleanup):
-            tokens = {"pad_token": blank, "word_delimiter_token": delimiter}
-            return {"type": "CTC", **tokens, "cleanup": cleanup}
-        case s.DecodeByteFallback() | s.DecodeFuse():
-            return {"type": type(step).__name__.removeprefix("Decode")}
-        case s.DecodeSentencePiece():
-            raise UnsupportedTokenizerError("A SentencePiece decoder needs a SentencePiece model.")
-        case _:
-            assert_never(step)
+    return _plain(step, *_PLAIN[type(step)])

@@ -162,7 +162,7 @@ def export_spec(spec: Spec, folder: PathLike, special_tokens_in_strings: bool) -
 
 def _suits(cls: Any, family: Family) -> bool:
     """Whether the class is the family's, or above or below that one."""
-    own = LAYER_CLASSES[family.class_name or family.algorithm_class]
+    own = LAYER_CLASSES[family.layer_class]
     return issubclass(own, cls) or issubclass(cls, own)
 
 

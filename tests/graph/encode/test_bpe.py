@@ -91,7 +91,7 @@ def test_pieces_of_equal_score_merge_as_in_sentencepiece(seed):
     rng = random.Random(seed)
     message = pb.ModelProto()
     message.trainer_spec.model_type, message.normalizer_spec.name = pb.TrainerSpec.BPE, "identity"
-    message.pieces.add(piece="<unk>", type=pb.ModelProto.SentencePiece.UNKNOWN)
+    message.pieces.add(piece="<unk>", type=pb.Piece.UNKNOWN)
     for token in random_merges(rng, "ab▁")[0]:
         message.pieces.add(piece=token, score=-rng.randrange(4))
     proto, texts = message.SerializeToString(), words(rng, "ab ?")
@@ -141,7 +141,7 @@ def test_each_way_to_write_space_marks_gives_the_references_ids(way, fallback, t
 @pytest.mark.parametrize("is_control", [False, True])
 def test_a_mark_that_is_no_piece_falls_back_to_its_own_bytes(model, is_control):
     rng = random.Random(0)
-    message, piece = pb.ModelProto(), pb.ModelProto.SentencePiece
+    message, piece = pb.ModelProto(), pb.Piece
     message.trainer_spec.model_type, message.normalizer_spec.name = model, "identity"
     message.trainer_spec.byte_fallback = True
     message.pieces.add(piece="<unk>", type=piece.UNKNOWN)

@@ -24,7 +24,7 @@ def proto():
     scores |= {"-" * n: -9 - n / 7 for n in (1, 2, 3, 5, 7)} | {">": -14, "--->": -9.5}
     message = pb.ModelProto()
     message.normalizer_spec.name = "identity"
-    message.pieces.add(piece="<unk>", type=pb.ModelProto.SentencePiece.UNKNOWN)
+    message.pieces.add(piece="<unk>", type=pb.Piece.UNKNOWN)
     for text, score in scores.items():
         message.pieces.add(piece=text, score=score)
     return message.SerializeToString()
