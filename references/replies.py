@@ -24,6 +24,7 @@ TEXTS = [
 _KEYS = ["city", "days", "é", "a b", "name", "arguments", "x_1"]
 _NAMES = ["get_weather", "files.read-2", "search"]
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array"}
+MARKERS = r"<\|[\w▁]+\|?>|<\w+\|>|<｜[\w▁]+｜>|</?seed:\w+>|<sep>|\[/?[A-Z_]{4,}\]"
 QUESTION = {"role": "user", "content": "What now?"}
 
 
@@ -130,9 +131,7 @@ def parts_of(message):
 
 def chat_for(source, **options):
     """With a tokenizer of bytes, in which each of the template's markers is a special token."""
-    markers = re.findall(
-        r"<\|[\w▁]+\|?>|<\w+\|>|<｜[\w▁]+｜>|</?seed:\w+>|<sep>|\[/?[A-Z_]{4,}\]", source
-    )
+    markers = re.findall(MARKERS, source)
     tokenizer = kt.ByteTokenizer(
         special_tokens=sorted({*markers}), start_token="<s>", end_token="</s>"
     )

@@ -143,4 +143,4 @@ def _dense(result: Any, formats: Sequence[RowFormat]) -> Any:
 def _pad(rows: tf.RaggedTensor, row_format: RowFormat, key: str) -> tf.Tensor:
     fill = "" if rows.dtype == tf.string else tf.cast(row_format.fill(key), rows.dtype)
     padding = replace(row_format.padding, ragged=False)
-    return padding.rows(rows.values, tf.cast(rows.row_splits, tf.int32), fill)
+    return padding.of(tf.cast(rows.row_splits, tf.int32))(rows.values, fill)

@@ -96,8 +96,7 @@ def _text_prompts(
     def build(texts: tf.Tensor) -> Features:
         return _lay_out(layer, encoder.encode(texts), opening, length, side, "shorten the prompt")
 
-    rows = layer.traces.run(("prompts", length), build, texts.flat())
-    return tf.nest.map_structure(texts.restore, rows)
+    return texts.run(layer.traces, ("prompts", length), build, texts.flat())
 
 
 def _lay_out(

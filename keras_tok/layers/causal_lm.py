@@ -72,7 +72,7 @@ class CausalLMPreprocessor(RowPreprocessor):
     def call(self, text: TextInput, completion: TextInput | None = None) -> Example:
         batches = text_batches(text, completion, "completion", hints.LABELS)
         vectors = flat_texts(batches, "completion")
-        return self._run_on_rows("example", self._example, batches[0], *vectors)
+        return batches[0].run(self.traces, "example", self._example, *vectors)
 
     def _example(self, texts: tf.Tensor, completions: tf.Tensor | None = None) -> Example:
         if completions is None:
@@ -96,4 +96,8 @@ class CausalLMPreprocessor(RowPreprocessor):
             counts &= ~flags_at(false_ends, tf.size(counts))
         x = {name: output[:, :-1] for name, output in rows.outputs().items()}
         y = tf.cast(rows["token_ids"], self.tokenizer.output_dtype)
-        return x, y[:, 1:], rows.padded(counts)[:, 1:] & mask[:, :-1]  # padding predicts nothing
+        return (
+            x,
+            y[:, 1:],
+            rows.pad(counts, False)[:, 1:] & mask[:, :-1],
+        )  # padding predicts nothing

@@ -107,7 +107,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
             )
         batches, seeds = text_batches(text, text_pair), seed_vectors(seed)
         build = partial(self._masked_texts, len(batches))
-        return self._run_on_rows(len(batches), build, batches[0], *flat_texts(batches), *seeds)
+        return batches[0].run(self.traces, len(batches), build, *flat_texts(batches), *seeds)
 
     @property
     def _masks_words(self) -> bool:
@@ -121,7 +121,7 @@ class MaskedLMPreprocessor(RowPreprocessor):
         spec = self.engine.spec
         template = spec.template if count == 1 else spec.pair_template
         whole_number("sequence_length", self.row_format.length, least=token_count(template) + 1)
-        encodings = [self._encode(text, word_ids=self._masks_words) for text in vectors[:count]]
+        encodings = self._encode_together(vectors[:count], word_ids=self._masks_words)
         rows = self.row_format.lay_out(encodings, template)
 
         ids, edges, words = rows.dense("token_ids"), None, None

@@ -130,7 +130,7 @@ class Preprocessor(RowPreprocessor):
             vectors += word_splits
         vectors, build = paired(vectors, samples, "text_pair"), partial(self._rows, pair)
         if self.stride is None:
-            return self._attach_extents(self._run_on_rows(pair, build, samples[0], *vectors))
+            return self._attach_extents(samples[0].run(self.traces, pair, build, *vectors))
         if samples[0].rank > 1:
             raise ValueError(
                 f"With `stride`, the texts come in a flat batch, but this has {samples[0].rank} "
@@ -157,7 +157,7 @@ class Preprocessor(RowPreprocessor):
                 for words, splits in zip(texts, word_splits, strict=True)
             ]
         else:
-            encodings = [encode(text, word_ids=word_ids) for text in texts]
+            encodings = self._encode_together(texts, offsets=unit, word_ids=word_ids)
         rows = self.row_format.lay_out(encodings, *layout)
         locates = all(map(wants, POSITION_KEYS)) and not self.is_split_into_words
         if not (locates or wants("extents")):

@@ -99,7 +99,7 @@ class Seq2SeqPreprocessor(TwoSidedPreprocessor):
         ]
         *texts, targets = flat_texts(batches, "target")
         vectors = [targets, *languages[_TARGET], *texts, *languages[_SOURCE]]
-        return self._run_on_rows("example", self._example, batches[0], *vectors)
+        return batches[0].run(self.traces, "example", self._example, *vectors)
 
     def _language_vectors(self, side: int, given: Any, samples: Batch) -> list[tf.Tensor]:
         """A language for each row, or nothing if that side's template has no place for one."""

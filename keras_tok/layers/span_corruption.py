@@ -124,7 +124,7 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
         seeds = seed_vectors(seed)
         if not isinstance(text, Mapping):
             batch = text_batch(text)
-            return self._run_on_rows("text", self._from_texts, batch, *flat_texts([batch]), *seeds)
+            return batch.run(self.traces, "text", self._from_texts, *flat_texts([batch]), *seeds)
         rows = IdRows.of(text, self._sources)
         known = {self._sources.find(key, text) for key in TEXT_OUTPUTS}
         if lost := sorted(set(text) - known - set(rows.names.values())):
@@ -132,7 +132,7 @@ class SpanCorruptionPreprocessor(TwoSidedPreprocessor):
                 f"The corrupted rows cannot keep `{lost[0]}`. Take it out of the features first."
             )
         build = partial(self._from_ids, list(rows.names))
-        return self._run_on_rows(tuple(rows.names), build, rows.samples, *rows.vectors, *seeds)
+        return rows.samples.run(self.traces, tuple(rows.names), build, *rows.vectors, *seeds)
 
     def _from_texts(self, texts: tf.Tensor, *seed: tf.Tensor) -> Example:
         rule = Truncation(self._longest, side=self._sources.truncation_side)

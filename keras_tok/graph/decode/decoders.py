@@ -12,7 +12,7 @@ from keras_tok import spec as s
 from keras_tok.graph.decode import steps, whisper
 from keras_tok.graph.decode.spellings import Spellings, later_steps, spellings_of
 from keras_tok.graph.decode.steps import TokenTexts, row_edges
-from keras_tok.graph.tensors.checks import checked, refuse_where
+from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
@@ -83,14 +83,14 @@ class Decoder:
 
     def _text(self, ids: tf.Tensor, row_splits: tf.Tensor, decoding: Decoding) -> tf.Tensor:
         size, skip_special_tokens = len(self._spec.vocabulary), decoding.skip_special_tokens
-        beyond = ids >= size
         if decoding.out_of_range == "skip":
-            ids = tf.where(beyond, tf.constant(-1, ids.dtype), ids)
+            ids = tf.where(ids >= size, tf.constant(-1, ids.dtype), ids)
         else:
-            ids = refuse_where(
+            most = tf.reduce_max(ids, 0)
+            ids = checked(
                 ids,
-                beyond,
-                *("The id ", ids, " "),
+                most < size,
+                *("The id", most),
                 f"is out of range: ids run from 0 to {size - 1}. Is it from another tokenizer? If "
                 'the model can emit more, pass out_of_range="skip".',
             )

@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.rows.truncation import Stretch, Truncation, cut
 from keras_tok.graph.tensors.indexing import lengths_of, ranges, row_ids, run_indices
-from keras_tok.graph.tensors.rows import any_in_rows, padded
+from keras_tok.graph.tensors.rows import any_in_rows, to_matrix, unless_too_large
 from keras_tok.spec import Slot
 
 _TEXTS = ("A", "B")
@@ -30,17 +30,20 @@ class Padding:
     ragged: bool = False  # pad nothing
     spare: int = 0  # places beyond the length and the multiple
 
-    def rows(self, values: tf.Tensor, row_splits: tf.Tensor, fill: Any) -> Any:
+    def of(self, row_splits: tf.Tensor) -> Callable[[tf.Tensor, Any], Any]:
+        """A function from flat values and their fill to padded rows."""
         if self.ragged:
             splits = tf.cast(row_splits, tf.int64)
-            return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+            return lambda values, _: tf.RaggedTensor.from_row_splits(values, splits, validate=False)
         width = self.length
         if width is None:
             # At least one column, since pooling over none gives NaN.
             width = tf.maximum(tf.reduce_max(lengths_of(row_splits)), self.spare + 1) - self.spare
         if self.multiple:
             width += -width % self.multiple
-        return padded(values, row_splits, width + self.spare, fill, left=self.side == "left")
+        width += self.spare
+        splits = unless_too_large(row_splits, width)
+        return lambda values, fill: to_matrix(values, splits, width, fill, left=self.side == "left")
 
 
 def token_count(template: Sequence[Slot]) -> int:
@@ -67,16 +70,21 @@ class Layout:
 
         `[CLS] $A [SEP]` has the pool `[CLS] _ [SEP] a b c`, so the text `b c` gives `0 4 5 2`.
         """
-        is_token = [slot.content not in _TEXTS for slot in self._template]
-        starts = tf.constant([place if token else 0 for place, token in enumerate(is_token)])
-        lengths = tf.constant([int(token) for token in is_token])
-        base = len(self._template)
+        starts: dict[Any, tf.Tensor] = {}
+        base, ends = len(self._template), dict(starts)
         for name, encoding, stretch in zip(_TEXTS, self._encodings, stretches, strict=False):
-            here = [int(slot.content == name) for slot in self._template]
-            starts += tf.expand_dims(stretch.starts + base, 1) * here
-            lengths += tf.expand_dims(stretch.lengths, 1) * here
+            starts[name] = stretch.starts + base
+            ends[name] = starts[name] + stretch.lengths
             base += tf.size(encoding.ids)
-        return run_indices(tf.reshape(starts, [-1]), tf.reshape(starts + lengths, [-1]))
+        # A token's run is its own place in the pool.
+        zeros, contents = tf.zeros_like(starts["A"]), [slot.content for slot in self._template]
+        own = [0 if content in _TEXTS else place for place, content in enumerate(contents)]
+        is_token = [int(content not in _TEXTS) for content in contents]
+        firsts, limits = (
+            tf.stack([of.get(c, zeros) for c in contents], 1) for of in (starts, ends)
+        )
+        limits += [place + size for place, size in zip(own, is_token, strict=True)]
+        return run_indices(tf.reshape(firsts + own, [-1]), tf.reshape(limits, [-1]))
 
     def _pooled(self, of_slots: list[Any], of_texts: list[tf.Tensor]) -> tf.Tensor:
         pool = tf.concat([tf.constant(of_slots, of_texts[0].dtype), *of_texts], 0)

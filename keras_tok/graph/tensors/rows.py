@@ -17,23 +17,24 @@ MAX_PADDED_SIZE = 1 << 30  # 4 GiB for each output of int32
 
 
 def padded(
-    values: tf.Tensor,
-    row_splits: tf.Tensor,
-    width: int | tf.Tensor | None,
-    fill: Any,
-    *,
-    left: bool = False,
+    values: tf.Tensor, row_splits: tf.Tensor, width: int | tf.Tensor | None, fill: Any
 ) -> tf.Tensor:
     """A matrix of the rows. A width of None is the longest row's; longer rows lose their end.
 
     Values `[1, 2, 3]`, splits `[0, 2, 3]` and width 3 give `[[1, 2, 0], [3, 0, 0]]`.
     """
+    return to_matrix(values, unless_too_large(row_splits, width), width, fill)
+
+
+def to_matrix(
+    values: tf.Tensor, row_splits: tf.Tensor, width: Any, fill: Any, *, left: bool = False
+) -> tf.Tensor:
+    """`padded`, for splits whose size has been checked."""
     if left:
         # Padding on the left is padding on the right, seen in a mirror.
         mirrored_splits = row_splits[-1] - tf.reverse(row_splits, [0])
-        return tf.reverse(padded(tf.reverse(values, [0]), mirrored_splits, width, fill), [0, 1])
+        return tf.reverse(to_matrix(tf.reverse(values, [0]), mirrored_splits, width, fill), [0, 1])
     inner = [-1] * (values.shape.rank - 1)
-    values = unless_too_large(values, lengths_of(row_splits), width)
     matrix = tf.raw_ops.RaggedTensorToTensor(
         shape=tf.convert_to_tensor([-1, -1 if width is None else width, *inner], tf.int32),
         values=values,
@@ -45,15 +46,13 @@ def padded(
     return matrix
 
 
-def unless_too_large(
-    value: tf.Tensor, lengths: tf.Tensor, width: int | tf.Tensor | None
-) -> tf.Tensor:
-    """`value`, unless padding rows of these lengths to `width` would exhaust memory."""
-    rows = tf.size(lengths)
+def unless_too_large(row_splits: tf.Tensor, width: int | tf.Tensor | None) -> tf.Tensor:
+    """The splits, unless padding their rows to `width` would exhaust memory."""
+    rows = tf.size(row_splits) - 1
     advice = "Lower `sequence_length`" if isinstance(width, int) else "Set `sequence_length`"
-    width = tf.reduce_max(lengths) if width is None else width
+    width = tf.reduce_max(lengths_of(row_splits)) if width is None else width
     return checked(
-        value,
+        row_splits,
         rows <= MAX_PADDED_SIZE // tf.maximum(width, 1),
         "Padding",
         rows,

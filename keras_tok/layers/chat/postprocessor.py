@@ -110,8 +110,7 @@ class ChatPostprocessor(RecordLayer):
         given = None if request is None else chat_batch(request)
         key = given and (given.form, given.samples.rank)
         vectors = ids.flat(), splits, *(given.vectors if given else ())
-        result = self.traces.run(key, partial(self._parse, *key or (None, 0)), *vectors)
-        return {name: rows.restore(column) for name, column in result.items()}
+        return rows.run(self.traces, key, partial(self._parse, *key or (None, 0)), *vectors)
 
     @tf.autograph.experimental.do_not_convert
     def max_tokens(self, request: ChatInput) -> tf.Tensor:

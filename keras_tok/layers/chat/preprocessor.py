@@ -162,7 +162,7 @@ class ChatPreprocessor(RowPreprocessor):
     def _run(self, build: Callable[..., Any], conversations: ChatInput, reply: str) -> Any:
         samples, vectors, form = chat_batch(conversations, reply, self.engine.options.errors)
         key = build.__name__, form, reply
-        return self._run_on_rows(key, partial(build, form, reply), samples, *vectors)
+        return samples.run(self.traces, key, partial(build, form, reply), *vectors)
 
     @whole_branches()
     def _rows(self, form: str, reply: str, *vectors: tf.Tensor) -> Features:

@@ -2,7 +2,7 @@
 
 import numbers
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras_tok.graph.ops.forks import check_not_forked
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.light_ops import literal
-from keras_tok.layers.core.tracing import is_model_input
+from keras_tok.layers.core.tracing import Traces, is_model_input
 
 _TEXT_KINDS = "Pass str or bytes, or a list, array or string tensor of them."
 _ID_KINDS = "Pass integers, or a list, array or tensor of them."
@@ -43,15 +43,26 @@ class Batch:
         """Puts the batch's axes in place of the first axis of `rows`, which has a row an item."""
         if isinstance(rows, tf.RaggedTensor):
             return self.restore_ragged(rows.values, rows.row_splits)
-        shape = self._dense.shape.concatenate(rows.shape[1:])
         if self.rank == 0:
             return tf.squeeze(rows, 0)
+        if self.rank == 1 and tf.executing_eagerly():
+            return rows
+        shape = self._dense.shape.concatenate(rows.shape[1:])
         if self._dense.shape.rank > 1 and tf.executing_eagerly():  # fewer ops than below
             rows = _reshaped(rows, tuple(shape))
         elif self._dense.shape.rank > 1:
             rows = tf.reshape(rows, tf.concat([tf.shape(self._dense), tf.shape(rows)[1:]], 0))
         rows.set_shape(shape)
         return self.tensor.with_flat_values(rows) if self.ragged else rows
+
+    def run(self, traces: Traces, key: Hashable, build: Callable[..., Any], *vectors: Any) -> Any:
+        """`build(*vectors)`, traced once. Each result's rows get the axes of this batch."""
+        if self.rank == 0:  # in the graph, where taking an axis off costs a tenth as much
+            return traces.run((key, 0), lambda *v: self.restore_all(build(*v)), *vectors)
+        return self.restore_all(traces.run(key, build, *vectors))
+
+    def restore_all(self, results: Any) -> Any:
+        return tf.nest.map_structure(self.restore, results)
 
     def restore_ragged(self, values: tf.Tensor, row_splits: tf.Tensor) -> Any:
         """The same for rows of unequal length. A single item's row is a plain vector."""
@@ -75,13 +86,11 @@ class Batch:
 
         `[[a, b], [c]]` gives a batch of shape `[2]`, whose items mean nothing, and `[0, 2, 3]`.
         """
-        if (
-            tf.executing_eagerly() and self.rank == 2
-        ):  # the eager ops below would take a millisecond
-            rows = self.tensor
-            splits = rows.row_splits if self.ragged else np.arange(len(rows) + 1) * rows.shape[1]
+        if tf.executing_eagerly() and self.rank < 3:  # the eager ops below take a millisecond
+            rows, count = self.tensor, self.tensor.shape[0] if self.rank == 2 else 1
+            splits = rows.row_splits if self.ragged else np.arange(count + 1) * rows.shape[-1]
             splits = np.asarray(splits).astype(np.int32)
-            return Batch(tf.constant(splits[1:])), tf.constant(splits)
+            return Batch(tf.constant(splits[1:] if self.rank == 2 else 0)), tf.constant(splits)
         if self.ragged and self._dense.shape.rank == 1:
             *outer, splits = self.tensor.nested_row_splits
             rows = tf.RaggedTensor.from_nested_row_splits(splits[1:], outer, validate=False)
@@ -98,10 +107,21 @@ def _reshaped(tensor: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
     return tf.raw_ops.Reshape(tensor=tensor, shape=literal(shape))
 
 
-def one_text(text: str) -> tf.Tensor:
-    """What `text_batch(text).flat()` gives, without an eager op."""
-    with tf.device("CPU:0"):  # or an op would copy it to the default device
-        return tf.constant([_encoded(text)])
+class _OneText(Batch):
+    """A Python string, kept as a vector so that a direct call runs no eager op on it."""
+
+    rank, ragged = 0, False
+
+    def __init__(self, text: str) -> None:
+        with tf.device("CPU:0"):  # or an op would copy it to the default device
+            self.__dict__["_vector"] = tf.constant([_encoded(text)])
+
+    @property
+    def tensor(self) -> tf.Tensor:  # type: ignore[override]
+        return _reshaped(self.flat(), ())
+
+    def flat(self) -> tf.Tensor:
+        return self.__dict__["_vector"]
 
 
 def _encoded(text: str) -> bytes:
@@ -118,6 +138,8 @@ def text_batch(text: Any, name: str = "text", advice: str = _TEXT_KINDS) -> Batc
         raise TypeError(f"`{name}{path()}` is {_describe(item)}, not a string. {advice}")
 
     check_not_forked()
+    if isinstance(text, str):
+        return _OneText(text)
     if not _is_tensor(text):
         text = _from_python(text, name, tf.string, as_bytes)
     text = _unless_export_probe(text, name, tf.string)
@@ -156,7 +178,8 @@ def id_batch(ids: Any) -> Batch:
 
     check_not_forked()
     if not _is_tensor(ids):
-        ids = as_numpy(ids)
+        is_row = type(ids) is list and set(map(type, ids)) == {int} and max(map(abs, ids)) < 2**63
+        ids = np.array(ids) if is_row else as_numpy(ids)
         if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":
             ids = tf.constant(ids, tf.int64)
         else:
@@ -165,7 +188,7 @@ def id_batch(ids: Any) -> Batch:
     check_ids(ids)
     if ids.dtype == tf.uint64:  # or the largest would wrap to negative ids, which are skipped
         ids = tf.minimum(ids, tf.constant(2**63 - 1, tf.uint64))
-    return _ranked(ids if ids.dtype == tf.int32 else tf.cast(ids, tf.int64), "ids")
+    return _ranked(ids if ids.dtype in (tf.int32, tf.int64) else tf.cast(ids, tf.int64), "ids")
 
 
 def check_ids(ids: Any) -> None:

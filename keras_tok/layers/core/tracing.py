@@ -117,4 +117,7 @@ def _trace(build: Callable[..., Any], kinds: list[tuple[tf.DType, int]]) -> Any:
     call = flat_caller(traced)
     if type(structure) is list and not any(map(tf.nest.is_nested, structure)):
         return lambda *vectors: list(call(*vectors))
+    if type(structure) is dict and not any(map(tf.nest.is_nested, structure.values())):
+        order = [(name, sorted(structure).index(name)) for name in structure]
+        return lambda *vectors: {name: flat[n] for flat in [call(*vectors)] for name, n in order}
     return lambda *vectors: tf.nest.pack_sequence_as(structure, call(*vectors))

@@ -1,13 +1,14 @@
 """The base of the preprocessors, with the options that shape the rows of all of them."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import tensorflow as tf
 
+from keras_tok.graph.encode.input_checks import checked_texts
 from keras_tok.graph.encode.pipeline import Encoding
-from keras_tok.layers.core.inputs import Batch
+from keras_tok.graph.tensors.light_ops import concat
 from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.rows.format import PaddingMode, RowFormat, Side
 from keras_tok.layers.rows.outputs import check_names
@@ -55,8 +56,14 @@ class RowPreprocessor(TokenizerHolder):
         encoder = self.engine.target_encoder if is_target else self.engine.encoder
         return encoder.encode(texts, sample=is_sampling(), **options)
 
-    def _run_on_rows(
-        self, key: Hashable, build: Callable[..., Any], samples: Batch, *vectors: Any
-    ) -> Any:
-        """`build(*vectors)`, traced once. Each result's rows get the axes of `samples`."""
-        return tf.nest.map_structure(samples.restore, self.traces.run(key, build, *vectors))
+    def _encode_together(self, texts: Sequence[tf.Tensor], **options: Any) -> list[Encoding]:
+        """One vector of texts, or two through one copy of the graph. The two share their tokens."""
+        if len(texts) == 1:
+            return [self._encode(texts[0], **options)]
+        encoder, count = self.engine.encoder, tf.size(texts[0])
+        limits: Any = {"strict": encoder.strict, "max_text_bytes": encoder.max_text_bytes}
+        with tf.control_dependencies([checked_texts(texts[1], **limits)]):  # to name the right row
+            joined = concat(*texts)
+        both = self._encode(joined, **options)
+        splits = both.row_splits
+        return [both._replace(row_splits=each) for each in (splits[: count + 1], splits[count:])]

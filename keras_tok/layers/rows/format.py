@@ -104,18 +104,15 @@ class RowBatch:
     def __init__(self, layout: Layout, row_format: RowFormat, padding: Padding) -> None:
         self.layout, self._format, self._padding = layout, row_format, padding
         self._made: Features = {}
+        self.pad = padding.of(layout.row_splits)
 
     def __getitem__(self, key: str) -> Tensor:
         if key not in self._made:
             values = OUTPUTS[key].values(self.layout)
             if not OUTPUTS[key].per_row:
-                values = self._padding.rows(values, self.layout.row_splits, self._format.fill(key))
+                values = self.pad(values, self._format.fill(key))
             self._made[key] = values
         return self._made[key]
-
-    def padded(self, flags: tf.Tensor) -> Tensor:
-        """Rows of a flag for each token, which is no output."""
-        return self._padding.rows(flags, self.layout.row_splits, False)
 
     def padding_before(self) -> tf.Tensor | int:
         if self._padding.ragged or self._padding.side == "right":

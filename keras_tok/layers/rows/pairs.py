@@ -68,7 +68,7 @@ def paired(vectors: list[tf.Tensor], samples: list[Batch], name: str) -> list[tf
             "The texts come in lists of unequal length, and a preprocessor gives dense rows. Pass "
             "a flat list, or `is_split_into_words=True` if each list holds the words of a text."
         )
-    if len(samples) == 1:
+    if len(samples) == 1 or samples[0].rank == samples[1].rank == 0:
         return vectors
     first, second = (batch.tensor for batch in samples)
     advice = f"Pass one `{name}` for each `text`; repeat a text that several pairs share."

@@ -14,7 +14,7 @@ from keras_tok.graph.rows.layout import Layout
 from keras_tok.graph.tensors.indexing import lengths_of, row_ids
 from keras_tok.graph.tensors.rows import padded
 from keras_tok.graph.tensors.utf8 import repair_utf8
-from keras_tok.layers.core.inputs import id_batch, one_text, text_batch
+from keras_tok.layers.core.inputs import id_batch, text_batch
 from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.tracing import Traces
 from keras_tok.options import check_fields
@@ -75,8 +75,6 @@ class Engine(tf.Module):
             matrices = [padded(c, splits, length, f) for c, f in zip(columns, fills, strict=False)]
             return [*matrices, tf.range(length) < lengths_of(splits)[:, None]]
 
-        if isinstance(text, str) and length is None:  # its row is all the ids, with no reshaping
-            return self._traces.run(("encode", unit), build, one_text(text))[:-1]
         batch = text_batch(text)
         result = self._traces.run(("encode", unit), build, batch.flat())
         if length is not None:
@@ -114,7 +112,7 @@ class Engine(tf.Module):
             batch = id_batch(batch.flat())
         rows, splits = batch.last_axis()
         decode = partial(self.decoder.decode, decoding=decoding)
-        return rows.restore(self._traces.run(decoding, decode, batch.flat(), splits))
+        return rows.run(self._traces, decoding, decode, batch.flat(), splits)
 
 
 def engine_of(tokenizer: object, user: str = "This") -> Engine:
