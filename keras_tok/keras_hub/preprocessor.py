@@ -125,8 +125,6 @@ def _example(layer: RowPreprocessor, x: Any) -> Any:
     """The features, or the whole example, for what a task was given as `x`."""
     if isinstance(layer, ChatPreprocessor):
         # `train_on` alone decides the loss, whichever outputs the layer has.
-        if layer.add_generation_prompt:
-            raise ValueError("To train a task, make the layer without `add_generation_prompt`.")
         keys = ["token_ids", "padding_mask", "assistant_mask"]
         has_all = (
             layer.names == "keras_hub" and [each.key for each in layer.row_format.outputs] == keys

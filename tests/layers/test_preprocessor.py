@@ -135,7 +135,7 @@ def test_shapes_follow_the_text(length):
     layer = kt.Preprocessor(bert(sequence_length=1), length, outputs=["offsets", "sample_index"])
     assert layer("a b")["offsets"].shape == (length or 4, 2)
     assert layer([["a"] * 3] * 2)["offsets"].shape == (2, 3, length or 3, 2)
-    assert layer([])["offsets"].shape == (0, length or 1, 2)
+    assert layer([])["offsets"].shape == (0, length or 0, 2)
     assert layer([], [])["sample_index"].shape == (0,)
 
 

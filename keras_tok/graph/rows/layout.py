@@ -37,8 +37,10 @@ class Padding:
             return lambda values, _: tf.RaggedTensor.from_row_splits(values, splits, validate=False)
         width = self.length
         if width is None:
-            # At least one column, since pooling over none gives NaN.
-            width = tf.maximum(tf.reduce_max(lengths_of(row_splits)), self.spare + 1) - self.spare
+            least = tf.sign(tf.size(row_splits) - 1)  # pooling over no column would give NaN
+            width = (
+                tf.maximum(tf.reduce_max(lengths_of(row_splits)), least + self.spare) - self.spare
+            )
         if self.multiple:
             width += -width % self.multiple
         width += self.spare
