@@ -160,7 +160,7 @@ def _join_parts(changes: Changes, known: Sequence[str], form: MessageFormat) -> 
         "has a part that is not text, and this chat template takes only text there. Remove it.",
     )
     spellings = unquoted(tf.where(is_text, document.dumped(texts), '""'))
-    lines = tf.strings.unsorted_segment_join(spellings, row_ids(splits), tf.size(joins), r"\n")
+    lines = tf.strings.regex_replace(joined_rows(r"\n" + spellings, splits), r"^\\n", "", False)
     changes.respell(joins, contents, '"' + lines + '"')
 
 

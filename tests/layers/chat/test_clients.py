@@ -74,7 +74,7 @@ FOLLOWED = [
     ([assistant(None, refusal="No.")], "<|assistant|>No.<|end|>"),
     ([assistant([{"type": "refusal", "refusal": "No."}])], "<|assistant|>No.<|end|>"),
     ([call("")], "<|assistant|><call>f{}<|called|>"),
-    ([user([{"type": "text", "text": text} for text in "12"])], "<|user|>1\n2<|end|>"),
+    ([user([{"type": "text", "text": text} for text in ("", *"12")])], "<|user|>\n1\n2<|end|>"),
     ([assistant("<think>x</think>"), user("q")], "<|assistant|><|end|>" + ASKED),
     ([assistant("a", reasoning="x"), user("q")], "<|assistant|>a<|end|>" + ASKED),
     (asking(tools=[]), ASKED),
