@@ -153,6 +153,8 @@ def _call_format(written: Any) -> CallFormat | None:
     else:
         middle, after, form = _in_own_syntax(rest, written)
     between = two[len(one) - len(after) :].partition(NAMES[1])[0] if NAMES[1] in two else None
+    if between and after.strip():  # DeepSeek R1 closes its list only after a second call
+        after += two.rpartition(after.strip())[2]
     head, tail = _ends(before, after, between)
     middle = _pattern(_atoms(middle), captures_id=True) + "()" * (IDS[0] not in middle)
     return form._replace(head=rf"{head}\s*({_NAME})\s*{middle}\s*", tail=tail)
