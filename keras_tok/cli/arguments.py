@@ -4,6 +4,7 @@ import argparse
 import codecs
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import keras_tok
@@ -25,10 +26,22 @@ TRAINABLE = {
 
 
 # These are in the parsed arguments too, but a message means something else by them.
-_NO_FLAGS = ("tokenizer", "text", "texts", "ids", "kind", "folder", "input", "output", "columns")
+_NO_FLAGS = ("tokenizer", "text", "texts", "ids", "kind", "folder", "input", "output")
 _ONLY_IN_PYTHON = (
     r"columns=\{.*?\} or (?=--column)|, or `adapt_messages=False` to go without"
     r"|Leave `\w+` out of `outputs`, or | For a prompt alone, [^.]*\."
+)
+_NEEDS = (
+    ("chat_template, reply, max_length, column, row", "chat"),
+    ("format npy, format parquet, format tfrecord", "output"),
+    ("pattern", "like"),
+)
+_EXCLUDES = (
+    ("input, keep", "texts"),
+    ("plain_special_tokens", "chat"),  # which always keeps a message's special tokens plain
+    ("format npy, format tfrecord", "keep"),  # they hold only ids
+    ("kind, lowercase, special_tokens, model_type", "like"),
+    ("sequence_length, overwrite", "format transformers"),
 )
 CHUNK_KEYS = ("text", "start", "end", "sample_index", "file")
 
@@ -60,16 +73,39 @@ def parse(argv: list[str]) -> argparse.Namespace:
     # Only this way of parsing takes an option between the tokenizer and the texts.
     read = command.parse_args if "--" in argv else command.parse_intermixed_args
     arguments = read(argv[1:])
-    checks = {"encode": _check_encode, "chunk": _check_chunk, "train": _check_train}
-    if arguments.command == "export" and arguments.format == "transformers":
-        for name in ("sequence_length", "overwrite"):
-            if getattr(arguments, name):
-                command.error(f"--{name.replace('_', '-')} is only for a SavedModel")
-    if "chat" in arguments:
-        _check_chat(command, arguments)
-    if check := checks.get(arguments.command):
-        check(command, arguments)
+    for mistake in _mistakes(vars(arguments)):
+        command.error(mistake)
     return arguments
+
+
+def _mistakes(given: dict[str, Any]) -> Iterator[str]:
+    """Yields what is wrong with options that are each right alone."""
+    stated = {name for name, value in given.items() if value not in (None, [])}
+    stated -= {
+        name for name in ("chat", "plain_special_tokens", "overwrite") if not given.get(name)
+    }
+    stated |= {f"format {given.get('format')}"}
+    for names, other in _NEEDS:
+        if other in given and other not in stated:
+            yield from (
+                f"{_flag(n)} needs {_flag(other)}" for n in names.split(", ") if n in stated
+            )
+    for names, other in _EXCLUDES:
+        for name in stated & {*names.split(", ")} if other in stated else ():
+            yield f"{_flag(name)} cannot go with {_flag(other)}. Leave one of them out"
+    try:
+        checked_columns(dict(given.get("column", ())))
+    except ValueError as error:
+        yield f"--column: {error}"
+    if "kind" in given and not stated & {"kind", "like"}:
+        yield "give either a kind, such as bpe, or --like TOKENIZER"
+    written = ["token_ids", *["assistant_mask"] * ("chat" in stated)]
+    for key in {*given.get("keep", ())} & {*(CHUNK_KEYS if "max_tokens" in given else written)}:
+        yield f"--keep {key} would clash with the new {key}. Rename it in the input"
+
+
+def _flag(name: str) -> str:
+    return name if name in ("texts", "kind") else f"--{name.replace('_', '-')}"
 
 
 def _tokenizer(parser: argparse.ArgumentParser, nargs: Any = None, name: str = "tokenizer") -> None:
@@ -118,29 +154,11 @@ def _chat(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--column",
         action="append",
+        type=_column,
         default=[],
         metavar="OURS=THEIRS",
         help="the file's key for a part, as in prompt=topic; label= ignores a key",
     )
-
-
-def _check_chat(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
-    for name in ("chat_template", "reply", "max_length", "column", "row", "line"):
-        if getattr(arguments, name, None) and not arguments.chat:
-            parser.error(f"--{name.replace('_', '-')} is for conversations, so it needs --chat")
-    if arguments.chat and getattr(arguments, "plain_special_tokens", False):
-        parser.error("--chat always keeps a message's special tokens plain, so leave that out")
-    if arguments.chat and "assistant_mask" in getattr(arguments, "keep", ()):
-        parser.error("--keep assistant_mask would clash with the new mask. Rename it in the input")
-    if not all("=" in pair for pair in arguments.column):
-        parser.error("--column takes our key and the file's, as in prompt=topic")
-    pairs = (pair.partition("=") for pair in arguments.column)
-    arguments.columns = {ours: theirs or None for ours, _, theirs in pairs}
-    try:
-        checked_columns(arguments.columns)
-    except ValueError as error:
-        parser.error(f"--column: {error}")
-    arguments.chat_options = {"reply": arguments.reply or "completion"} if arguments.chat else {}
 
 
 def _keep(parser: Any, where: str) -> None:
@@ -192,22 +210,6 @@ def _encode(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _check_encode(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
-    if arguments.texts and arguments.input:
-        parser.error("give texts or --input, not both")
-    if arguments.format not in (None, "jsonl") and not arguments.output:
-        parser.error(f"--format {arguments.format} writes files, so it needs --output DIR")
-    arguments.keep = list(dict.fromkeys(arguments.keep))
-    if arguments.keep and arguments.format in ("npy", "tfrecord"):
-        parser.error(
-            f"--format {arguments.format} holds only ids. For --keep, use jsonl or parquet"
-        )
-    if arguments.keep and arguments.texts:
-        parser.error("--keep takes columns from --input, and texts have none")
-    if "token_ids" in arguments.keep:
-        parser.error("--keep token_ids would clash with the new ids. Rename it in the input")
-
-
 def _count(parser: argparse.ArgumentParser) -> None:
     _tokenizer(parser, "+")
     _input(parser, required=False)
@@ -234,12 +236,6 @@ def _chunk(parser: argparse.ArgumentParser) -> None:
     _keep(parser, "to each chunk")
 
 
-def _check_chunk(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
-    arguments.keep = list(dict.fromkeys(arguments.keep))
-    for key in set(arguments.keep) & set(CHUNK_KEYS):
-        parser.error(f"--keep {key} would clash with the chunk's own. Rename it in the input")
-
-
 def _decode(parser: argparse.ArgumentParser) -> None:
     _tokenizer(parser)
     parser.add_argument(
@@ -259,9 +255,7 @@ def _show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")
     _chat(parser)
     parser.add_argument("--field", help="with --chat, the key that holds the conversation")
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("--row", type=_positive(int), help="with --chat and a file (default: 1)")
-    which.add_argument("--line", type=_positive(int), help="or the row that begins on this line")
+    parser.add_argument("--row", type=_positive(int), help="with --chat and a file (default: 1)")
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
@@ -295,20 +289,6 @@ def _train(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _check_train(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
-    if (arguments.kind is None) == (arguments.like is None):
-        parser.error("give either a kind, such as bpe, or --like TOKENIZER")
-    if arguments.pattern and not arguments.like:
-        parser.error("--pattern is for a .tiktoken file after --like")
-    given = {
-        name: getattr(arguments, name) for name in ("lowercase", "special_tokens", "model_type")
-    }
-    arguments.rules = {name: value for name, value in given.items() if value is not None}
-    if arguments.like and arguments.rules:
-        name = next(iter(arguments.rules)).replace("_", "-")
-        parser.error(f"--like keeps that tokenizer's rules, so leave --{name} out")
-
-
 def _export(parser: argparse.ArgumentParser) -> None:
     _tokenizer(parser)
     parser.add_argument("folder", metavar="DIR")
@@ -333,6 +313,13 @@ def _positive(kind: type) -> Any:
     return number
 
 
+def _column(pair: str) -> tuple[str, str | None]:
+    ours, sign, theirs = pair.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError("it takes our key and the file's, as in prompt=topic")
+    return ours, theirs or None
+
+
 def _encoding(name: str) -> str:
     try:
         "a".encode(name)
@@ -348,7 +335,7 @@ def with_flags(message: str, arguments: argparse.Namespace) -> str:
         name, value = match[1] or match[3], match[2] or match[4] or ""
         if name not in arguments or name in _NO_FLAGS:
             return match[0]
-        return f"--{name.replace('_', '-')} {value if value != 'True' else ''}".rstrip()
+        return f"{_flag(name)} {value if value != 'True' else ''}".rstrip()
 
     message = re.sub(_ONLY_IN_PYTHON, "", message).replace(". pass `", ". Pass `")
     return re.sub(r"`(\w+)(?:=([^`]*))?`|(?<![\w'\"/-])(\w+_size)=(\d+)", flag, message)

@@ -3,8 +3,8 @@
 import os
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from keras_tok.cli.quiet import start_tensorflow
@@ -45,26 +45,31 @@ def chat_layer(
     )
 
 
+def call_options(arguments: Namespace) -> dict[str, str]:
+    return {"reply": arguments.reply or "completion"} if arguments.chat else {}
+
+
+def read_options(arguments: Namespace, **more: Any) -> ReadOptions:
+    given: Any = {key: vars(arguments).get(key) for key in ("field", "input_format", "encoding")}
+    return ReadOptions(columns=dict(vars(arguments).get("column", ())), **given, **more)
+
+
 def typed_conversation(text: str | bytes, arguments: Namespace) -> bytes:
-    name, options = "the conversation", ReadOptions(arguments.field, columns=arguments.columns)
+    name, options = "the conversation", read_options(arguments)
     return as_conversations(parse_json(os.fsdecode(text), name), options, name)[0]
 
 
 def shown_conversation(arguments: Namespace) -> bytes:
-    """Returns the one whose JSON is given, or that of `--row` or `--line` in the file given."""
+    """Returns the one whose JSON is given, or that of `--row` in the file given."""
     if (text := arguments.text).lstrip().startswith(("[", "{")):
         return typed_conversation(text, arguments)
     if text == STANDARD_INPUT or (len(text) < 256 and as_path(text).is_file()):
-        options = ReadOptions(arguments.field, columns=arguments.columns)
-        wanted = arguments.line or arguments.row or 1
-        blocks = read_rows(text, replace(options, on_bad_row=str), header_keys(options))
+        options = read_options(arguments, on_bad_row=str)  # another row's fault does not matter
+        blocks = read_rows(text, options, header_keys(options))
         rows = ((row, block.location(n)) for block in blocks for n, row in enumerate(block.rows))
-        for number, (row, location) in enumerate(rows, 1):
-            if wanted == (location.number if arguments.line else number):
-                return as_conversations(row, options, location)[0]
-        raise ValueError(
-            f"{text} has no row at {'--line' if arguments.line else '--row'} {wanted}."
-        )
+        for row, location in islice(rows, (arguments.row or 1) - 1, None):
+            return as_conversations(row, read_options(arguments), location)[0]
+        raise ValueError(f"{text} has no row at --row {arguments.row or 1}.")
     raise ValueError(
         f"{text[:60]!r} is neither a conversation's JSON nor a file of them. Pass one such "
         'as \'[{"role": "user", "content": "Hi"}]\'.'

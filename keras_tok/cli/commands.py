@@ -12,14 +12,12 @@ from typing import Any
 
 from keras_tok.cli import chat
 from keras_tok.cli.arguments import CHUNK_KEYS, TRAINABLE, with_flags
-from keras_tok.cli.id_rows import ids_in, rows_of_ids
+from keras_tok.cli.id_rows import rows_of_ids
 from keras_tok.cli.quiet import start_tensorflow
 from keras_tok.corpus.batches import Records, enlarged
 from keras_tok.corpus.conversations import conversation_batches
 from keras_tok.corpus.parquet import import_pyarrow
-from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths
-from keras_tok.corpus.progress import progress_bar
-from keras_tok.corpus.rows import ReadOptions
+from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths, progress_bar
 from keras_tok.corpus.text_files import OnBytes
 from keras_tok.corpus.texts import text_batches
 from keras_tok.formats.saved import SAVED_FILE
@@ -27,7 +25,7 @@ from keras_tok.loading.file_types import FILE_TYPES, file_type_of
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names
 from keras_tok.shards.manifest import is_part_of
 from keras_tok.storage import hub
-from keras_tok.storage.paths import as_path, is_same, size_of, url_in
+from keras_tok.storage.paths import as_path, is_same, url_in
 from keras_tok.storage.publishing import output_folder
 from keras_tok.views import json_line, readable
 
@@ -47,7 +45,7 @@ def presets(_: Namespace) -> None:
 
 
 def encode(arguments: Namespace) -> None:
-    output, columns = arguments.output, arguments.keep
+    output, columns = arguments.output, list(dict.fromkeys(arguments.keep))
     if output and url_in(output):
         output_folder(output)  # now, and not after the tokenizer has loaded
     paths = [] if arguments.texts else _paths(arguments, lambda path: _is_output(path, output))
@@ -57,13 +55,13 @@ def encode(arguments: Namespace) -> None:
     tokenizer = _load(arguments.tokenizer, arguments.pattern, **_FOR_CORPORA, **options)
 
     from keras_tok.cli.encoders import LocalEncoder, ServiceEncoder
-    from keras_tok.shards.folder import ChatRun, write_shards
+    from keras_tok.shards.folder import new_manifest, write_shards
     from keras_tok.shards.jsonl import json_lines
 
-    layer, run, options = tokenizer, None, arguments.chat_options
+    layer, rules, options = tokenizer, [], chat.call_options(arguments)
     if arguments.chat:
         layer = chat.chat_layer(tokenizer, arguments, output)
-        run = ChatRun([options, *layer.compiled.description()], layer.made_at)
+        rules = [options, *layer.compiled.description()]
     as_record = (
         partial(chat.typed_conversation, arguments=arguments) if arguments.chat else os.fsencode
     )
@@ -80,7 +78,7 @@ def encode(arguments: Namespace) -> None:
         return
 
     shown = bool(paths) and not typed and (bool(output) or not sys.stdout.isatty())
-    with progress_bar("Encoding", _total_bytes(paths), shown=shown) as bar:
+    with progress_bar("Encoding", paths, shown=shown) as bar:
         given = [Records(list(map(as_record, arguments.texts)), [])]
         batches = _batches(arguments, paths, bar.update, keep=columns) if paths else given
         if not output:
@@ -88,23 +86,21 @@ def encode(arguments: Namespace) -> None:
                 sys.stdout.buffer.write(json_lines(rows, columns))
             return
         kind, shard_bytes = arguments.format or "jsonl", max(1, round(arguments.shard_size * 1e6))
-        manifest = write_shards(
-            output, batches, tokenizer, encoder, kind, shard_bytes, columns, run
-        )
+        wanted = new_manifest(kind, tokenizer, columns, rules, layer.made_at if rules else None)
+        manifest = write_shards(output, batches, wanted, encoder, shard_bytes)
     print(
-        f"{arguments.output}: {manifest.texts:,} {'conversations' if run else 'texts'}, "
+        f"{arguments.output}: {manifest.texts:,} {'conversations' if rules else 'texts'}, "
         f"{manifest.tokens:,} tokens, "
         f"{len(manifest.shards):,} {'shard' if len(manifest.shards) == 1 else 'shards'}."
     )
 
 
 def decode(arguments: Namespace) -> None:
-    given = [ids_in(" ".join(arguments.ids))] if arguments.ids else None
     tokenizer = _load(arguments.tokenizer, arguments.pattern)
 
     from keras_tok.layers.tokenizer.engine import engine_of
 
-    for batch in rows_of_ids(given, len(engine_of(tokenizer).spec.target_side.vocabulary)):
+    for batch in rows_of_ids(arguments.ids, len(engine_of(tokenizer).spec.target_side.vocabulary)):
         texts = tokenizer.detokenize(batch, skip_special_tokens=arguments.skip_special_tokens)
         for text in map(bytes.decode, texts.numpy()):
             if arguments.json:
@@ -117,7 +113,9 @@ def show(arguments: Namespace) -> None:
     given = chat.shown_conversation(arguments) if arguments.chat else os.fsencode(arguments.text)
     tokenizer = _load(arguments.tokenizer, arguments.pattern)
     if arguments.chat:
-        view = chat.chat_layer(tokenizer, arguments).compiled.view(given, **arguments.chat_options)
+        view = chat.chat_layer(tokenizer, arguments).compiled.view(
+            given, **chat.call_options(arguments)
+        )
     else:
         view = tokenizer.show(given)
     if arguments.html:
@@ -141,7 +139,7 @@ def count(arguments: Namespace) -> None:
     encoders, counts, unread = [], list[Any](), Faults()
     for name, each in zip(names, tokenizers, strict=True):
         layer = chat.chat_layer(each, arguments, outputs=["error"]) if arguments.chat else each
-        encoders.append(LocalEncoder(layer, **arguments.chat_options))
+        encoders.append(LocalEncoder(layer, **chat.call_options(arguments)))
         most = arguments.max_length or each.max_length
         kind = partial(ChatCounts, max_length=most, unread=unread) if arguments.chat else Counts
         counts.append(kind(name, each.unknown_token_id))
@@ -150,7 +148,7 @@ def count(arguments: Namespace) -> None:
         return batch, [naming_the_row(each.encode, batch) for each in encoders]
 
     text_bytes = 0
-    with progress_bar("Counting", _total_bytes(paths)) as bar:
+    with progress_bar("Counting", paths) as bar:
         batches = _batches(
             arguments, paths, bar.update, on_bad_row=unread.add if arguments.chat else None
         )
@@ -180,7 +178,7 @@ def chunk(arguments: Namespace) -> None:
 
     work = partial(naming_the_row, lambda batch: (batch, chunker(batch.texts)))
     done = 0
-    with progress_bar("Chunking", _total_bytes(paths), shown=not sys.stdout.isatty()) as bar:
+    with progress_bar("Chunking", paths, shown=not sys.stdout.isatty()) as bar:
         batches = enlarged(
             _batches(arguments, paths, bar.update, keep=arguments.keep, documents=True)
         )
@@ -207,10 +205,9 @@ def train(arguments: Namespace) -> None:
     else:
         name = TRAINABLE[arguments.kind]
         learn = getattr(api.models if name in api.models.__all__ else api, name).train
-    sizes = ("vocabulary_size", "max_vocabulary_size", "max_length")
-    tokenizer = learn(
-        texts, **{name: getattr(arguments, name) for name in sizes}, **arguments.rules
-    )
+    names = "vocabulary_size max_vocabulary_size max_length lowercase special_tokens model_type"
+    given = {name: getattr(arguments, name) for name in names.split()}
+    tokenizer = learn(texts, **{name: value for name, value in given.items() if value is not None})
     if arguments.format == "transformers":
         tokenizer.export_to_transformers(arguments.output)
     else:
@@ -274,13 +271,5 @@ def _batches(
     arguments: Namespace, paths: list[str], on_bytes: OnBytes = None, **more: Any
 ) -> Iterator[Records]:
     read = conversation_batches if getattr(arguments, "chat", False) else text_batches
-    given: dict[str, Any] = {
-        key: vars(arguments).get(key) for key in ("field", "input_format", "encoding", "columns")
-    }
-    options = ReadOptions(on_bytes=on_bytes, **given, **more)
+    options = chat.read_options(arguments, on_bytes=on_bytes, **more)
     return (batch for path in paths for batch in read(path, options))
-
-
-def _total_bytes(paths: list[str]) -> int | None:
-    sizes = [size_of(as_path(path)) for path in paths]
-    return None if None in sizes else sum(filter(None, sizes))

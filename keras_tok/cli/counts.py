@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from keras_tok.corpus.batches import Location
-from keras_tok.shards.ids import IdBatch
+from keras_tok.shards.manifest import IdBatch
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _NAMED_ROWS = 3

@@ -20,7 +20,7 @@ from keras_tok.graph.tensors.texts import parted
 from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.core.tracing import InputError, readable_errors, unconverted
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.shards.ids import MASK, IdBatch
+from keras_tok.shards.manifest import MASK, IdBatch
 
 # The service gets the texts inside the dataset's graph, so workers need no shared disk.
 _JOB_BYTES = 32 * 10**6

@@ -9,8 +9,8 @@ from typing import Any
 
 from keras_tok.corpus.messages import (
     Message,
+    as_functions,
     as_messages,
-    as_tools,
     parse_json,
     text_as_messages,
     transcript,
@@ -152,16 +152,15 @@ def conversation_of(value: Any, field: str | None, columns: Columns) -> Row:
     first[:0] = _history(content.take("history"), first)
     if not first or first[0]["role"] not in ("system", "developer"):
         first[:0] = [{"role": "system", "content": s} for s in [content.take_text("system")] if s]
-    tools = as_tools(content.take("tools"))
+    tools = as_functions(content.take("tools") or [], "tools")
     content.check_rest([message for messages in parts.values() for message in messages])
     return parts | ({"tools": tools} if tools else {}) | content.others
 
 
 def _with_field(row: Row, field: str, columns: Columns) -> tuple[Row, Columns]:
     """`field` holds the conversation, or names one of the shapes that the row has."""
-    if (
-        key := next((k for k in (field, *row) if k in row and k.lower() == field.lower()), None)
-    ) is None:
+    key = next((k for k in (field, *row) if k in row and k.lower() == field.lower()), None)
+    if key is None:
         raise ValueError(f"this row has no {field!r}. Its keys are {', '.join(row)[:300]}.")
     if (part := _PART_OF.get(field.lower())) is None:
         if isinstance(inner := parse_json(row.pop(key), f"`{field}`"), dict):
@@ -230,12 +229,8 @@ def _preference(content: _Content, messages: list[Message]) -> dict[str, list[Me
         if not any(content.values.get(key) is not None for key in _PARTS[part]):
             raise ValueError(f"this row has no `{part}`. Its keys are {content.keys}.")
         value = content.values.get(key := content.key_of(part) or part)
-        is_list = isinstance(value, list | dict)
-        sides.append(
-            as_messages(value, key)
-            if is_list
-            else text_as_messages(value, key) or transcript(value)
-        )
+        read = as_messages if isinstance(value, list | dict) else text_as_messages
+        sides.append(read(value, key) or transcript(value))
     shared: list[Message] = []
     for mine, theirs in zip(sides[0][:-1], sides[1][:-1], strict=False):
         if mine != theirs:

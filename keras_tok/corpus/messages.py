@@ -66,7 +66,7 @@ def _message(given: Any, key: str) -> Message:
     if message["role"] == "function_call":
         message |= {"role": "assistant", "content": "", "tool_calls": message.get("content")}
     if message.get("tool_calls"):
-        message["tool_calls"] = _functions(message["tool_calls"], "tool_calls")
+        message["tool_calls"] = as_functions(message["tool_calls"], "tool_calls")
     return message
 
 
@@ -93,11 +93,7 @@ def transcript(text: Any, *, is_prompt: bool = False) -> list[Message]:
     return turns[:-1] if is_prompt else turns
 
 
-def as_tools(value: Any) -> list[Any]:
-    return _functions(value, "tools") if value else []
-
-
-def _functions(value: Any, key: str) -> list[Any]:
+def as_functions(value: Any, key: str) -> list[Any]:
     """Wraps each bare schema or call as `{"type": "function", "function": ...}`."""
 
     def wrapped(item: Any) -> Any:

@@ -62,7 +62,8 @@ def parquet_rows(
                 dict(zip(read, row, strict=True)) for row in zip(*columns, strict=True) if not only
             ]
             kind = arrow.struct(list(table.schema))
-            arrays = [_without_dictionary(arrow, table[name]) for name in kept]
+            arrays = [table[name] for name in kept]
+            arrays = [a.dictionary_decode() if hasattr(a, "dictionary") else a for a in arrays]
             cells = [tuple(Cell(each, row) for each in arrays) for row in range(len(table)) if kept]
             yield columns[0] if only else [_without_nulls(row, kind) for row in rows], cells
             if on_bytes:
@@ -105,7 +106,3 @@ def _opened(path: str) -> Iterator[tuple[Any, Any]]:
             raise ValueError(
                 f"{path}: this is cut off, damaged or not Parquet ({summary!r}). Copy it again."
             ) from None
-
-
-def _without_dictionary(arrow: Any, values: Any) -> Any:
-    return values.dictionary_decode() if arrow.types.is_dictionary(values.type) else values

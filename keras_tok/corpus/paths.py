@@ -5,8 +5,11 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from keras_tok.storage.paths import PathLike, as_path, is_folder, url_in
+from tqdm import tqdm
+
+from keras_tok.storage.paths import PathLike, as_path, is_folder, size_of, url_in
 
 STANDARD_INPUT = "-"
 
@@ -27,6 +30,13 @@ _JOB_MARK = re.compile(
 def format_by_name(path: str) -> str | None:
     name = path.partition("?")[0] if path.startswith("http") else path
     return _BY_SUFFIX.get(Path(_COMPRESSED.sub("", name.lower())).suffix)
+
+
+def progress_bar(label: str, paths: Iterable[str] = (), *, shown: bool = True) -> Any:
+    """Shows on a terminal how much of the files has been read. Its `update` takes bytes."""
+    sizes: list[Any] = [size_of(as_path(path)) for path in paths]
+    total = None if None in sizes else sum(sizes)
+    return tqdm(desc=label, total=total, unit="B", unit_scale=True, disable=None if shown else True)
 
 
 def expand_paths(

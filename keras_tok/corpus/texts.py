@@ -13,7 +13,8 @@ def text_batches(path: str, options: ReadOptions) -> Iterator[Records]:
     for block in read_rows(path, options):
         values = block.rows
         if dict in (types := set(map(type, values))):
-            rows = values if len(types) == 1 else [_as_object(row, field) for row in values]
+            objects = (row if isinstance(row, dict) else {field: row} for row in values)
+            rows = values if len(types) == 1 else list(objects)
             values = block._replace(rows=rows).column(field, "--field")
         try:
             texts = list(map(str.encode, values))
@@ -23,10 +24,6 @@ def text_batches(path: str, options: ReadOptions) -> Iterator[Records]:
             texts = [as_utf8(value, block.location(n), field) for n, value in enumerate(values)]
         locations = list(map(block.location, range(len(texts)))) if options.documents else []
         yield Records(texts, block.kept, locations)
-
-
-def _as_object(row: object, field: str) -> object:
-    return row if isinstance(row, dict) else {field: row}
 
 
 def as_utf8(text: object, location: Location | str, field: str = "text") -> bytes:

@@ -12,7 +12,7 @@ from keras_tok.export.target import checked_target, staged
 from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.layers.core.record import RecordLayer
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.layers.tokenizer.engine import Engine, engine_of
+from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.holder import TokenizerHolder
 from keras_tok.options import OutOfRange, switch
 from keras_tok.storage.paths import PathLike
@@ -52,13 +52,18 @@ def export_saved_model(
     tokenizer = layer if isinstance(layer, Tokenizer) else layer.tokenizer
     Decoding(skip_special_tokens, out_of_range)  # checks them
     folder = checked_target(path, switch("overwrite", overwrite))
-    module = tf.Module()
+    module, engine = tf.Module(), engine_of(tokenizer)
     module.keras_tok = tf.Module()  # marks the export as ours
     module.layer = layer  # for its tables
     if isinstance(model, keras.Model):
         served = with_model(model, served, module)
-    elif skip_special_tokens:
-        _warn_of_ordinary_padding(engine_of(tokenizer))
+    elif skip_special_tokens and (pad := engine.padding_id) not in engine.spec.special_ids:
+        if (token := engine.spec.vocabulary[pad]) is not None:
+            warnings.warn(
+                f"This tokenizer pads with the ordinary token {token!r}, which the "
+                "`detokenize` signature will print. Make the tokenizer with `pad_token=`.",
+                stacklevel=2,
+            )
 
     def detokenize(token_ids: tf.Tensor) -> dict[str, tf.Tensor]:
         options: Any = {"skip_special_tokens": skip_special_tokens, "out_of_range": out_of_range}
@@ -100,13 +105,3 @@ def _text_layer(model: Any, preprocessor: Any) -> tuple[Any, dict[str, Signature
         return keras.utils.unpack_x_y_sample_weight(layer(text))[0]
 
     return held, {DEFAULT: signature(features, [tf.TensorSpec([None], tf.string, "text")])}
-
-
-def _warn_of_ordinary_padding(engine: Engine) -> None:
-    token = engine.spec.vocabulary[engine.padding_id]
-    if token is not None and engine.padding_id not in engine.spec.special_ids:
-        warnings.warn(
-            f"This tokenizer pads with the ordinary token {token!r}, which the "
-            "`detokenize` signature will print. Make the tokenizer with `pad_token=`.",
-            stacklevel=3,
-        )

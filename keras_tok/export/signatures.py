@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, singledispatch
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -23,79 +23,55 @@ Signature = tuple[Callable[..., dict[str, tf.Tensor]], list[tf.TensorSpec]]
 DEFAULT = "serving_default"
 
 
-@singledispatch
 def signatures_of(layer: object) -> dict[str, Signature]:
     """By name. Each goes through the layer's `__call__`, and so through a subclass's `call`."""
+    match layer:
+        case Tokenizer():
+            return {DEFAULT: signature(partial(_dense_ids, layer), _strings(["text"]))}
+        case Chunker():
+            return {DEFAULT: signature(layer, _strings(["text"]))}
+        case Preprocessor():
+            serve = partial(_of_rows, layer, layer, rank=2 if layer.is_split_into_words else 1)
+            try:
+                layer.layout(pair=True)
+                inspect.signature(layer.call).bind("text", "text_pair")
+            except (ValueError, TypeError):  # the options, or a subclass's `call`, allow no pairs
+                return {DEFAULT: serve(["text"])}
+            return {DEFAULT: serve(["text"]), "pair": serve(["text", "text_pair"])}
+        case Seq2SeqPreprocessor():
+            return {DEFAULT: _of_rows(layer, partial(_by_names, layer), layer.input_names)}
+        case ChatPreprocessor():
+            keys = ["role", "content"]
+            columns = _of_rows(layer, lambda *c: layer(dict(zip(keys, c, strict=True))), keys, 2)
+            return {DEFAULT: columns, "json": _of_rows(layer, layer, ["conversation"])}
+        case ChatPostprocessor():
+            ids = tf.TensorSpec([None, None], tf.int32, "token_ids")
+            return {DEFAULT: signature(layer, [ids, *_strings(["request"])])}
+        case RowPreprocessor():
+            return {DEFAULT: _of_rows(layer, layer, ["text"])}
     raise TypeError(
         "`export_saved_model` takes a tokenizer, a preprocessor, or a model with one of those as "
         f"`preprocessor`, but got a {type(layer).__name__}."
     )
 
 
-@signatures_of.register
-def _(tokenizer: Tokenizer) -> dict[str, Signature]:
+def _dense_ids(tokenizer: Tokenizer, text: tf.Tensor) -> dict[str, tf.Tensor]:
     engine, length = engine_of(tokenizer), tokenizer.sequence_length
-
-    def dense_ids(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        if type(tokenizer).call is Tokenizer.call:
-            (ids,), row_splits = engine.encode_rows(text, None)
-        elif isinstance(rows := tokenizer(text), tf.RaggedTensor):
-            ids, row_splits = rows.values, tf.cast(rows.row_splits, tf.int32)
-        else:  # a subclass's own result, whose padding is unknown
-            return rows if isinstance(rows, dict) else {"token_ids": rows}
-        return {
-            "token_ids": padded(ids, row_splits, length, engine.padding_id),
-            "padding_mask": padded(tf.ones_like(ids, tf.bool), row_splits, length, False),
-        }
-
-    return {DEFAULT: signature(dense_ids, _strings(["text"]))}
-
-
-@signatures_of.register
-def _(chunker: Chunker) -> dict[str, Signature]:
-    return {DEFAULT: signature(chunker, _strings(["text"]))}
-
-
-@signatures_of.register
-def _(layer: RowPreprocessor) -> dict[str, Signature]:
-    return {DEFAULT: _of_rows(layer, layer, ["text"])}
-
-
-@signatures_of.register
-def _(layer: Preprocessor) -> dict[str, Signature]:
-    serve = partial(_of_rows, layer, layer, rank=2 if layer.is_split_into_words else 1)
-    try:
-        layer.layout(pair=True)
-        inspect.signature(layer.call).bind("text", "text_pair")
-    except (ValueError, TypeError):  # the options, or a subclass's `call`, allow no pairs
-        return {DEFAULT: serve(["text"])}
-    return {DEFAULT: serve(["text"]), "pair": serve(["text", "text_pair"])}
-
-
-@signatures_of.register
-def _(layer: Seq2SeqPreprocessor) -> dict[str, Signature]:
-    def call(*inputs: tf.Tensor) -> Any:
-        named = dict(zip(layer.input_names, inputs, strict=True))
-        return layer(named.pop("text", None), named.pop("target"), **named)
-
-    return {DEFAULT: _of_rows(layer, call, layer.input_names)}
-
-
-@signatures_of.register
-def _(layer: ChatPreprocessor) -> dict[str, Signature]:
-    def call(role: tf.Tensor, content: tf.Tensor) -> Any:
-        return layer({"role": role, "content": content})
-
+    if type(tokenizer).call is Tokenizer.call:
+        (ids,), row_splits = engine.encode_rows(text, None)
+    elif isinstance(rows := tokenizer(text), tf.RaggedTensor):
+        ids, row_splits = rows.values, tf.cast(rows.row_splits, tf.int32)
+    else:  # a subclass's own result, whose padding is unknown
+        return rows if isinstance(rows, dict) else {"token_ids": rows}
     return {
-        DEFAULT: _of_rows(layer, call, ["role", "content"], rank=2),
-        "json": _of_rows(layer, layer, ["conversation"]),
+        "token_ids": padded(ids, row_splits, length, engine.padding_id),
+        "padding_mask": padded(tf.ones_like(ids, tf.bool), row_splits, length, False),
     }
 
 
-@signatures_of.register
-def _(layer: ChatPostprocessor) -> dict[str, Signature]:
-    ids = tf.TensorSpec([None, None], tf.int32, "token_ids")
-    return {DEFAULT: signature(layer, [ids, *_strings(["request"])])}
+def _by_names(layer: Seq2SeqPreprocessor, *inputs: tf.Tensor) -> Any:
+    named = dict(zip(layer.input_names, inputs, strict=True))
+    return layer(named.pop("text", None), named.pop("target"), **named)
 
 
 def signature(call: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Signature:

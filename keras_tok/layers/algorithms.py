@@ -5,16 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from keras_tok import spec as s
-from keras_tok import training
 from keras_tok.formats.merges import MergesSource, byte_pair_model
 from keras_tok.formats.sentencepiece_model import ProtoSource, read_proto, sentencepiece_spec
 from keras_tok.formats.tiktoken_ranks import read_pattern
 from keras_tok.formats.vocabularies import VocabularySource, read_vocabulary, source_name
 from keras_tok.layers.core.base import register
 from keras_tok.layers.tokenizer import Tokenizer
-from keras_tok.loading.families import BERT
+from keras_tok.loading.families import BERT, PROTO_SYMBOLS
 from keras_tok.options import one_of, optional_number, switch
 from keras_tok.spec import recipes
+from keras_tok.spec.sentencepiece_messages import ModelProto, Piece
+from keras_tok.training import from_counts
+from keras_tok.training.corpus import Job
+from keras_tok.training.from_sample import SENTENCEPIECE_OPTIONS, sentence_pieces
 
 _WORD_SPLITS = ("whitespace_and_punctuation", "whitespace")
 
@@ -65,9 +68,11 @@ class WordPieceTokenizer(Tokenizer):
         super().__init__(spec, **options)
 
     @classmethod
-    def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
+    def _learn(cls, job: Job, **rules: Any) -> tuple[Any, ...]:
+        if family := cls._family:
+            return (from_counts.word_pieces(job, family.spec(family.first_tokens, **rules)),)
         first = dict.fromkeys(["[PAD]", _token("oov_token", rules.get("oov_token", "[UNK]"))])
-        return (training.word_pieces(job, _describe_word_pieces(list(first), **rules)),)
+        return (from_counts.word_pieces(job, _describe_word_pieces(list(first), **rules)),)
 
 
 @register
@@ -107,12 +112,12 @@ class BytePairTokenizer(Tokenizer):
         super().__init__(spec, **options)
 
     @classmethod
-    def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
+    def _learn(cls, job: Job, **rules: Any) -> tuple[Any, ...]:
         if family := cls._family:
             symbols = [token.content for token in family.tokens]
-            return training.byte_pairs(job, family.spec(symbols, [], **rules))
+            return from_counts.byte_pairs(job, family.spec(symbols, [], **rules))
         blank = replace(_describe_byte_pairs(["a"], [], **rules), model=s.BytePair((), ()))
-        return training.byte_pairs(job, blank)
+        return from_counts.byte_pairs(job, blank)
 
 
 @register
@@ -127,7 +132,7 @@ class SentencePieceTokenizer(Tokenizer):
     """
 
     _files = ("proto",)
-    _trainer_options = training.SENTENCEPIECE_OPTIONS
+    _trainer_options = SENTENCEPIECE_OPTIONS
 
     def __init__(
         self,
@@ -149,8 +154,15 @@ class SentencePieceTokenizer(Tokenizer):
         return of_characters or isinstance(spec.model, s.SentencePiece | s.Unigram)
 
     @classmethod
-    def _learn(cls, job: training.Job, **trainer_options: Any) -> tuple[Any, ...]:
-        return (training.sentence_pieces(job, ("<unk>", "<s>", "</s>"), **trainer_options),)
+    def _learn(cls, job: Job, **options: Any) -> tuple[Any, ...]:
+        if not (family := cls._family):
+            return (sentence_pieces(job, PROTO_SYMBOLS, **options),)
+        # A proto of only the first tokens shows what the family adds, and how it cleans a text.
+        first = family.first_tokens
+        pieces = [Piece(piece=t, type="UNKNOWN" if t == "<unk>" else "CONTROL") for t in first]
+        proto = s.SentencePiece(ModelProto(pieces=pieces).SerializeToString())
+        blank = family.describe(proto, **family.take_options(options))
+        return (sentence_pieces(job, first, blank, **options),)
 
 
 @register
@@ -188,9 +200,9 @@ class WordTokenizer(Tokenizer):
         super().__init__(spec, **options)
 
     @classmethod
-    def _learn(cls, job: training.Job, **rules: Any) -> tuple[Any, ...]:
+    def _learn(cls, job: Job, **rules: Any) -> tuple[Any, ...]:
         first = tuple(token.content for token in job.special_tokens)
-        return (training.words(job, _word_spec((), first, **rules)),)
+        return (from_counts.words(job, _word_spec((), first, **rules)),)
 
 
 @register

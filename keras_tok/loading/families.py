@@ -84,6 +84,7 @@ BERT = Family(
         "tokenize_chinese_chars": "split_on_cjk",
     },
     roles=replace(_CLS_SEP, unknown="[UNK]"),
+    first_tokens=("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"),
     templates=_BERT_TEMPLATES,
 )
 DISTILBERT = BERT.relative("DistilBERT", in_keras_hub=("DistilBert",), segments_on_request=True)
@@ -346,39 +347,28 @@ def _proto_as_it_is(proto: ProtoSource, *, add_prefix_space: bool = True) -> Spe
     return sentencepiece_spec(model if add_prefix_space else without_dummy_prefix(model))
 
 
-def albert_cleaning(lowercase: bool) -> tuple[s.Normalizer, ...]:
-    # ALBERT's pre-training cleaned each text in Python before SentencePiece saw it.
-    return s.CollapseWhitespace(), s.PythonFold(lowercase=lowercase)
-
-
 def _albert(proto: ProtoSource, *, lowercase: bool = True) -> Spec:
-    model = read_proto(proto)
+    # ALBERT's pre-training cleaned each text in Python before SentencePiece saw it.
+    model, cleaning = read_proto(proto), (s.CollapseWhitespace(), s.PythonFold(lowercase=lowercase))
     commas = comma_rule(model, always_starts_word=True)
-    return replace(sentencepiece_spec(model), normalizers=albert_cleaning(lowercase), id_map=commas)
-
-
-def xlnet_cleaning(lowercase: bool) -> tuple[s.Normalizer, ...]:
-    spaces, fold = albert_cleaning(lowercase)
-    return spaces, s.Replace(s.Pattern("``"), '"'), s.Replace(s.Pattern("''"), '"'), fold
+    return replace(sentencepiece_spec(model), normalizers=cleaning, id_map=commas)
 
 
 def _xlnet(proto: ProtoSource, *, lowercase: bool = False) -> Spec:
-    model = read_proto(proto)
-    commas = comma_rule(model, always_starts_word=False)
-    return replace(sentencepiece_spec(model), normalizers=xlnet_cleaning(lowercase), id_map=commas)
-
-
-def t5_sentinels(extra_ids: int) -> tuple[str, ...]:
-    # They follow the model's pieces and count backwards, so `<extra_id_0>` has the last id.
-    count = whole_number("extra_ids", extra_ids, least=0, most=100_000)
-    return tuple(f"<extra_id_{number}>" for number in reversed(range(count)))
+    quotes = (s.Replace(s.Pattern(pair), '"') for pair in ("``", "''"))
+    cleaning = s.CollapseWhitespace(), *quotes, s.PythonFold(lowercase=lowercase)
+    commas = comma_rule(model := read_proto(proto), always_starts_word=False)
+    return replace(sentencepiece_spec(model), normalizers=cleaning, id_map=commas)
 
 
 def _t5(proto: ProtoSource, *, extra_ids: int = 100) -> Spec:
-    return with_added_tokens(sentencepiece_spec(read_proto(proto)), t5_sentinels(extra_ids))
+    # They follow the model's pieces and count backwards, so `<extra_id_0>` has the last id.
+    count = whole_number("extra_ids", extra_ids, least=0, most=100_000)
+    sentinels = [f"<extra_id_{number}>" for number in reversed(range(count))]
+    return with_added_tokens(sentencepiece_spec(read_proto(proto)), sentinels)
 
 
-XLM_R_FIRST = ("<unk>", "<s>", "</s>")
+PROTO_SYMBOLS = ("<unk>", "<s>", "</s>")  # what a model begins with by default
 
 
 def _xlm_roberta(proto: ProtoSource) -> Spec:
@@ -389,11 +379,11 @@ def _xlm_roberta(proto: ProtoSource) -> Spec:
     #   SentencePiece   <unk> 0   <s> 1   </s> 2             "," 3   "." 4   ...
     #   XLM-R           <unk> 3   <s> 0   </s> 2   <pad> 1   "," 4   "." 5   ...   <mask> 250001
     model = read_proto(proto)
-    if model.tokens[:3] != XLM_R_FIRST:
+    if model.tokens[:3] != PROTO_SYMBOLS:
         raise ValueError(
             f"This SentencePiece model begins {', '.join(map(str, model.tokens[:3]))}, but XLM-R's "
-            f"ids assume {', '.join(XLM_R_FIRST)}. Load it with SentencePieceTokenizer, or train "
-            "one with XLMRobertaTokenizer.train."
+            f"ids assume {', '.join(PROTO_SYMBOLS)}. Load it with SentencePieceTokenizer, or "
+            "train one with XLMRobertaTokenizer.train."
         )
     spec = sentencepiece_spec(model)
     own = {"<pad>": 1, "<mask>": len(model.tokens) + 1}
@@ -427,6 +417,7 @@ ALBERT = Family(
     files=("spiece.model",),
     settings={"do_lower_case": "lowercase"},
     roles=replace(_CLS_SEP, pad="<pad>"),
+    first_tokens=("<pad>", "<unk>", "[CLS]", "[SEP]", "[MASK]"),
     templates=_BERT_TEMPLATES,
 )
 XLNET = ALBERT.relative(
@@ -437,6 +428,7 @@ XLNET = ALBERT.relative(
     describe=_xlnet,
     roles=Roles(start="<s>", end="</s>", pad="<pad>", mask="<mask>", cls="<cls>", sep="<sep>"),
     tokens=(AddedToken("<eod>"), AddedToken("<eop>")),
+    first_tokens=("<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>", "<eod>", "<eop>"),
     templates=("$A sep cls:2", "$A sep $B:1 sep:1 cls:2"),
     padding_side="left",  # XLNet classifies from the last position, where `<cls>` stands
 )
@@ -450,6 +442,7 @@ T5 = Family(
     files=("spiece.model",),
     settings={"extra_ids": "extra_ids"},
     roles=Roles(end="</s>", pad="<pad>"),
+    first_tokens=("<pad>", "</s>", "<unk>"),
     templates=("$A end", "$A end $B end"),
     decoder_start="pad",
 )
@@ -460,6 +453,7 @@ XLM_ROBERTA = Family(
     in_keras_hub=("XLMRoberta",),
     describe=_xlm_roberta,
     files=("sentencepiece.bpe.model",),
+    first_tokens=PROTO_SYMBOLS,
     roles=ROBERTA.roles,
     templates=ROBERTA.templates,
 )

@@ -32,6 +32,7 @@ class Family:
         settings: For each key of `tokenizer_config.json`, the option of `describe` that it sets.
         inferred: For an option that a folder may leave unsaid, how to read it from the first file.
         tokens: Flags for the special tokens; and more of them, for a vocabulary that has them.
+        first_tokens: Those that a trained vocabulary begins with, if not `tokens`.
         templates: For one text and for a pair: the texts, and the roles or tokens around them, each
             with `:segment` unless that is 0.
         roles_from_proto: Its relatives name their ends otherwise, and a folder's proto says how.
@@ -57,6 +58,7 @@ class Family:
     settings: dict[str, str] = field(default_factory=dict)
     inferred: dict[str, Callable[[AnyPath], bool]] = field(default_factory=dict)
     tokens: tuple[AddedToken, ...] = ()
+    first_tokens: tuple[str, ...] = ()
     templates: tuple[str, str] = ("$A", "$A $B:1")
     roles_from_proto: bool = False
     ends_from_config: bool = False

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
 from keras_tok.layers.core.base import register
 from keras_tok.loading import families
-from keras_tok.options import switch
 
 
 @register
@@ -29,9 +27,3 @@ class AlbertTokenizer(SentencePieceTokenizer):
 
     def __init__(self, proto: ProtoSource, *, lowercase: bool = True, **options: Any) -> None:
         super().__init__(self._describe(self._family.spec, proto, lowercase=lowercase), **options)
-
-    @classmethod
-    def _learn(cls, job: training.Job, lowercase: bool = True, **options: Any) -> tuple[Any, ...]:
-        symbols = ("<pad>", "<unk>", "[CLS]", "[SEP]", "[MASK]")
-        steps = families.albert_cleaning(switch("lowercase", lowercase))
-        return (training.sentence_pieces(job, symbols, (), steps, reserved=True, **options),)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from keras_tok import training
 from keras_tok.formats.vocabularies import VocabularySource
 from keras_tok.layers.algorithms import WordPieceTokenizer
 from keras_tok.layers.core.base import register
@@ -39,8 +38,3 @@ class BertTokenizer(WordPieceTokenizer):
             self._family.spec, vocabulary, lowercase=lowercase, strip_accents=strip_accents
         )
         super().__init__(spec, **options)
-
-    @classmethod
-    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:
-        blank = cls._family.spec(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"], **options)
-        return (training.word_pieces(job, blank),)

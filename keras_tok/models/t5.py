@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
 from keras_tok.layers.core.base import register
@@ -28,8 +27,3 @@ class T5Tokenizer(SentencePieceTokenizer):
 
     def __init__(self, proto: ProtoSource, *, extra_ids: int = 100, **options: Any) -> None:
         super().__init__(self._describe(self._family.spec, proto, extra_ids=extra_ids), **options)
-
-    @classmethod
-    def _learn(cls, job: training.Job, extra_ids: int = 100, **options: Any) -> tuple[Any, ...]:
-        symbols, outside = ("<pad>", "</s>", "<unk>"), families.t5_sentinels(extra_ids)
-        return (training.sentence_pieces(job, symbols, outside, reserved=True, **options),)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
 from keras_tok.layers.core.base import register
@@ -27,8 +26,3 @@ class XLMRobertaTokenizer(SentencePieceTokenizer):
 
     def __init__(self, proto: ProtoSource, **options: Any) -> None:
         super().__init__(self._describe(self._family.spec, proto), **options)
-
-    @classmethod
-    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:
-        symbols, outside = families.XLM_R_FIRST, ("<pad>", "<mask>")
-        return (training.sentence_pieces(job, symbols, outside, reserved=True, **options),)

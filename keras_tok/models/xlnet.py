@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from keras_tok import training
 from keras_tok.formats.sentencepiece_model import ProtoSource
 from keras_tok.layers.algorithms import SentencePieceTokenizer
 from keras_tok.layers.core.base import register
@@ -22,9 +21,3 @@ class XLNetTokenizer(SentencePieceTokenizer):
 
     def __init__(self, proto: ProtoSource, **options: Any) -> None:
         super().__init__(self._describe(self._family.spec, proto), **options)
-
-    @classmethod
-    def _learn(cls, job: training.Job, **options: Any) -> tuple[Any, ...]:
-        symbols = ("<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>", "<eod>", "<eop>")
-        steps = families.xlnet_cleaning(lowercase=False)
-        return (training.sentence_pieces(job, symbols, (), steps, reserved=True, **options),)

@@ -4,26 +4,25 @@ A shard is published whole, and counts once the manifest lists it. A later run r
 again, checks that the listed shards came from it, and goes on after them.
 """
 
-import errno
 import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from keras_tok.corpus.batches import Cursor, Records, enlarged
 from keras_tok.formats.saved import fingerprint
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
-from keras_tok.shards.files import format_of
-from keras_tok.shards.ids import IdBatch
 from keras_tok.shards.jsonl import kept_bytes
-from keras_tok.shards.manifest import MANIFEST, Manifest, Shard, read_manifest, total_size
+from keras_tok.shards.manifest import MANIFEST, IdBatch, Manifest, Shard, read_manifest, total_size
+from keras_tok.shards.parquet import misfits
+from keras_tok.shards.reading import FORMATS
 from keras_tok.storage.paths import AnyPath, names_in, sha256_of
 from keras_tok.storage.publishing import STAGE_PREFIX, output_folder, remove, staged
 
@@ -32,33 +31,28 @@ Encode = Callable[[Iterable[Records]], Iterator[IdBatch]]
 _WAY_OUT = "Choose another --output, or empty this one to start again."
 
 
-class ChatRun(NamedTuple):
-    rules: list[Any]  # all beside the tokenizer that decides the ids and the mask, as JSON data
-    rendered_at: str
+def new_manifest(
+    kind: str, tokenizer: Tokenizer, columns: list[str], chat_rules: list[Any], time: str | None
+) -> Manifest:
+    """`chat_rules` is JSON data, of all beside the tokenizer that decides the ids and the mask."""
+    engine = engine_of(tokenizer)
+    described = fingerprint(engine.spec)
+    if not engine.options.special_tokens_in_strings:
+        described = hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
+    if chat_rules:
+        described = hashlib.sha256(json.dumps([described, *chat_rules]).encode()).hexdigest()
+    return Manifest(kind, described, tokenizer.vocabulary_size(), columns=columns, rendered_at=time)
 
 
 def write_shards(
-    output: str,
-    batches: Iterable[Records],
-    tokenizer: Tokenizer,
-    encode: Encode,
-    kind: str,
-    shard_bytes: int,
-    columns: Sequence[str] = (),
-    chat: ChatRun | None = None,
+    output: str, batches: Iterable[Records], wanted: Manifest, encode: Encode, shard_bytes: int
 ) -> Manifest:
     folder, source = output_folder(output), Cursor(batches)
-    wanted = Manifest(
-        kind, _fingerprint(tokenizer), tokenizer.vocabulary_size(), columns=[*columns]
-    )
-    if chat is not None:
-        rules = json.dumps([wanted.tokenizer_fingerprint, *chat.rules]).encode()
-        wanted.tokenizer_fingerprint = hashlib.sha256(rules).hexdigest()
-        wanted.rendered_at = chat.rendered_at
-    with _locked(folder), _full_disk_explained(folder):
+    with _locked(folder):
         manifest = _resumed(folder, wanted, source, encode)
         _add_shards(folder, manifest, source, shard_bytes, encode)
-        _make_alike(folder, manifest)
+        if manifest.format == "parquet" and manifest.columns:
+            _make_alike(folder, manifest)
         manifest.complete = True
         manifest.save(folder)
     return manifest
@@ -93,23 +87,13 @@ def _add_shards(
 
 def _make_alike(folder: AnyPath, manifest: Manifest) -> None:
     """A run killed in here leaves a shard with another hash, which the next one makes anew."""
-    kind = format_of(manifest)
-    shards = [kind.paths(folder, index) for index in range(len(manifest.shards))]
-    for index, rewrite in (kind.misfits(shards) if manifest.columns else {}).items():
+    shards = [manifest.paths(folder, index) for index in range(len(manifest.shards))]
+    for index, rewrite in misfits(shards).items():
         with staged(folder) as stage:
             rewrite(partials := [stage / path.name for path in shards[index]])
             facts = total_size(partials), sha256_of(partials)
         manifest.shards[index] = replace(manifest.shards[index], bytes=facts[0], sha256=facts[1])
         manifest.save(folder)
-
-
-def _fingerprint(tokenizer: Tokenizer) -> str:
-    """Covers all that decides the ids."""
-    engine = engine_of(tokenizer)
-    described = fingerprint(engine.spec)
-    if engine.options.special_tokens_in_strings:
-        return described
-    return hashlib.sha256(f"{described} with plain special tokens".encode()).hexdigest()
 
 
 def _resumed(folder: AnyPath, wanted: Manifest, source: Cursor, encode: Encode) -> Manifest:
@@ -122,10 +106,20 @@ def _resumed(folder: AnyPath, wanted: Manifest, source: Cursor, encode: Encode) 
             raise FileExistsError(f"{folder} has shards but no {MANIFEST}. {_WAY_OUT}")
         return wanted
     found = read_manifest(folder)
-    _check_is_the_same_run(folder, found, wanted)
-    kind = format_of(found)
+    kept = f"with --keep {' '.join(found.columns)}" if found.columns else "without --keep"
+    is_chat, rules = bool(found.rendered_at), ", chat template or --reply" * bool(found.rendered_at)
+    is_known = found.tokenizer_fingerprint in (None, wanted.tokenizer_fingerprint)
+    is_known &= found.vocabulary_size == wanted.vocabulary_size
+    for is_same, difference in (
+        (found.format == wanted.format, f"has shards in the format {found.format}"),
+        (found.columns == wanted.columns, f"was written {kept}"),
+        (is_chat == bool(wanted.rendered_at), f"was written with{'out' * (not is_chat)} --chat"),
+        (is_known, f"has shards from another tokenizer{rules}"),
+    ):
+        if not is_same:
+            raise ValueError(f"{folder} {difference}. Pass the same. {_WAY_OUT}")
     for index, shard in enumerate(found.shards):
-        paths, batches = kind.paths(folder, index), list(source.texts(shard.texts))
+        paths, batches = found.paths(folder, index), list(source.texts(shard.texts))
         digest = _InputHash()
         for batch in batches:
             digest.add(batch)
@@ -146,26 +140,11 @@ def _resumed(folder: AnyPath, wanted: Manifest, source: Cursor, encode: Encode) 
                 found.shards[index] = again
     found.tokenizer_fingerprint = wanted.tokenizer_fingerprint
     # A run that was killed may have left the shard that the manifest does not list yet.
-    unlisted = [path.name for path in kind.paths(folder, len(found.shards))]
+    unlisted = [path.name for path in found.paths(folder, len(found.shards))]
     for name in names_in(folder):
         if name in unlisted or name.startswith(STAGE_PREFIX):
             remove(folder / name)
     return found
-
-
-def _check_is_the_same_run(folder: AnyPath, found: Manifest, wanted: Manifest) -> None:
-    if found.format != wanted.format:
-        raise ValueError(f"{folder} has shards in the format {found.format}. {_WAY_OUT}")
-    if found.columns != wanted.columns:
-        kept = f"with --keep {' '.join(found.columns)}" if found.columns else "without --keep"
-        raise ValueError(f"{folder} was written {kept}. Pass the same. {_WAY_OUT}")
-    if bool(found.rendered_at) != bool(wanted.rendered_at):
-        how = "with" if found.rendered_at else "without"
-        raise ValueError(f"{folder} was written {how} --chat. Pass the same. {_WAY_OUT}")
-    is_known = found.tokenizer_fingerprint in (None, wanted.tokenizer_fingerprint)
-    if not is_known or found.vocabulary_size != wanted.vocabulary_size:
-        others = ", chat template or --reply" * bool(found.rendered_at)
-        raise ValueError(f"{folder} has shards from another tokenizer{others}. {_WAY_OUT}")
 
 
 class _InputHash:
@@ -188,14 +167,10 @@ class _InputHash:
 
 @contextmanager
 def _written(
-    folder: AnyPath,
-    manifest: Manifest,
-    index: int,
-    batches: Iterable[Records],
-    encode: Encode,
+    folder: AnyPath, manifest: Manifest, index: int, batches: Iterable[Records], encode: Encode
 ) -> Iterator[Callable[[], Shard]]:
     """Writes a shard, and yields what describes it. It is published unless the block raises."""
-    digest, kind = _InputHash(), format_of(manifest)
+    digest, kind = _InputHash(), FORMATS[manifest.format]
     texts = tokens = 0
 
     def counted() -> Iterator[IdBatch]:
@@ -204,7 +179,7 @@ def _written(
             texts, tokens = texts + len(rows.splits) - 1, tokens + len(rows.ids)
             yield rows
 
-    paths = kind.paths(folder, index)
+    paths = manifest.paths(folder, index)
     with staged(folder, last=paths[-1].name) as stage:
         partials = [stage / path.name for path in paths]
         kind.write(counted(), partials, manifest.columns)
@@ -230,17 +205,3 @@ def _locked(folder: AnyPath) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _full_disk_explained(folder: AnyPath) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        causes = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
-        if (cause := next((each for each in causes if each in str(error)), None)) is None:
-            raise
-        raise OSError(
-            f"Could not write to {folder}: {cause}. The disk is full, or a limit is "
-            "reached. Free some space and run the same command again: finished shards are kept."
-        ) from None

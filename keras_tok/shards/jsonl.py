@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.ids import MASK, ROWS_AT_ONCE, IdBatch
+from keras_tok.shards.manifest import MASK, ROWS_AT_ONCE, IdBatch
 from keras_tok.storage.paths import AnyPath
 from keras_tok.views import json_line
 

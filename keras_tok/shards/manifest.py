@@ -1,10 +1,14 @@
-"""`manifest.json`: which tokenizer wrote a folder's shards, and what each of them holds."""
+"""What shards hold: batches of ids, and the `manifest.json` that lists them and their tokenizer."""
 
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from keras_tok.formats.fields import Field
 from keras_tok.storage.files import errors_in, read_json
@@ -14,7 +18,9 @@ from keras_tok.storage.publishing import write_files
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 3
 _WITHOUT_CHAT = 2  # which an earlier release can still read
-SHARD_FORMATS = ("jsonl", "npy", "parquet", "tfrecord")
+SHARD_FORMATS = ("jsonl", "npy", "parquet", "tfrecord")  # each is also its main file's suffix
+MASK = "assistant_mask"
+ROWS_AT_ONCE = 1024  # when shards are read
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,11 @@ class Manifest:
     def tokens(self) -> int:
         return sum(shard.tokens for shard in self.shards)
 
+    def paths(self, folder: AnyPath, index: int) -> list[AnyPath]:
+        """A shard's files, the main one last."""
+        others = ["row_splits", *[MASK] * bool(self.rendered_at)] if self.format == "npy" else []
+        return [folder / f"shard-{index:05}.{suffix}" for suffix in (*others, self.format)]
+
     def save(self, folder: AnyPath) -> None:
         counts = {"texts": self.texts, "tokens": self.tokens}
         document = {"format_version": FORMAT_VERSION, **counts, **asdict(self)}
@@ -89,12 +100,12 @@ def read_manifest(folder: AnyPath) -> Manifest:
             for node in root["shards"].items()
         ]
         return Manifest(
-            root["format"].choice({name: name for name in SHARD_FORMATS}),
+            root["format"].choice(SHARD_FORMATS),
             root["tokenizer_fingerprint"].of(str) if version > 1 else None,
             root["vocabulary_size"].of(int),
             root["complete"].of(bool),
             shards,
-            [] if root["columns"].is_null else [name.of(str) for name in root["columns"].items()],
+            root["columns"].strings(),
             root["rendered_at"].optional(str),
         )
 
@@ -104,3 +115,17 @@ def is_part_of(folder: PathLike, path: str) -> bool:
     name = Path(path).name
     is_ours = name == MANIFEST or re.fullmatch(r"shard-\d{5,}\.\w+", name)
     return bool(is_ours) and is_same(as_path(path).parent, as_path(folder))
+
+
+class IdBatch(NamedTuple):
+    """Text `i` has the ids `ids[splits[i]:splits[i + 1]]`, and the kept values `kept[i]`."""
+
+    ids: NDArray[np.int32]
+    splits: NDArray[np.int64]
+    kept: Sequence[tuple[Any, ...]] = ()
+    mask: NDArray[np.bool_] | None = None  # for conversations, beside each id
+    errors: NDArray[np.object_] | None = None  # if asked for: why each has no ids, or b""
+
+    @classmethod
+    def of(cls, ids: Any, splits: Any, *of_chats: Any) -> "IdBatch":
+        return cls(ids.numpy(), splits.numpy(), (), *(each.numpy() for each in of_chats))

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.ids import MASK, ROWS_AT_ONCE, IdBatch
+from keras_tok.shards.manifest import MASK, ROWS_AT_ONCE, IdBatch
 from keras_tok.storage.paths import AnyPath
 
 

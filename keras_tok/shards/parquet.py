@@ -1,6 +1,7 @@
 """Shards as Parquet: `token_ids`, a list of int32, any `assistant_mask`, and the kept columns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -11,7 +12,7 @@ import tensorflow as tf
 
 from keras_tok.corpus.parquet import Cell, import_pyarrow
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.ids import MASK, ROWS_AT_ONCE, IdBatch
+from keras_tok.shards.manifest import MASK, ROWS_AT_ONCE, IdBatch
 from keras_tok.storage.paths import AnyPath
 
 
@@ -28,15 +29,10 @@ def write(batches: Iterable[IdBatch], paths: list[Path], columns: Sequence[str])
     table = {"token_ids": arrow.chunked_array(ids)}
     table |= {MASK: arrow.chunked_array(masks)} if masks else {}
     for index, name in enumerate(columns):
-        try:
+        with _of_one_type(name):
             table[name] = _column(arrow, [values[index] for values in kept])
-        except (arrow.ArrowException, OverflowError, UnicodeError) as error:
-            raise _no_one_type(name, error) from None
-    with open(paths[0], "wb") as file:
-        try:
-            arrow.parquet.write_table(arrow.table(table), file, use_dictionary=list(columns))
-        except arrow.ArrowException as error:
-            raise _no_one_type(", ".join(columns), error) from None
+    with open(paths[0], "wb") as file, _of_one_type(", ".join(columns)):
+        arrow.parquet.write_table(arrow.table(table), file, use_dictionary=list(columns))
 
 
 def _column(arrow: Any, values: list[Any]) -> Any:
@@ -53,11 +49,15 @@ def _column(arrow: Any, values: list[Any]) -> Any:
     return arrow.concat_tables(tables, promote_options="permissive")["values"]
 
 
-def _no_one_type(name: str, error: Exception) -> ValueError:
-    return ValueError(
-        f"The values of {name} do not fit one Parquet type ({str(error)[:200]}). Pass "
-        "`--format jsonl`, or leave that column out of --keep."
-    )
+@contextmanager
+def _of_one_type(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (import_pyarrow("Parquet").ArrowException, OverflowError, UnicodeError) as error:
+        raise ValueError(
+            f"The values of {name} do not fit one Parquet type ({str(error)[:200]}). Pass "
+            "`--format jsonl`, or leave that column out of --keep."
+        ) from None
 
 
 def misfits(shards: list[list[AnyPath]]) -> dict[int, Callable[[list[Path]], None]]:
@@ -70,17 +70,13 @@ def misfits(shards: list[list[AnyPath]]) -> dict[int, Callable[[list[Path]], Non
 
     def rewrite(source: AnyPath, paths: list[Path]) -> None:
         with source.open("rb") as file, open(paths[0], "wb") as target:
-            try:
+            with _of_one_type(", ".join(common.names[1:])):
                 table = arrow.parquet.ParquetFile(file).read().cast(common)
-            except arrow.ArrowException as error:
-                raise _no_one_type(", ".join(common.names[1:]), error) from None
             arrow.parquet.write_table(table, target, use_dictionary=common.names[1:])
 
     schemas = [schema_of(path) for (path,) in shards]
-    try:
+    with _of_one_type("a kept column"):
         common = arrow.unify_schemas(schemas or [arrow.schema([])], promote_options="permissive")
-    except arrow.ArrowException as error:
-        raise _no_one_type("a kept column", error) from None
     return {n: partial(rewrite, shards[n][0]) for n, own in enumerate(schemas) if own != common}
 
 

@@ -3,15 +3,19 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 from keras_tok.layers.core.tracing import unconverted
 from keras_tok.options import switch
-from keras_tok.shards.files import Format, format_of
-from keras_tok.shards.ids import MASK
-from keras_tok.shards.manifest import MANIFEST, read_manifest
+from keras_tok.shards import jsonl, npy, parquet, tfrecord
+from keras_tok.shards.manifest import MANIFEST, MASK, read_manifest
 from keras_tok.storage.paths import AnyPath, PathLike, as_path
+
+# Each has `write(batches, paths, kept columns)`, and `read(each shard's paths, key)`, which gives
+# ragged batches of int32.
+FORMATS = {"jsonl": jsonl, "npy": npy, "parquet": parquet, "tfrecord": tfrecord}
 
 
 def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.Dataset:
@@ -37,8 +41,8 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
             f"{folder} is unfinished: it has {manifest.texts:,} texts so far. Run the same "
             "`keras-tok encode` again to finish it, or pass `allow_unfinished=True`."
         )
-    kind = format_of(manifest)
-    shards = [kind.paths(folder, index) for index in range(len(manifest.shards))]
+    kind = FORMATS[manifest.format]
+    shards = [manifest.paths(folder, index) for index in range(len(manifest.shards))]
     for shard, paths in zip(manifest.shards, shards, strict=True):
         if fault := shard.fault(paths):
             raise fault
@@ -57,7 +61,7 @@ def read_shards(folder: PathLike, *, allow_unfinished: bool = False) -> tf.data.
     return rows.apply(tf.data.experimental.assert_cardinality(manifest.texts))
 
 
-def _downloaded(kind: Format, shards: list[list[AnyPath]], key: str) -> tf.data.Dataset:
+def _downloaded(kind: Any, shards: list[list[AnyPath]], key: str) -> tf.data.Dataset:
     """For a store that TensorFlow's readers do not reach: one shard at a time, in Python."""
 
     def batches() -> Iterator[tf.RaggedTensor]:

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.layers.core.tracing import unconverted
-from keras_tok.shards.ids import MASK, ROWS_AT_ONCE, IdBatch
+from keras_tok.shards.manifest import MASK, ROWS_AT_ONCE, IdBatch
 from keras_tok.storage.paths import AnyPath, as_os_error
 
 
@@ -27,20 +27,15 @@ def write(batches: Iterable[IdBatch], paths: list[Path], _: Sequence[str]) -> No
     with on_disk():
         writer = tf.io.TFRecordWriter(str(paths[0].resolve()))
     for rows in batches:
+        examples = _examples(rows, "token_ids")
+        if rows.mask is not None:  # two messages end to end are one, with the features of both
+            masks = _examples(rows._replace(ids=rows.mask.astype(np.int32)), MASK)
+            examples = map(bytes.__add__, examples, masks)
         with on_disk():
-            for example in _whole_examples(rows):
+            for example in examples:
                 writer.write(example)
     with on_disk():
         writer.close()
-
-
-def _whole_examples(rows: IdBatch) -> Iterator[bytes]:
-    """Two messages end to end are one message with the features of both."""
-    examples = _examples(rows, "token_ids")
-    if rows.mask is None:
-        return examples
-    masks = _examples(rows._replace(ids=rows.mask.astype(np.int32)), MASK)
-    return map(bytes.__add__, examples, masks)
 
 
 def _examples(rows: IdBatch, key: str) -> Iterator[bytes]:

@@ -9,8 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.corpus.batches import batched
-from keras_tok.corpus.paths import expand_paths
-from keras_tok.corpus.progress import progress_bar
+from keras_tok.corpus.paths import expand_paths, progress_bar
 from keras_tok.corpus.rows import ReadOptions
 from keras_tok.corpus.texts import text_batches
 from keras_tok.graph.encode.word_splitter import WordSplitter

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from keras_tok.options import one_of, share, switch, whole_number
-from keras_tok.spec import Bytes, Normalizer, Spec
+from keras_tok.spec import Bytes, Spec
 from keras_tok.spec.vocabulary import with_added_tokens
 from keras_tok.training.corpus import Job, no_text
 
@@ -26,10 +26,8 @@ _THREADS = 8  # fixed, since the order of its sums depends on the number
 def sentence_pieces(
     job: Job,
     symbols: tuple[str, ...],
-    outside: tuple[str, ...] = (),
-    normalizers: tuple[Normalizer, ...] = (),
+    family: Spec | None = None,
     *,
-    reserved: bool = False,
     model_type: str = "unigram",
     character_coverage: float | None = None,
     byte_fallback: bool = False,
@@ -37,16 +35,18 @@ def sentence_pieces(
 ) -> bytes:
     """A proto that begins with `symbols`.
 
-    `outside` are the tokens that the family adds beyond the proto. If `reserved`, the layer will
-    find all of these in text, so they are cut out of what is learned from.
+    `family` has a family's cleaning, those symbols, and the tokens that it adds beyond the proto.
+    Its layer will find all of these in text, so they are cut out of what is learned from.
     """
     one_of("model_type", model_type, _MODEL_TYPES)
     switch("byte_fallback", byte_fallback)
     whole_number("sample_bytes", sample_bytes, least=_PASSAGE_BYTES, most=None)
     if character_coverage is not None and share("character_coverage", character_coverage) < 0.98:
         raise ValueError(f"`character_coverage` is {character_coverage}. Pass at least 0.98.")
-    spec = Spec(Bytes(), normalizers)
-    spec = with_added_tokens(spec, [*(symbols + outside if reserved else ()), *job.special_tokens])
+    reserved = list(family.token_ids) if family else []
+    outside = set(reserved) - set(symbols)
+    spec = Spec(Bytes(), family.normalizers if family else ())
+    spec = with_added_tokens(spec, [*reserved, *job.special_tokens])
     extra = (token.content for token in job.special_tokens if token.content not in outside)
     symbols = tuple(dict.fromkeys([*symbols, *extra]))
     passages = _sample(job, spec, sample_bytes)

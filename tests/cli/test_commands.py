@@ -12,7 +12,7 @@ import transformers
 import keras_tok as kt
 from keras_tok import views
 from keras_tok.cli.arguments import TRAINABLE
-from keras_tok.corpus.progress import progress_bar
+from keras_tok.corpus.paths import progress_bar
 from tests.cli.harness import COMMAND, keras_tok, numbers_tokenizer
 from tests.formats import samples
 from tests.layers.small import run_python, untraced

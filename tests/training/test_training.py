@@ -8,7 +8,7 @@ import tokenizers
 
 import keras_tok as kt
 from keras_tok.spec import Bytes, Spec
-from keras_tok.training import Corpus, Job
+from keras_tok.training.corpus import Corpus, Job
 from keras_tok.training.from_sample import _sample
 from references import trainers
 from tests.formats.samples import file_with

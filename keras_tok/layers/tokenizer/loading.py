@@ -105,16 +105,12 @@ class Loading:
         loaded = _with_options(load(request), request)
         chosen = cls._class_for(loaded, source)
         try:
-            return chosen._construct(**dict.fromkeys(chosen._files, loaded.spec), **loaded.options)
+            tokenizer = chosen(**dict.fromkeys(chosen._files, loaded.spec), **loaded.options)
         except UnsupportedTokenizerError as error:
             raise UnsupportedTokenizerError(f"{source}: {error}") from None
-
-    @classmethod
-    def _construct(cls, **arguments: Any) -> Any:
-        spec, tokenizer = arguments[cls._files[0]], cls(**arguments)
         made = tokenizer._engine.spec
-        if made.model != spec.model or len(made.added) < len(spec.added):
-            raise TypeError(f"{cls.__name__} must pass `{cls._files[0]}` on to its parent class.")
+        if made.model != loaded.spec.model or len(made.added) < len(loaded.spec.added):
+            raise TypeError(f"{chosen.__name__} must pass `{chosen._files[0]}` on to its parent.")
         return tokenizer
 
     @classmethod
@@ -175,11 +171,7 @@ def _with_options(loaded: Loaded, request: Request) -> Loaded:
             "Leave it out, or pass the vocabulary to a constructor that takes it."
         )
     spec = recipes.take_tokens(loaded.spec, options)
-    if (space := _pop_switch(options, "add_prefix_space")) is not None:
-        spec = recipes.with_prefix_space(spec, space)
-    spec = recipes.with_ends(spec, _pop_switch(options, "add_bos"), _pop_switch(options, "add_eos"))
-    return Loaded(spec, loaded.class_name, options)
-
-
-def _pop_switch(options: dict[str, Any], name: str) -> bool | None:
-    return switch(name, options.pop(name)) if name in options else None
+    names = ("add_prefix_space", "add_bos", "add_eos")
+    space, *ends = (switch(name, options.pop(name)) if name in options else None for name in names)
+    spec = spec if space is None else recipes.with_prefix_space(spec, space)
+    return Loaded(recipes.with_ends(spec, *ends), loaded.class_name, options)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import tensorflow as tf
 
-from keras_tok import training
 from keras_tok.layers.core.base import LAYER_CLASSES
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.loading.family import Family
@@ -15,6 +14,8 @@ from keras_tok.spec import AddedToken
 from keras_tok.spec.roles import named_tokens
 from keras_tok.spec.vocabulary import as_added_tokens
 from keras_tok.storage.paths import PathLike
+from keras_tok.training.corpus import Corpus, Job
+from keras_tok.training.retraining import retrained
 
 
 class _ForClasses(classmethod):  # type: ignore[type-arg]
@@ -106,7 +107,7 @@ class Trainable:
         job = _job(data, files, field, vocabulary_size, max_vocabulary_size, [])
         spec = engine_of(self).spec
         length = optional_number("max_length", max_length, least=1) or spec.max_length
-        return self._with_spec(training.retrained(replace(spec, max_length=length), job))
+        return self._with_spec(retrained(replace(spec, max_length=length), job))
 
     @classmethod
     def _sorted_options(cls, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -116,10 +117,8 @@ class Trainable:
         """
         plain = LAYER_CLASSES["ByteTokenizer"]
         common = plain.option_defaults().keys() - {"spec"} | {"name", "trainable", "dtype"}
-        trainers, ours = (
-            set(cls._trainer_options),
-            set(cls.public_class.__init__.__kwdefaults__ or ()),
-        )
+        trainers = set(cls._trainer_options)
+        ours = set(cls.public_class.__init__.__kwdefaults__ or ())
         known = common | ours | trainers | set(cls.__init__.__kwdefaults__ or ())
         if unknown := sorted(set(options) - known):
             raise TypeError(
@@ -146,12 +145,12 @@ class Trainable:
 
 def _job(
     data: Any, files: Any, field: str | None, size: Any, cap: Any, special: list[AddedToken]
-) -> training.Job:
+) -> Job:
     if (size is None) == (cap is None):
         raise TypeError(
             "Pass either `vocabulary_size`, for exactly that many tokens, or "
             "`max_vocabulary_size`, for at most that many."
         )
     name, number = ("max_vocabulary_size", cap) if size is None else ("vocabulary_size", size)
-    corpus = training.Corpus(data, files, field)
-    return training.Job(corpus, whole_number(name, number, least=1), tuple(special), size is None)
+    corpus = Corpus(data, files, field)
+    return Job(corpus, whole_number(name, number, least=1), tuple(special), size is None)
