@@ -51,7 +51,7 @@ def encode(arguments: Namespace) -> None:
     paths = [] if arguments.texts else _paths(arguments, lambda path: _is_output(path, output))
     if arguments.format == "parquet":
         import_pyarrow("Parquet")  # now, and not after the tokenizer has loaded
-    options = {"special_tokens_in_strings": False} if arguments.plain_special_tokens else {}
+    options: Any = {"special_tokens_in_strings": False} if arguments.plain_special_tokens else {}
     tokenizer = _load(arguments.tokenizer, arguments.pattern, **_FOR_CORPORA, **options)
 
     from keras_tok.cli.encoders import LocalEncoder, ServiceEncoder

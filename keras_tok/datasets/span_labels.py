@@ -6,8 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_tok.graph.spans.answers import answer_positions
-from keras_tok.graph.spans.entities import token_labels
-from keras_tok.graph.spans.tags import OUTSIDE, Tags
+from keras_tok.graph.spans.entities import OUTSIDE, Tags, token_labels
 from keras_tok.graph.spans.windows import Windows
 from keras_tok.graph.tensors.checks import checked, refuse_where
 from keras_tok.graph.tensors.indexing import lengths_of, row_ids

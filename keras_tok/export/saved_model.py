@@ -52,18 +52,19 @@ def export_saved_model(
     tokenizer = layer if isinstance(layer, Tokenizer) else layer.tokenizer
     Decoding(skip_special_tokens, out_of_range)  # checks them
     folder = checked_target(path, switch("overwrite", overwrite))
-    module, engine = tf.Module(), engine_of(tokenizer)
+    module = tf.Module()
     module.keras_tok = tf.Module()  # marks the export as ours
     module.layer = layer  # for its tables
+    spec = (engine := engine_of(tokenizer)).spec
+    pad = spec.vocabulary[engine.padding_id]
     if isinstance(model, keras.Model):
         served = with_model(model, served, module)
-    elif skip_special_tokens and (pad := engine.padding_id) not in engine.spec.special_ids:
-        if (token := engine.spec.vocabulary[pad]) is not None:
-            warnings.warn(
-                f"This tokenizer pads with the ordinary token {token!r}, which the "
-                "`detokenize` signature will print. Make the tokenizer with `pad_token=`.",
-                stacklevel=2,
-            )
+    elif skip_special_tokens and pad is not None and engine.padding_id not in spec.special_ids:
+        warnings.warn(
+            f"This tokenizer pads with the ordinary token {pad!r}, which the "
+            "`detokenize` signature will print. Make the tokenizer with `pad_token=`.",
+            stacklevel=2,
+        )
 
     def detokenize(token_ids: tf.Tensor) -> dict[str, tf.Tensor]:
         options: Any = {"skip_special_tokens": skip_special_tokens, "out_of_range": out_of_range}

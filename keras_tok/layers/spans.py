@@ -8,8 +8,7 @@ import tensorflow as tf
 
 from keras_tok.graph.spans.answers import answers
 from keras_tok.graph.spans.characters import Characters
-from keras_tok.graph.spans.entities import entities
-from keras_tok.graph.spans.tags import Tags
+from keras_tok.graph.spans.entities import Tags, entities
 from keras_tok.graph.spans.windows import Windows
 from keras_tok.graph.tensors.indexing import count_below
 from keras_tok.graph.tensors.utf8 import repair_utf8

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.formats import keras_hub_assets as assets
@@ -356,7 +357,7 @@ def _albert(proto: ProtoSource, *, lowercase: bool = True) -> Spec:
 
 def _xlnet(proto: ProtoSource, *, lowercase: bool = False) -> Spec:
     quotes = (s.Replace(s.Pattern(pair), '"') for pair in ("``", "''"))
-    cleaning = s.CollapseWhitespace(), *quotes, s.PythonFold(lowercase=lowercase)
+    cleaning: Any = s.CollapseWhitespace(), *quotes, s.PythonFold(lowercase=lowercase)
     commas = comma_rule(model := read_proto(proto), always_starts_word=False)
     return replace(sentencepiece_spec(model), normalizers=cleaning, id_map=commas)
 

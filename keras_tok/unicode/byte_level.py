@@ -13,20 +13,11 @@ _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 BYTE_CHARACTERS = "".join(
     chr(0x100 + _OTHERS.index(byte)) if byte in _OTHERS else chr(byte) for byte in range(256)
 )
-_TO_CHARACTER = dict(enumerate(BYTE_CHARACTERS))
 _ENCODING = codecs.charmap_build(BYTE_CHARACTERS)
-_TO_LATIN_1 = dict.fromkeys(range(256), 0xFFFD) | {
-    ord(character): byte for byte, character in enumerate(BYTE_CHARACTERS)
-}
-
-
-def spell(raw: bytes) -> str:
-    """`b" a"` gives `"Ġa"`."""
-    return raw.decode("latin-1").translate(_TO_CHARACTER)
 
 
 def spell_all(raws: list[bytes]) -> list[str]:
-    """`spell` for a whole vocabulary, in one pass."""
+    """`[b" a"]` gives `["Ġa"]`, in one pass for a whole vocabulary."""
     joined = codecs.charmap_decode(b"".join(raws), "strict", BYTE_CHARACTERS)[0]
     return [joined[a:b] for a, b in pairwise(accumulate(map(len, raws), initial=0))]
 
@@ -43,6 +34,6 @@ def unspell_all(tokens: list[str]) -> list[bytes]:
 def unspell(token: str) -> bytes | None:
     """`"Ġa"` gives `b" a"`. None if a character of the token stands for no byte."""
     try:
-        return token.translate(_TO_LATIN_1).encode("latin-1")
+        return codecs.charmap_encode(token, "strict", _ENCODING)[0]
     except UnicodeEncodeError:
         return None

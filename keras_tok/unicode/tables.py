@@ -1,6 +1,7 @@
 """Reads tables.json, which tools/freeze_unicode.py writes."""
 
 import json
+from collections.abc import Iterable
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -34,14 +35,11 @@ def named_set(name: str) -> CharacterSet:
     return members
 
 
-def set_of(characters: str) -> CharacterSet:
+def set_of(characters: Iterable[str] | Iterable[int]) -> CharacterSet:
+    """Of characters or of code points."""
     members = np.zeros(CODE_POINTS, bool)
-    members[[ord(character) for character in characters]] = True
+    members[[ord(each) if isinstance(each, str) else each for each in characters]] = True
     return members
-
-
-def codes_in(members: CharacterSet) -> list[int]:
-    return np.flatnonzero(members).tolist()
 
 
 def named_map(name: str) -> dict[int, Any]:

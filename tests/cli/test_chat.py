@@ -104,5 +104,5 @@ def test_count_goes_on_after_bad_rows_and_names_the_first_few(tmp_path):
     assert (result.status, counts["texts"], counts["bad_rows"]) == (1, 3, 8)
     assert set(re.findall(r"a.jsonl, line (\d+)", result.err)) == set("123456")
     assert "--column prompt=" in result.err and "columns=" not in result.err
-    assert "⟦" in keras_tok("show", *OPTIONS, path, "--line", 11).out
+    assert "⟦" in keras_tok("show", *OPTIONS, path, "--row", 11).out
     assert "line 1: " in keras_tok("show", *OPTIONS, path).err

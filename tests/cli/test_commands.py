@@ -129,14 +129,15 @@ def test_a_failure_is_one_line_that_names_the_cause(arguments, stdin, cause, tmp
     assert cause in done.err
 
 
-def test_a_terminal_is_shown_megabytes_a_second(monkeypatch):
+def test_a_terminal_is_shown_megabytes_a_second(monkeypatch, tmp_path):
+    (tmp_path / "a").write_bytes(bytes(4_000_000))
     terminal = io.StringIO()
     monkeypatch.setattr(terminal, "isatty", lambda: True)
     monkeypatch.setattr("sys.stderr", terminal)
-    with progress_bar("Encoding", 4_000_000) as bar:
+    with progress_bar("Encoding", [str(tmp_path / "a")]) as bar:
         bar.update(3_000_000)
-    assert "3.0/4.0 MB" in terminal.getvalue()
-    assert " MB/s]" in terminal.getvalue()
+    assert "/4.00M" in terminal.getvalue()
+    assert "B/s]" in terminal.getvalue()
 
 
 def test_what_could_reorder_or_command_is_escaped_where_the_output_is_for_reading(tmp_path):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.ops.serialized import from_bytes
-from keras_tok.graph.ops.string_table import string_table
+from keras_tok.graph.ops.internals import from_bytes
+from keras_tok.graph.ops.resources import string_table
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,

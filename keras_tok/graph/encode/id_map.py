@@ -1,5 +1,7 @@
 """Turns a model's ids into final ids."""
 
+from functools import partial
+
 import numpy as np
 import tensorflow as tf
 
@@ -41,19 +43,15 @@ class MapIds:
         if self.expansion_of is not None:
             which = looked_up(self.expansion_of, tokens.ids)
             places = positions(which >= literal(0))
-            before = tokens
-            tokens = tf.cond(
-                has_any(places),
-                lambda: self._expanded(before, places, gather(which, places)),
-                lambda: before,
-            )
+            expanded = partial(self._expanded, tokens, places, which)
+            tokens = tf.cond(has_any(places), expanded, lambda before=tokens: before)
         if self.final_ids is None:
             return tokens
         return tokens._replace(ids=looked_up(self.final_ids, tokens.ids))
 
     def _expanded(self, tokens: Tokens, places: tf.Tensor, which: tf.Tensor) -> Tokens:
         known = self.expansions._replace(spans=None) if tokens.spans is None else self.expansions
-        parts = known.groups(which)
+        parts = known.groups(gather(which, places))
         if tokens.spans is not None or tokens.begins_word is not None:
             source = repeated(places, lengths_of(parts.splits))
         if tokens.spans is not None:

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.light_ops import all_of, any_of, gather, literal
+from keras_tok.graph.tensors.checks import checked, refuse_where
+from keras_tok.graph.tensors.light_ops import all_of, literal
 from keras_tok.graph.tensors.utf8 import is_valid, with_replacements
 
 # Places in a batch are int32, and normalising can make a text 13 times as long.
@@ -16,37 +16,18 @@ def checked_texts(texts: tf.Tensor, *, strict: bool, max_text_bytes: int) -> tf.
     total, valid = tf.reduce_sum(lengths, literal(0)), is_valid(texts)
 
     def repaired_or_refused() -> tf.Tensor:
-        # The batch is not empty here, so `argmax` has a row to give: the first that is flagged.
-        too_long = lengths > max_text_bytes
-        row = tf.argmax(too_long, literal(0))
-        result = checked(
-            texts,
-            ~any_of(too_long),
-            "The text in row",
-            row,
-            "has",
-            gather(lengths, row),
-            f"bytes, but max_text_bytes is {max_text_bytes}. "
-            "Cut the text, or raise max_text_bytes.",
-        )
+        row = "The text in row ", tf.range(tf.size(texts))
+        size = " has ", lengths, f" bytes, but max_text_bytes is {max_text_bytes}. "
+        advice = "Cut the text, or raise max_text_bytes."
+        result = refuse_where(texts, lengths > max_text_bytes, *row, *size, advice)
+        limit = f"bytes, but {MAX_BATCH_BYTES} is the most that 32-bit indices can follow."
         with tf.control_dependencies([result]):
-            result = checked(
-                result,
-                total <= MAX_BATCH_BYTES,
-                "The batch has",
-                total,
-                f"bytes, but {MAX_BATCH_BYTES} is the most that 32-bit indices can follow. "
-                "Use smaller batches.",
-            )
+            fits = total <= MAX_BATCH_BYTES
+            result = checked(result, fits, "The batch has", total, limit, "Use smaller batches.")
         if not strict:
             return with_replacements(result)
-        return checked(
-            result,
-            all_of(valid),
-            "The text in row",
-            tf.argmax(~valid),
-            "is not valid UTF-8. Decode it from its real encoding, or pass errors='replace'.",
-        )
+        advice = "Decode it from its real encoding, or pass errors='replace'."
+        return refuse_where(result, ~valid, *row, " is not valid UTF-8. ", advice)
 
     surely_fine = all_of(valid) & (total <= min(max_text_bytes, MAX_BATCH_BYTES))
     return tf.cond(surely_fine, lambda: texts, repaired_or_refused)

@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple
 import tensorflow as tf
 
 from keras_tok.graph.encode.algorithms.model import compile_model
+from keras_tok.graph.encode.algorithms.sentencepiece import MarianTokens
 from keras_tok.graph.encode.algorithms.unigram import Unigram
 from keras_tok.graph.encode.algorithms.unigram_sampling import UnigramSampler
 from keras_tok.graph.encode.id_map import MapIds
 from keras_tok.graph.encode.input_checks import checked_texts
-from keras_tok.graph.encode.marian_tokens import MarianTokens
 from keras_tok.graph.encode.offsets import in_units, source_spans
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.graph.tensors.indexing import flags_at, row_ids, splits_of

@@ -1,6 +1,7 @@
 """The stages before the model: added tokens, normalizers, normalised ones, pre-tokenizers."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import tensorflow as tf
 
@@ -43,10 +44,31 @@ class WordSplitter(tf.Module):
         normalized = ((contents[added.id], added) for added in in_text if added.token.normalized)
         self.raw_tokens = _matcher(raw, description, specials_as_text)
         self.normalized_tokens = _matcher(normalized, description, specials_as_text)
-        self.steps = _Steps(description, by_byte, self.normalized_tokens is not None)
+        splitters = description.splitters
+        # "first" asks where a word was in its row, which only the alignments know.
+        self.needs_alignments = any(getattr(step, "prepend", "") == "first" for step in splitters)
+        steps = normalizer_steps(description.normalizers, asks_for_first=self.needs_alignments)
+        spacing, replaced = leading_map(splitters)
+        self.spacing: tuple[Step, ...] = (spacing,) if spacing else ()
+        # Work may move between the normalizers and what follows, unless tokens are matched there.
+        if self.normalized_tokens is None:
+            if _collapses_spaces_twice(description):
+                rest = normalizer_steps(description.normalizers[1:])
+                steps = [all_to("python_whitespace", " "), *rest]
+            steps, self.spacing = fused([*steps, *self.spacing]), ()
+        self.normalize = partial(run_steps, steps)
+        later = pre_tokenizer_steps(splitters[replaced:], stay_bytes=by_byte)
+        self.pre_tokenize = partial(run_steps, [split_at_spaces, *later] if spacing else later)
+        self.lacks_prefix = spec.ByteLevel() in splitters and spec.PrefixSpace() not in splitters
+
+    def split(self, segments: Texts, *, presplit: bool) -> Words:
+        words = Words.of(run_steps(self.spacing, segments), one_each_splits(segments.strings))
+        if presplit and self.lacks_prefix:
+            words = run_steps(pre_tokenizer_steps([spec.PrefixSpace()], stay_bytes=False), words)
+        return self.pre_tokenize(words)
 
     def start(self, strings: tf.Tensor, *, track: bool) -> Texts:
-        return Texts.tracked(strings) if track or self.steps.need_alignments else Texts(strings)
+        return Texts.tracked(strings) if track or self.needs_alignments else Texts(strings)
 
     def words(self, texts: tf.Tensor) -> tf.Tensor:
         """Every word that a model would see, for training one."""
@@ -55,10 +77,10 @@ class WordSplitter(tf.Module):
         )
         if self.raw_tokens:
             gaps = self.raw_tokens.find(gaps).gaps
-        gaps = self.steps.normalize(gaps)
+        gaps = self.normalize(gaps)
         if self.normalized_tokens:
             gaps = self.normalized_tokens.find(gaps).gaps
-        words = self.steps.split(gaps, presplit=False).texts.strings
+        words = self.split(gaps, presplit=False).texts.strings
         return gather(words, positions(non_empty(words)))
 
     @property
@@ -77,10 +99,10 @@ class WordSplitter(tf.Module):
         """Each text's tokens, where `encode` makes those of each segment."""
 
         def of_segments(segments: Texts, _: tf.Tensor | None = None) -> Tokens:
-            return encode(self.steps.split(segments, presplit=presplit))
+            return encode(self.split(segments, presplit=presplit))
 
         def of_gaps(gaps: Texts, gap_splits: tf.Tensor) -> Tokens:
-            gaps, flags = self.steps.normalize(gaps), None
+            gaps, flags = self.normalize(gaps), None
             if not self.normalized_tokens:
                 return of_segments(gaps)
             if untrusted is not None and self.has_normalized_specials:
@@ -114,43 +136,6 @@ def _matcher(
     return AddedTokens(
         contents, specials_as_text=specials_as_text, trim_spans=description.trim_offsets
     )
-
-
-class _Steps:
-    """Work may move between the normalizers and what follows, unless tokens are matched there."""
-
-    def __init__(self, description: Spec, by_byte: bool, matches_between: bool) -> None:
-        splitters = description.splitters
-        # "first" asks where a word was in its row, which only the alignments know.
-        self.need_alignments = any(
-            isinstance(step, spec.Metaspace) and step.prepend == "first" for step in splitters
-        )
-        self.normalizers: list[Step] = normalizer_steps(
-            description.normalizers, asks_for_first=self.need_alignments
-        )
-        if not matches_between and _collapses_spaces_twice(description):
-            rest = normalizer_steps(description.normalizers[1:])
-            self.normalizers = fused([all_to("python_whitespace", " "), *rest])
-
-        spacing, replaced = leading_map(splitters)
-        self.spacing: list[Step] = [spacing] if spacing else []
-        if not matches_between:
-            self.normalizers, self.spacing = fused([*self.normalizers, *self.spacing]), []
-        self.pre_tokenizers = pre_tokenizer_steps(splitters[replaced:], stay_bytes=by_byte)
-        if spacing:
-            self.pre_tokenizers.insert(0, split_at_spaces)
-
-        self.lacks_prefix = spec.ByteLevel() in splitters and spec.PrefixSpace() not in splitters
-
-    def normalize(self, texts: Texts) -> Texts:
-        return run_steps(self.normalizers, texts)
-
-    def split(self, segments: Texts, *, presplit: bool) -> Words:
-        steps = self.pre_tokenizers
-        if presplit and self.lacks_prefix:
-            steps = [*pre_tokenizer_steps([spec.PrefixSpace()], stay_bytes=False), *steps]
-        words = Words.of(run_steps(self.spacing, segments), one_each_splits(segments.strings))
-        return run_steps(steps, words)
 
 
 def _collapses_spaces_twice(description: Spec) -> bool:

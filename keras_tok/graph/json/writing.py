@@ -6,7 +6,7 @@ from keras_tok.graph.json import strings
 from keras_tok.graph.json.lexemes import Kind, Lexemes, depths_after, is_among, lexemes_of
 from keras_tok.graph.json.reader import MAX_BATCH_BYTES
 from keras_tok.graph.ops.functions import traced_once
-from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.ops.internals import from_bytes
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import following, positions, updated
 from keras_tok.graph.tensors.light_ops import any_of, gather, vector

@@ -1,4 +1,4 @@
-"""The two parts of TensorFlow's Python side that the layers need, and its public API lacks."""
+"""The parts of TensorFlow that the package needs, and its public API lacks."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,3 +19,13 @@ def flat_caller(traced: Any) -> Callable[..., Sequence[tf.Tensor]]:
     """Calls a concrete function without matching its signature, which takes as long as a text."""
     call, captured = traced.inference_fn.call_flat, traced.captured_inputs
     return lambda *tensors: call(*tensors, *captured)
+
+
+def from_bytes(values: tf.Tensor) -> tf.Tensor:
+    """The reverse of `to_bytes`: the uint8 values [97, 98] give "ab".
+
+    TensorFlow has no op for it. A serialised tensor is a `TensorProto`, as in its tensor.proto. The
+    last field written for uint8 is `tensor_content`, which holds the bytes as they are.
+    """
+    serialized, size = tf.io.serialize_tensor(values), tf.size(values)
+    return tf.strings.substr(serialized, -size, size)

@@ -4,17 +4,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_tok.graph.ops.character_table import mapped_bytes, table_model
-from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.ops.internals import from_bytes
 from keras_tok.graph.tensors.indexing import constant, count_below, flags_at, following, positions
 from keras_tok.graph.tensors.light_ops import concat, gather, literal
-from keras_tok.graph.tensors.texts import (
-    Spans,
-    byte_splits,
-    joined,
-    matches,
-    parted,
-    to_bytes,
-)
+from keras_tok.graph.tensors.texts import Spans, byte_splits, joined, matches, parted, to_bytes
 from keras_tok.graph.tensors.utf8 import begins_character
 from keras_tok.patterns.classes import LOOKAHEAD_FLAG, compile_pattern
 from keras_tok.spec import Pattern

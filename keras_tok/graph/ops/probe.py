@@ -8,11 +8,9 @@ import tensorflow as tf
 
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.character_table import CharacterMap
-from keras_tok.graph.ops.generated import unsupported_release
-from keras_tok.graph.ops.internals import flat_caller
-from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
+from keras_tok.graph.ops.internals import flat_caller, from_bytes
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
-from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.ops.text_ops import SentencePieceOp, unsupported_release
 from keras_tok.unicode.double_array import code_point_trie
 from keras_tok.unicode.tables import CODE_POINTS
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.graph.ops.string_table import string_table
+from keras_tok.graph.ops.resources import string_table
 from keras_tok.graph.tensors.checks import refuse_where
 from keras_tok.spec import Slot, Spec
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from keras_tok.graph.spans.characters import SPACES, Characters
-from keras_tok.graph.spans.markdown import HEADING_LEVELS, Markdown, is_inside
 from keras_tok.graph.tensors.indexing import count_below, flags_at, in_order, positions, selected
 from keras_tok.graph.tensors.light_ops import but_first, concat, gather
 from keras_tok.graph.tensors.texts import Spans
@@ -25,6 +24,16 @@ _SENTENCES = (
     rf"|[{_FULL_STOPS}]+{_UNSPACED_CLOSERS}",
     rf"[.…．]{_CLOSERS}[{_SPACES}]",  # a sentence, or else an abbreviation  # noqa: RUF001
 )
+HEADING_LEVELS = 6
+_LONGEST_HEADING = 300  # characters. A longer line that looks like one is cut as any text is.
+
+# A fence is closed by one that is at least as long, or else by the text's end.
+_FENCED = "(?m)" + "|".join(
+    rf"^[ \t]*{mark}{{{count}}}[^`\n]*\n(?s:.*?)(?:^[ \t]*{mark}{{{count},}}[ \t\r]*$|\z)"
+    for mark in "`~"
+    for count in (6, 5, 4, 3)
+)
+_HEADING = r"(?m)^ {0,3}#{1,6}[ \t][^\n]*|^[^\s#][^\n]*\n(?:===+|---+)[ \t\r]*$"
 
 
 class Boundaries:
@@ -81,7 +90,7 @@ class Boundaries:
     def _allowed(self, cuts: tf.Tensor) -> tf.Tensor:
         """Leaves out those that end a heading, and those inside one or inside a block that fits."""
         starts, ends = self.markdown.headings
-        is_barred = is_inside(Spans(starts, ends + 1), cuts) | is_inside(self._whole_blocks, cuts)
+        is_barred = _is_inside(Spans(starts, ends + 1), cuts) | _is_inside(self._whole_blocks, cuts)
         return selected(cuts, ~is_barred)
 
     def words(self) -> tuple[tf.Tensor, tf.Tensor]:
@@ -89,3 +98,34 @@ class Boundaries:
         text = self._text
         ends = positions(flags_at(concat(self.text_ends, *self.natural[-2:]), text.size + 1))
         return text.after_space(ends := concat(ends, [text.size])), ends
+
+
+class Markdown:
+    """Where the headings, fenced blocks of code and indented lines lie."""
+
+    def __init__(self, text: Characters) -> None:
+        self.blocks = text.spans_of(_FENCED)
+        lines = text.spans_of(_HEADING)
+        is_short = lines.ends - lines.starts <= _LONGEST_HEADING
+        self.headings = lines.at(positions(is_short & ~_is_inside(self.blocks, lines.starts)))
+        # "## a" and "a\n---" are both of level 2.
+        marks = tf.strings.regex_replace(text.between(*self.headings), r"(?s)^[^# ].*-\s*$", "##")
+        marks = tf.strings.regex_replace(marks, r"(?s)^ *(#*).*", r"\1")
+        self.levels = tf.maximum(tf.strings.length(marks), 1)
+
+        # Code is what a fence holds, and any line that a tab or four spaces begin.
+        line_starts, ends = text.spans_of(r"(?m)^[ \t]+\S")
+        indents = Spans(line_starts, ends - 1)
+        is_deep = tf.strings.regex_full_match(text.between(*indents), r"(    | *\t).*")
+        indents = indents.at(positions(is_deep | _is_inside(self.blocks, indents.ends)))
+        self._indents = Spans(*(concat(edges, [-1]) for edges in indents))
+
+    def with_indentation(self, starts: tf.Tensor) -> tf.Tensor:
+        """Moves each index that begins the text of a line of code back to that line's start."""
+        indents = self._indents.at(count_below(self._indents.ends[:-1], starts))
+        return tf.where(tf.equal(indents.ends, starts), indents.starts, starts)
+
+
+def _is_inside(spans: Spans, indices: tf.Tensor) -> tf.Tensor:
+    """Strictly: the span [2, 4] and the indices [2, 3, 4] give [False, True, False]."""
+    return count_below(spans.starts, indices) > count_below(spans.ends, indices + 1)

@@ -1,9 +1,11 @@
 """From a label's score for each token to spans, and from labelled spans to each token's label."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import tensorflow as tf
 
 from keras_tok.graph.spans.characters import Characters
-from keras_tok.graph.spans.tags import OUTSIDE, Tags
 from keras_tok.graph.spans.windows import Windows, refuse_nan
 from keras_tok.graph.spans.words import label_units
 from keras_tok.graph.tensors.checks import refuse_where
@@ -15,6 +17,34 @@ from keras_tok.graph.tensors.indexing import (
 )
 from keras_tok.graph.tensors.light_ops import concat, gather
 from keras_tok.graph.tensors.rows import left_neighbours, right_neighbours
+
+OUTSIDE = "O"
+_PREFIXES = {"B-": "B", "I-": "I", "E-": "E", "L-": "E", "S-": "S", "U-": "S"}
+# The tags that serve for a token, best first, by whether it begins and whether it ends its span.
+_WANTED = ("IBES", "EIBS", "BIES", "SBEI")
+
+
+class Tags:
+    """What a model's labels mean, in IOB1, IOB2, BIOES, BILOU or bare. A dict is `id2label`."""
+
+    def __init__(self, labels: Any) -> None:
+        if isinstance(labels, Mapping) and {*map(str, labels)} == {*map(str, range(len(labels)))}:
+            labels = [labels[key] for key in sorted(labels, key=int)]
+        if not isinstance(labels, list | tuple) or not all(isinstance(s, str) for s in labels):
+            raise TypeError(f'`labels` is a list such as ["O", "B-PER", "I-PER"], not {labels!r}.')
+        if not labels or "" in labels or len(set(labels)) < len(labels):
+            raise ValueError(f"`labels` is {labels!r}. Give each of the model's labels once.")
+        self.labels = list(labels)
+        has_prefixes = any(label.startswith(("B-", "I-")) for label in labels)  # not "E-MAIL" alone
+        is_split = [has_prefixes and label[:2] in _PREFIXES for label in labels]
+        pairs = list(zip(labels, is_split, strict=True))
+        self.tags = [_PREFIXES[label[:2]] if split else "I" for label, split in pairs]
+        self.names = [label[2:] if split else label for label, split in pairs]
+
+    def places(self, name: str) -> list[int]:
+        """The label of a token of such a span: inside it, last, first, and alone."""
+        own = {self.tags[place]: place for place, each in enumerate(self.names) if each == name}
+        return [next(own[tag] for tag in wanted if tag in own) for wanted in _WANTED]
 
 
 def entities(

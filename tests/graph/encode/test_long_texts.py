@@ -7,7 +7,7 @@ import tensorflow as tf
 from tokenizers import Tokenizer, models
 
 import keras_tok as kt
-from keras_tok.graph.encode.algorithms.bpe.long_words import WINDOW
+from keras_tok.graph.encode.algorithms.bpe.merger import WINDOW
 from references.presets import preset_reference
 
 

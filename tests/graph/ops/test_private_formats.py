@@ -2,7 +2,7 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from keras_tok.graph.ops import character_table, generated, probe, sentencepiece_protos
+from keras_tok.graph.ops import character_table, probe, sentencepiece_protos, text_ops
 
 
 def with_a_trailer(tensor, serialize=tf.io.serialize_tensor):
@@ -12,9 +12,9 @@ def with_a_trailer(tensor, serialize=tf.io.serialize_tensor):
 CHANGES = {
     "serialised tensor": (tf.io, "serialize_tensor", with_a_trailer),
     "FastBertNormalize": (character_table, "_CHANGED", 0),
-    "FastWordpieceTokenize": (generated, "wordpiece_ops", None),
+    "FastWordpieceTokenize": (text_ops, "wordpiece_ops", None),
     "fast SentencePiece": (sentencepiece_protos, "leave_text_alone", lambda *_: int("moved")),
-    "the SentencePiece op": (generated.sentencepiece_ops, "sentencepiece_tokenize_op", None),
+    "the SentencePiece op": (text_ops.sentencepiece_ops, "sentencepiece_tokenize_op", None),
 }
 
 

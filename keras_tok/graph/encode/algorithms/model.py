@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_tok import spec
 from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.encode.algorithms.bpe.algorithm import BPE, reads_bytes
+from keras_tok.graph.encode.algorithms.bpe.algorithm import BPE
 from keras_tok.graph.encode.algorithms.sentencepiece import Pieces, sentencepiece_algorithm
 from keras_tok.graph.encode.algorithms.unigram import UNKNOWN_PENALTY, Unigram
 from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback, has_byte_tokens
@@ -53,11 +53,9 @@ def compile_model(description: Spec, *, specials_as_text: bool) -> CompiledModel
     banned = _special_model_ids(description) if specials_as_text else frozenset()
     if isinstance(model, spec.SentencePiece):
         return _sentencepiece(model, banned)
-    by_byte = (
-        isinstance(model, spec.BytePair)
-        and can_stay_bytes(description.splitters)
-        and reads_bytes(model)
-    )
+    by_byte = isinstance(model, spec.BytePair) and can_stay_bytes(description.splitters)
+    # A model that falls back to bytes would spell a missing printable character in its own bytes.
+    by_byte &= not (getattr(model, "byte_fallback", False) and has_byte_tokens(model.tokens))
     mark = _space_mark(description)
     unsplit = bool(mark) and all(
         isinstance(step, spec.Metaspace) and not step.split for step in description.splitters

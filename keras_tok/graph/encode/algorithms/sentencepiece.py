@@ -9,12 +9,14 @@ from keras_tok.graph.encode.algorithms.bpe.algorithm import BPE
 from keras_tok.graph.encode.algorithms.unigram import UNKNOWN_PENALTY, Unigram
 from keras_tok.graph.encode.algorithms.unknown import Unknown
 from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
-from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
+from keras_tok.graph.ops.resources import string_table
 from keras_tok.graph.ops.sentencepiece_protos import leave_text_alone
-from keras_tok.graph.tensors.indexing import constant
+from keras_tok.graph.ops.text_ops import SentencePieceOp
+from keras_tok.graph.tensors.indexing import constant, flags_at, positions, row_ids, updated
 from keras_tok.graph.tensors.light_ops import gather
-from keras_tok.graph.tensors.tokens import Algorithm, Tokens
-from keras_tok.spec import SPACE_MARK
+from keras_tok.graph.tensors.tokens import Algorithm, Tokens, one_each
+from keras_tok.graph.tensors.words import Words
+from keras_tok.spec import LANGUAGE_CODE, SPACE_MARK
 from keras_tok.spec import sentencepiece_messages as pb
 from keras_tok.spec.sentencepiece_messages import Piece
 from keras_tok.unicode.byte_level import BYTE_TOKENS
@@ -140,3 +142,28 @@ class RegularOp(tf.Module):
         ids, splits = self.op.tokenize(words, dropout)
         spans = spans_from_lengths(gather(self.lengths, ids), splits) if with_spans else None
         return self.unknown.resolve(Tokens(ids, splits, spans), self.first_unknown)
+
+
+class MarianTokens(tf.Module):
+    """Finds the tokens that the vocabulary has beyond the proto's pieces."""
+
+    def __init__(self, model: spec.SentencePiece) -> None:
+        pieces = model.message.pieces
+        self.unknown_id = next(n for n, piece in enumerate(pieces) if piece.type == Piece.UNKNOWN)
+        ids = {str(token): index for index, token in enumerate(model.tokens)}
+        self.table = string_table(ids, self.unknown_id)
+
+    def __call__(self, tokens: Tokens, given: Words, normalized: tf.Tensor) -> Tokens:
+        """`tokens` are those of the `normalized` words, with spans, which were `given` so."""
+        assert tokens.spans is not None
+        places = positions(tf.equal(tokens.ids, self.unknown_id))
+        starts, ends = tf.unstack(gather(tokens.spans, places), 2, 1)
+        words = gather(normalized, gather(row_ids(tokens.splits), places))
+        runs = tf.strings.substr(words, starts, ends - starts)
+        tokens = tokens._replace(ids=updated(tokens.ids, places, self.table.lookup(runs)))
+
+        texts = given.texts.strings
+        is_first = flags_at(given.splits, tf.size(texts) + 1)[:-1]
+        places = positions(is_first & tf.strings.regex_full_match(texts, LANGUAGE_CODE.text))
+        codes = self.table.lookup(gather(texts, places))
+        return tokens.with_groups(places, one_each(codes, gather(normalized, places), True))

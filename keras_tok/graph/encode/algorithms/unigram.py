@@ -16,9 +16,7 @@ from keras_tok.graph.encode.algorithms.unknown import Unknown
 from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
-from keras_tok.graph.tensors.indexing import (
-    constant,
-)
+from keras_tok.graph.tensors.indexing import constant
 from keras_tok.graph.tensors.light_ops import any_of, gather, literal
 from keras_tok.graph.tensors.texts import joined, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens

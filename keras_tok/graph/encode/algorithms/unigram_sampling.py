@@ -6,8 +6,8 @@ import tensorflow as tf
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.encode.algorithms.unigram import UNKNOWN_PENALTY, Unigram
 from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
-from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
+from keras_tok.graph.ops.text_ops import SentencePieceOp
 from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import constant, count_below, in_order, lengths_of, positions
 from keras_tok.graph.tensors.light_ops import concat, gather

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from keras_tok import spec
-from keras_tok.graph.ops.string_table import string_table
+from keras_tok.graph.ops.resources import string_table
 from keras_tok.graph.tensors.indexing import (
     flags_at,
     following,

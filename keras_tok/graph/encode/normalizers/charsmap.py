@@ -7,19 +7,12 @@ import tensorflow as tf
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.graph.ops import text_ops
 from keras_tok.graph.ops.character_table import CharacterMap
+from keras_tok.graph.ops.internals import from_bytes
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
-from keras_tok.graph.ops.serialized import from_bytes
 from keras_tok.graph.tensors.indexing import positions, tally
 from keras_tok.graph.tensors.light_ops import gather, literal
 from keras_tok.graph.tensors.parts import Parts
-from keras_tok.graph.tensors.texts import (
-    Step,
-    Texts,
-    byte_splits,
-    non_empty,
-    parted,
-    where_found,
-)
+from keras_tok.graph.tensors.texts import Step, Texts, byte_splits, non_empty, parted, where_found
 from keras_tok.patterns import re2
 from keras_tok.unicode.charsmap import read_charsmap
 from keras_tok.unicode.tables import set_of
@@ -50,9 +43,7 @@ class ApplyCharsmap:
         cluster = f"{leaders}{re2.character_class(rules.followers)}+"
         self.protected = re2.longest_of(longer)
         self.cluster = f"{self.protected}|{cluster}" if longer else cluster
-        changed = re2.character_class(
-            set_of("".join(map(chr, self.singles.table.sources.tolist())))
-        )
+        changed = re2.character_class(set_of(self.singles.table.sources.tolist()))
         self.anything = f"{changed}|{re2.character_class(rules.followers)}"
         every_byte = [bytes([byte]) for byte in range(1, 256)]
         proto = bare_proto(every_byte, [0] * 255, charsmap=stored)

@@ -24,14 +24,10 @@ from keras_tok.graph.tensors.texts import Texts
 from keras_tok.graph.tensors.utf8 import decoded
 from keras_tok.patterns.re2 import character_class
 from keras_tok.unicode.normal_forms import combining_classes, compositions, decompositions
-from keras_tok.unicode.tables import CODE_POINTS, CharacterSet, set_of
+from keras_tok.unicode.tables import CODE_POINTS, set_of
 
 # Each takes a pass over the batch's clusters. A real character is made of at most four.
 MAX_COMPOSITIONS_IN_A_ROW = 32
-
-
-def _set_of_codes(codes: list[int]) -> CharacterSet:
-    return set_of("".join(map(chr, codes)))
 
 
 class OrderMarks:
@@ -42,7 +38,7 @@ class OrderMarks:
         table = np.zeros(max(classes) + 2, np.int32)
         table[list(classes)] = list(classes.values())
         self.classes = constant(table)
-        self.marks = _set_of_codes(list(classes))
+        self.marks = set_of(classes)
         self.cluster = character_class(self.marks) + "{2,}"
 
     def classes_of(self, codes: tf.Tensor) -> tf.Tensor:
@@ -80,15 +76,15 @@ class Compose(OrderMarks):
         self.pair_keys = constant([key for key, _ in by_key] + [CODE_POINTS**2], tf.int64)
         self.composites = constant([code for _, code in by_key] + [0])
 
-        joins_previous = self.marks | set_of("".join(second for _, second in pairs.values()))
+        joins_previous = self.marks | set_of(second for _, second in pairs.values())
         self.joins_previous = constant(
             joins_previous[: max(np.flatnonzero(joins_previous)) + 2], tf.bool
         )
-        followers = joins_previous | _set_of_codes(
+        followers = joins_previous | set_of(
             [code for code, text in canonical.items() if joins_previous[ord(text[0])]]
         )
-        leaders = _set_of_codes(list(canonical)) | set_of("".join(a for a, _ in pairs.values()))
-        never_composed = _set_of_codes([code for code in canonical if code not in pairs])
+        leaders = set_of(canonical) | set_of(a for a, _ in pairs.values())
+        never_composed = set_of([code for code in canonical if code not in pairs])
         self.cluster = "{}?{}+|{}".format(
             *map(character_class, (leaders, followers, never_composed))
         )
@@ -130,10 +126,8 @@ class Compose(OrderMarks):
 
         joins = gather(self.joins_previous, tf.minimum(codes, self.joins_previous.shape[0] - 1))
         earliest = _first_in_group(able, begins_group=begins_cluster | ~joins)
-        absorbed, kept = (
-            positions(tf.equal(index, earliest)),
-            positions(tf.not_equal(index, earliest)),
-        )
+        is_absorbed = tf.equal(index, earliest)
+        absorbed, kept = positions(is_absorbed), positions(~is_absorbed)
         codes = updated(codes, gather(starters, absorbed), gather(composites, absorbed))
         return (
             gather(codes, kept),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import assert_never
 
+import numpy as np
 import tensorflow as tf
 
 from keras_tok import spec
@@ -34,7 +35,7 @@ from keras_tok.graph.tensors.words import Words, WordStep
 from keras_tok.patterns.classes import check_pattern
 from keras_tok.patterns.re2 import escaped
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
-from keras_tok.unicode.tables import CharacterSet, codes_in, named_set, set_of
+from keras_tok.unicode.tables import CharacterSet, named_set, set_of
 from keras_tok.unicode.translation import Translation
 
 _SET_NAMES = {"whitespace": "White_Space"}
@@ -105,7 +106,7 @@ def rewriting(step: Step) -> WordStep:
 def _at_characters(
     members: CharacterSet, behavior: spec.Behavior, invert: bool, by_byte: bool
 ) -> WordStep:
-    if (behavior, invert, by_byte) == ("removed", False, False) and codes_in(members) == [0x20]:
+    if behavior == "removed" and not (invert or by_byte) and np.array_equal(members, set_of(" ")):
         return split_at_spaces
     find = CharacterFinder(members, by_byte=by_byte)
     return lambda words: split_at(words, find(words), behavior, invert)

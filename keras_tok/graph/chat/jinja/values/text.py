@@ -13,7 +13,7 @@ from keras_tok.graph.chat.jinja.values.base import Flag, Flow, Keywords, Lift, V
 from keras_tok.graph.chat.jinja.values.lists import Series
 from keras_tok.graph.chat.jinja.values.numbers import Number, slice_bounds
 from keras_tok.graph.ops.functions import traced_once
-from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.ops.internals import from_bytes
 from keras_tok.graph.tensors.indexing import count_below, lengths_of, positions, row_ids, updated
 from keras_tok.graph.tensors.light_ops import gather, literal, vector
 from keras_tok.graph.tensors.texts import Spans, Texts, byte_splits, joined, matches, spliced

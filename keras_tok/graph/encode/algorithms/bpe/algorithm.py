@@ -20,10 +20,10 @@ from keras_tok.graph.encode.algorithms.bpe.reachable import (
     reachable_tokens,
     symbol_table,
 )
-from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback, has_byte_tokens
+from keras_tok.graph.encode.algorithms.unknown import Unknown, byte_fallback
 from keras_tok.graph.encode.algorithms.whole import each_byte, usable_ids
 from keras_tok.graph.ops.matching import BYTE_CODES
-from keras_tok.graph.ops.string_table import string_table
+from keras_tok.graph.ops.resources import string_table
 from keras_tok.graph.tensors.indexing import constant, flags_at
 from keras_tok.graph.tensors.light_ops import but_first, but_last, gather, has_any, literal
 from keras_tok.graph.tensors.texts import joined
@@ -33,14 +33,6 @@ from keras_tok.spec import BytePair
 from keras_tok.unicode.byte_level import UTF8_BYTES, unspell_all
 
 FEW_BYTES = 128  # the op merges as many in the time that a guess's many ops take on none
-
-
-def reads_bytes(model: BytePair) -> bool:
-    """Whether the model can do without the printable spelling of byte-level text.
-
-    One that falls back to bytes would spell a missing character in that character's own bytes.
-    """
-    return not (model.byte_fallback and has_byte_tokens(model.tokens))
 
 
 class BPE(tf.Module):
@@ -92,22 +84,19 @@ class BPE(tf.Module):
             lambda: self._guessed(words, with_spans),
         )
 
-    def sampled(self, words: tf.Tensor, with_spans: bool, dropout: float) -> Tokens:
+    def sampled(self, words: tf.Tensor, with_spans: bool, dropout: float | None) -> Tokens:
         return self.merger.in_fragments(self.symbols(words, with_spans), dropout)
 
     def _guessed(self, words: tf.Tensor, with_spans: bool) -> Tokens:
         if self.guess is None:
-            return self._merged(words, with_spans)
+            return self.sampled(words, with_spans, None)
         tokens, wrong = self.guess(words, with_spans)
 
         def mended() -> Tokens:
-            right = self._merged(gather(words, wrong), with_spans)
+            right = self.sampled(gather(words, wrong), with_spans, None)
             return tokens.with_groups(wrong, right)
 
         return tf.cond(has_any(wrong), mended, lambda: tokens)
-
-    def _merged(self, words: tf.Tensor, with_spans: bool) -> Tokens:
-        return self.merger.in_fragments(self.symbols(words, with_spans))
 
 
 def _as_read(tokens: list[str], by_byte: bool) -> list[bytes]:

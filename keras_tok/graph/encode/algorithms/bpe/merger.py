@@ -8,17 +8,17 @@ one letter, each reachable token is a piece, and its score is minus the rank of 
 """
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from keras_tok.graph.encode.algorithms.bpe.long_words import WINDOW, true_cuts
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
-from keras_tok.graph.ops.sentencepiece_op import SentencePieceOp
+from keras_tok.graph.ops.internals import from_bytes
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
-from keras_tok.graph.ops.serialized import from_bytes
+from keras_tok.graph.ops.text_ops import SentencePieceOp
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
@@ -33,6 +33,7 @@ from keras_tok.graph.tensors.texts import Spans, aligned_spans, parted
 from keras_tok.graph.tensors.tokens import Tokens
 
 _PAIR_FACTOR, _PAIR_PLACES = 509, 1 << 18
+WINDOW = 1 << 15  # symbols. The op needs 200 bytes for each, so a longer word is cut.
 
 
 class Merger(tf.Module):
@@ -119,3 +120,42 @@ def _distinct(joined: bytes, sizes: NDArray) -> dict[bytes, int]:
     """Each part, with its last place: b"abab" and [2, 2] give {b"ab": 1}."""
     edges = np.cumsum(np.append(0, sizes)).tolist()
     return {joined[a:b]: place for place, (a, b) in enumerate(itertools.pairwise(edges))}
+
+
+def true_cuts(words: Spans, token_sizes: Callable[[Spans], tf.Tensor], width: int) -> tf.Tensor:
+    """Places between tokens of very long words, in no order. A cut that proved false is 0.
+
+    Tokens are a text's BPE exactly if each two neighbours are their own text's BPE. So windows are
+    merged one after another, each starting at a token well inside the last. If each begins with
+    that same token again, all neighbours were seen in one window, and the starts are true cuts.
+
+    Places count bytes, `width` for each symbol. `token_sizes` merges one span.
+    """
+    window, margin = WINDOW * width, WINDOW * 15 // 16 * width
+    starts = concat(words.starts, literal((0,)))
+
+    def one_window(word: tf.Tensor, expected: tf.Tensor, cuts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """It starts at the newest cut. `expected` is the size of the token there, or 0."""
+        zero = literal(0)
+        start, word_end = gather(cuts, zero), gather(words.ends, word)
+        end = tf.minimum(start + literal(window), word_end)
+        sizes = token_sizes(Spans(start, end))
+        ends = tf.cumsum(sizes, zero)
+        inner = tf.argmax(ends >= literal(margin), zero)  # the token to start the next window at
+        inner_size = gather(sizes, inner)
+        step, is_last = gather(ends, inner) - inner_size, tf.equal(end, word_end)
+
+        agrees = tf.equal(expected, zero) | tf.equal(expected, gather(sizes, zero))
+        agrees &= is_last | (step > zero)
+        leaves_word = is_last | ~agrees
+        word += tf.cast(leaves_word, tf.int32)
+        start = tf.where(leaves_word, gather(starts, word), start + step)
+        cuts = concat(tf.stack([start]), tf.where(agrees, cuts, zero))
+        return word, tf.where(leaves_word, zero, inner_size), cuts
+
+    return tf.while_loop(
+        lambda word, *_: word < tf.size(words.ends),
+        one_window,
+        (literal(0), literal(0), starts),
+        shape_invariants=(tf.TensorShape([]), tf.TensorShape([]), tf.TensorShape([None])),
+    )[-1]

@@ -16,7 +16,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from keras_tok.graph.encode.algorithms.bpe.reachable import Reachable
-from keras_tok.graph.ops.string_table import hash_table
+from keras_tok.graph.ops.resources import hash_table
 from keras_tok.graph.tensors.indexing import (
     UPPER_HALF,
     constant,
