@@ -1,6 +1,7 @@
 """What `--chat` changes in a command."""
 
 import os
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from datetime import datetime
@@ -17,13 +18,10 @@ from keras_tok.shards.manifest import MANIFEST, read_manifest
 from keras_tok.storage.paths import as_path
 
 
-def template_in(path: str | None) -> str | None:
-    if path is None:
-        return None
-    if not is_jinja(source := read_template(path).removesuffix("\n")):
-        raise ValueError(f"{path} holds no Jinja source. Pass a chat_template.jinja.")
-    if source.lstrip().startswith('{"') or source.replace(" ", "").startswith('{\n"'):
-        raise ValueError(f"{path} is JSON. Pass a file with only the template's Jinja source.")
+def template_in(path: str) -> str:
+    source = read_template(path).removesuffix("\n")
+    if not is_jinja(source) or re.match(r'\s*\{\s*"', source):
+        raise ValueError(f"{path} is JSON or holds no Jinja source. Pass a chat_template.jinja.")
     return source
 
 
@@ -31,7 +29,7 @@ def chat_layer(
     tokenizer: Any, arguments: Namespace, output: str | None = None, outputs: Sequence[str] = ()
 ) -> Any:
     """A run that resumes has the date of its beginning, for a template that writes it."""
-    template = template_in(arguments.chat_template)
+    template = template_in(arguments.chat_template) if arguments.chat_template else None
     if template is None and tokenizer.chat_template is None:
         raise ValueError("This tokenizer has no chat template. Pass --chat-template FILE.")
     has_begun = output is not None and (as_path(output) / MANIFEST).exists()

@@ -133,24 +133,28 @@ def count(arguments: Namespace) -> None:
         for name, ranks in zip(names, are_ranks, strict=True)
     ]
 
-    from keras_tok.cli.counts import ChatCounts, Counts, Faults, report
+    from keras_tok.cli.counts import ChatCounts, Counts, report
     from keras_tok.cli.encoders import LocalEncoder, in_threads, naming_the_row
 
-    encoders, counts, unread = [], list[Any](), Faults()
+    encoders, counts = [], list[Any]()
     for name, each in zip(names, tokenizers, strict=True):
         layer = chat.chat_layer(each, arguments, outputs=["error"]) if arguments.chat else each
         encoders.append(LocalEncoder(layer, **chat.call_options(arguments)))
         most = arguments.max_length or each.max_length
-        kind = partial(ChatCounts, max_length=most, unread=unread) if arguments.chat else Counts
+        kind = partial(ChatCounts, max_length=most) if arguments.chat else Counts
         counts.append(kind(name, each.unknown_token_id))
 
     def by_each(batch: Records) -> tuple[Records, list[Any]]:
         return batch, [naming_the_row(each.encode, batch) for each in encoders]
 
+    def unread(message: str) -> None:
+        for each in counts:
+            each.note("unread", message)
+
     text_bytes = 0
     with progress_bar("Counting", paths) as bar:
         batches = _batches(
-            arguments, paths, bar.update, on_bad_row=unread.add if arguments.chat else None
+            arguments, paths, bar.update, on_bad_row=unread if arguments.chat else None
         )
         for batch, results in in_threads(by_each, enlarged(batches)):
             text_bytes += sum(map(len, batch.texts))
@@ -159,9 +163,9 @@ def count(arguments: Namespace) -> None:
     lines = (json_line(each.summary(text_bytes)) for each in counts)
     print("\n".join(lines) if arguments.json else readable(report(counts, text_bytes)))
     if arguments.chat:
-        for line in dict.fromkeys(line for each in counts for line in each.named_rows()):
+        for line in dict.fromkeys(line for each in counts for line in each.named_rows):
             print(readable(with_flags(line, arguments)), file=sys.stderr)
-        if bad := unread.count + max(each.refused.count for each in counts):
+        if bad := max(each.summary(0)["bad_rows"] for each in counts):
             raise ValueError(f"The counts leave out bad rows: {bad:,}. Mend or delete them.")
 
 

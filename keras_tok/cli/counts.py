@@ -14,18 +14,6 @@ _NAMED_ROWS = 3
 
 
 @dataclass
-class Faults:
-    """Counts the rows that have one kind of fault, and keeps what is to say of the first few."""
-
-    count: int = 0
-    first: list[str] = field(default_factory=list)
-
-    def add(self, message: str) -> None:
-        self.count += 1
-        self.first += [message] * (self.count <= _NAMED_ROWS)
-
-
-@dataclass
 class Counts:
     tokenizer: str
     unknown_id: int | None
@@ -34,9 +22,8 @@ class Counts:
 
     def add(self, rows: IdBatch, locations: Sequence[Location]) -> None:
         lengths = np.diff(rows.splits)
-        self.lengths.update(
-            (lengths if rows.errors is None else lengths[rows.errors == b""]).tolist()
-        )
+        lengths = lengths if rows.errors is None else lengths[rows.errors == b""]
+        self.lengths.update(lengths.tolist())
         if self.unknown_id is not None:
             self.unknown += int(np.count_nonzero(rows.ids == self.unknown_id))
 
@@ -57,27 +44,19 @@ class Counts:
 
     def _length_at(self, rank: int) -> int:
         """The length of the text at this place from the shortest, counted from 1."""
-        for length in sorted(self.lengths):
-            if (rank := rank - self.lengths[length]) <= 0:
-                return length
-        return 0
-
-    def by_powers_of_two(self) -> Counter[int]:
-        """How many texts need a row of each size: lengths 3, 4 and 5 give `{4: 2, 8: 1}`."""
-        sizes: Counter[int] = Counter()
-        for length, count in self.lengths.items():
-            sizes[1 << max(length - 1, 0).bit_length()] += count
-        return sizes
+        return next((n for n in sorted(self.lengths) if (rank := rank - self.lengths[n]) <= 0), 0)
 
 
 @dataclass
 class ChatCounts(Counts):
     max_length: int | None = None
     trained: int = 0
-    unread: Faults = field(default_factory=Faults)  # which all tokenizers share
-    refused: Faults = field(default_factory=Faults)
-    untrained: Faults = field(default_factory=Faults)  # once they are cut to `max_length`
-    too_long: Faults = field(default_factory=Faults)
+    faults: Counter[str] = field(default_factory=Counter)  # how many rows have each kind
+    named_rows: list[str] = field(default_factory=list)  # the first few of each
+
+    def note(self, kind: str, message: str) -> None:
+        self.faults[kind] += 1
+        self.named_rows += [message] * (self.faults[kind] <= _NAMED_ROWS)
 
     def add(self, rows: IdBatch, locations: Sequence[Location]) -> None:
         super().add(rows, locations)
@@ -86,25 +65,21 @@ class ChatCounts(Counts):
         ends = np.minimum(rows.splits[1:], starts + (self.max_length or len(rows.ids)))
         self.trained += int(before[-1])
         for row in np.flatnonzero(is_bad := rows.errors != b"").tolist():
-            self.refused.add(f"{locations[row]}: {rows.errors[row].decode(errors='replace')}")
+            self.note("refused", f"{locations[row]}: {rows.errors[row].decode(errors='replace')}")
         for row in np.flatnonzero((before[ends] == before[starts]) & ~is_bad).tolist():
-            self.untrained.add(f"{locations[row]}: no token of this row would be trained.")
+            self.note("untrained", f"{locations[row]}: no token of this row would be trained.")
         for row in np.flatnonzero(ends < rows.splits[1:]).tolist():
             size = rows.splits[row + 1] - starts[row]
-            self.too_long.add(f"{locations[row]}: {size:,} tokens are over --max-length.")
-
-    def named_rows(self) -> list[str]:
-        kinds = self.unread, self.refused, self.untrained, self.too_long
-        return [message for kind in kinds for message in kind.first]
+            self.note("too long", f"{locations[row]}: {size:,} tokens are over --max-length.")
 
     def summary(self, text_bytes: int) -> dict[str, str | float | None]:
         return super().summary(text_bytes) | {
             "bytes_per_token": None,  # the bytes are JSON's, and not the text's
             "trained_tokens": self.trained,
-            "untrained_rows": self.untrained.count,
+            "untrained_rows": self.faults["untrained"],
             "max_length": self.max_length,
-            "over_max_length": None if self.max_length is None else self.too_long.count,
-            "bad_rows": self.unread.count + self.refused.count,
+            "over_max_length": None if self.max_length is None else self.faults["too long"],
+            "bad_rows": self.faults["unread"] + self.faults["refused"],
         }
 
 
@@ -122,7 +97,11 @@ def report(counts: list[Counts], text_bytes: int) -> str:
         ]
         for values in (each.summary(text_bytes).values() for each in counts)
     ]
-    histograms = [each.by_powers_of_two() for each in counts]
+    # How many texts need a row of each size: lengths 3, 4 and 5 give `{4: 2, 8: 1}`.
+    histograms = [Counter[int]() for _ in counts]
+    for each, histogram in zip(counts, histograms, strict=True):
+        for length, count in each.lengths.items():
+            histogram[1 << max(length - 1, 0).bit_length()] += count
     used = set().union(*histograms)
     sizes = [1 << n for n in range(max(used, default=0).bit_length()) if 1 << n >= min(used)]
     bars = [["length up to", *(f"{size:,}" for size in sizes)]]

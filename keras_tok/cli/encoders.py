@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import numpy as np
 import tensorflow as tf
@@ -154,9 +154,7 @@ class ServiceEncoder:
         return arrived, ""
 
     def _dataset(self, batches: list[list[bytes]]) -> tf.data.Dataset:
-        texts = tf.constant(
-            np.array([text for batch in batches for text in batch], object), tf.string
-        )
+        texts = tf.constant(np.array(list(chain(*batches)), object), tf.string)
         edges = tf.constant(np.cumsum([0, *map(len, batches)]))
 
         @unconverted
@@ -168,15 +166,11 @@ class ServiceEncoder:
 
 def _check_reachable(address: str, timeout: float) -> None:
     """The client would wait for a dispatcher that is not there, and say nothing."""
-    try:
-        parts = urlsplit(address)
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        host = port = None
-    if not host or not port:
+    host, _, port = address.partition("://")[2].rpartition(":")
+    if not host or not port.isdecimal() or int(port) >= 2**16:
         raise ValueError(f"{address!r} is not a dispatcher's address. Write it as host:port.")
     try:
-        socket.create_connection((host, port), timeout).close()
+        socket.create_connection((host.strip("[]"), int(port)), timeout).close()
     except OSError as error:
         raise ConnectionError(
             f"No tf.data service dispatcher answers at {address} ({error.strerror or error}). "

@@ -29,6 +29,9 @@ def conversation_batches(path: str, options: ReadOptions) -> Iterator[Records]:
 
 
 def as_conversations(row: Any, options: ReadOptions, location: Location | str) -> list[bytes]:
+    def as_text(value: Any) -> str:  # for Parquet's values that JSON has no type for
+        return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
     if isinstance(row, dict):  # pandas writes NaN where a row has no value
         row = {key: value if value == value else None for key, value in row.items()}
     try:
@@ -36,7 +39,7 @@ def as_conversations(row: Any, options: ReadOptions, location: Location | str) -
             raise row
         whole = shapes.conversation_of(row, options.field, options.columns or {})
         texts = [
-            json.dumps(each, ensure_ascii=False, allow_nan=False, default=_as_text)
+            json.dumps(each, ensure_ascii=False, allow_nan=False, default=as_text)
             for each in (shapes.each_reply(whole) if options.each_reply else [whole])
         ]
     except (ValueError, RecursionError) as error:
@@ -45,8 +48,3 @@ def as_conversations(row: Any, options: ReadOptions, location: Location | str) -
         options.on_bad_row(f"{location}: {error}")
         return []
     return [as_utf8(text, location) for text in texts]
-
-
-def _as_text(value: Any) -> str:
-    """For Parquet's values that JSON has no type for."""
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)

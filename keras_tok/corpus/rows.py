@@ -86,26 +86,21 @@ def _blocks(path: str, options: ReadOptions, chat_keys: Sequence[str]) -> Iterat
                 f"{file.head.strip()[:60]!r} begins neither JSON objects nor a table with the "
                 f"column {' or '.join(map(repr, keys[:3]))}. Say what it is with --input-format.",
             )
+        parts: Any = _lines(file)
+        unit = "line"
         if options.documents and kind in (None, "text") and not options.input_format:
             whole = next(batched(file.chunks, len, MAX_TEXT_BYTES + 2**20))  # more is refused later
-            yield _with_kept(
-                Block(Location(file.name, 1, "document"), [1], ["".join(whole)], []), options
-            )
-            return
-        parts: Any = _lines(file)
-        if kind == "jsonl":
+            parts, unit = [([1], ["".join(whole)])], "document"
+        elif kind == "jsonl":
             parts = JsonRows(file, bool(chat_keys), goes_on=options.on_bad_row is not None)
         elif kind not in (None, "text"):
             parts = table_rows(file, keys, kind, bool(options.input_format))
         # Single rows are joined into blocks, which stay small since a row can be long.
         for group in batched(parts, lambda part: len(part[1]), 32):
             numbers, rows = (list(chain(*each)) for each in zip(*group, strict=True))
-            yield _with_kept(Block(Location(file.name, 0), numbers, rows, []), options)
-
-
-def _with_kept(block: Block, options: ReadOptions) -> Block:
-    columns = [block.column(name, "--keep") for name in options.keep if block.rows]
-    return block._replace(kept=list(zip(*columns, strict=True)))
+            block = Block(Location(file.name, 0, unit), numbers, rows, [])
+            columns = [block.column(name, "--keep") for name in options.keep if rows]
+            yield block._replace(kept=list(zip(*columns, strict=True)))
 
 
 def _format_by_content(file: TextFile, keys: Sequence[str], has_keys: bool) -> str | None:

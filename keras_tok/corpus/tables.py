@@ -110,7 +110,11 @@ def table_rows(
     number = header.line + 2
     try:
         for cells in _csv.reader(lines(), **dialect):
-            if row := layout.row(cells, raw):
+            try:
+                row = layout.row(cells, raw)
+            except ValueError as error:
+                raise file.error(number, str(error)) from None
+            if row:
                 yield [number], [row]
             number += len(raw)
             raw.clear()
@@ -118,8 +122,6 @@ def table_rows(
         cause = str(error).replace(f"'{_NO_DELIMITER}'", "the line's end")
         cause = f"a quote in this row is not closed or not doubled ({cause})."
         raise file.error(number, cause + f" {_PLAIN_QUOTES}" * has_tabs) from None
-    except _RowError as error:
-        raise file.error(number, str(error)) from None
 
 
 def _has_plain_quotes(head: list[str], header: Header, dialect: dict[str, Any]) -> bool:
@@ -131,10 +133,6 @@ def _has_plain_quotes(head: list[str], header: Header, dialect: dict[str, Any]) 
         may_go_on = "end of data" in str(error) and not header.is_wide  # beyond the head
         return not may_go_on and len({row.count("\t") for row in rows}) == 1
     return False
-
-
-class _RowError(Exception):
-    pass
 
 
 class _Layout:
@@ -165,7 +163,7 @@ class _Layout:
             return None
         could_be_rows = len(raw) > 1 and all(n.count("\t") >= width - 1 for n in raw if n.strip())
         if could_be_rows and self._doubts_quotes:
-            raise _RowError(
+            raise ValueError(
                 f"a quoted cell joins {len(raw)} lines that could each be a row. {_PLAIN_QUOTES} "
                 "If the cell is one, pass `--input-format tsv`."
             )
@@ -176,7 +174,7 @@ class _Layout:
         has_space = extra and '"' not in raw[0] and any(cell[:1] == " " for cell in later)
         is_split = not self._has_tabs and extra and (has_space or extra != self._extra)
         if len(cells) < width or any(cells[len(names) :]) or is_split:
-            raise _RowError(
+            raise ValueError(
                 f"this row has {len(cells)} cells, and the header has {width}. Is it cut off, or "
                 "does a text hold a separator or a line break without quotes?"
             )
@@ -190,7 +188,7 @@ class _Layout:
             return True
         is_alike = sorted(map(str.casefold, new)) == sorted(map(str.casefold, old))
         if is_alike and (len(old) > 1 or line.strip() == self._line):
-            raise _RowError(
+            raise ValueError(
                 "this line can be a header again, or a text. Pass joined files apart, or write "
                 "the texts as JSON Lines."
             )

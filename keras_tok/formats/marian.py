@@ -25,12 +25,16 @@ def read_marian(folder: Folder, config: TransformersConfig) -> s.Spec:
     )
     with errors_in(folder.name):
         spec = with_config_tokens(with_added_tokens(source, special), config)
+    # One space follows each special token, and none is left at either end.
+    names = [added.token.content for added in spec.added if added.token.special]
+    spaces = {name: f"{name} " for name in names} | {f" {s.SPACE_MARK}": " ", s.SPACE_MARK: " "}
+    spacing = (s.DecodeReplace(s.Pattern(old), new) for old, new in spaces.items())
     end = s.Slot(spec.token_ids[special[0]])
     return replace(
         spec,
         roles=roles,
         splitters=(s.Split(s.LANGUAGE_CODE),),
-        decoders=_decoders([added.token.content for added in spec.added if added.token.special]),
+        decoders=(s.DecodeByteFallback(), s.DecodeFuse(), *spacing, TRIMMED),
         template=(s.Slot("A"), end),
         pair_template=(s.Slot("A"), s.Slot("B"), end),
         target=s.Target(target.model, target.id_map),
@@ -54,10 +58,3 @@ def _side(folder: Folder, proto_name: str, vocabulary_name: str, unknown: str) -
     moves = tuple((n, ids.get(str(token), ids[unknown])) for n, token in enumerate(model.tokens))
     added = s.Added(ids[unknown], s.AddedToken(unknown))
     return s.Spec(model, id_map=s.IdMap(moves=moves), added=(added,))
-
-
-def _decoders(special: list[str]) -> tuple[s.Decoder, ...]:
-    """One space follows each special token, and none is left at either end."""
-    spaced = [s.DecodeReplace(s.Pattern(name), f"{name} ") for name in special]
-    marks = [s.DecodeReplace(s.Pattern(old), " ") for old in (f" {s.SPACE_MARK}", s.SPACE_MARK)]
-    return (s.DecodeByteFallback(), s.DecodeFuse(), *spaced, *marks, TRIMMED)

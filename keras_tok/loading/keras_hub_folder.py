@@ -49,7 +49,15 @@ def read_keras_hub_folder(folder: Folder, document: Any, request: Request) -> Lo
 def _of_family(folder: Folder, family: Family, document: Field, request: Request) -> Spec:
     where, config = f"{folder.name}/tokenizer.json", document["config"]
     with errors_in(where):
-        described = _family_options(family, config, folder)
+        stated = {
+            n: config[n].optional(str if type(v) is str else bool)
+            for n, v in family.options.items()
+        }
+        if "canonicalize_text" in stated:  # true of SigLIP, and not of SigLIP 2
+            node = Field(folder.config("preprocessor.json").get("config", {}))
+            stated["canonicalize_text"] = node["canonicalize_text"].optional(bool)
+    # Only what is switched on: keras-hub's `strip_accents=False` is its default, not a rule.
+    described = {name: value for name, value in stated.items() if value not in (None, False)}
     files = [folder.required(f"{ASSETS}/{name}") for name in _ASSETS[family.algorithm_class]]
     spec = family.describe(*files, **described | family.take_options(request.options))
     with errors_in(where):
@@ -59,11 +67,14 @@ def _of_family(folder: Folder, family: Family, document: Field, request: Request
                 f"{family.name}'s, and the folder does not say how it splits text. Load the "
                 "model's own repository instead, as in from_preset('hf://owner/repo')."
             )
-        spec = _with_stated_ids(spec, config)
+        # Whisper keeps its special tokens out of the vocabulary, in dicts from token to id.
+        for node in (config["special_tokens"], config["language_tokens"]):
+            if isinstance(node.value, dict):
+                spec = with_added_tokens(spec, {name: node[name].count() for name in node.value})
         spec = with_added_tokens(spec, [n for n in family.appended if n not in spec.token_ids])
         unknown = config["oov_token"].optional(str)
         spec = family.finish(spec, {"unknown": unknown} if unknown else {})
-        return _with_listed_tokens(_with_named_tokens(spec, family), config, family.has_markers)
+        return _with_listed_tokens(spec, family, config)
 
 
 def _with_hubs_roles(spec: Spec, family: Family, config: Field) -> Spec:
@@ -73,15 +84,6 @@ def _with_hubs_roles(spec: Spec, family: Family, config: Field) -> Spec:
     roles = replace(spec.roles, **{"pad": pad} | family.hub_roles)
     start = family.decoder_start and spec.token_ids[getattr(roles, family.decoder_start)]
     return replace(spec, roles=roles, decoder_start_id=start if isinstance(start, int) else None)
-
-
-def _with_named_tokens(spec: Spec, family: Family) -> Spec:
-    """A SentencePiece model finds its own symbols, with the spaces around them that it wants."""
-    known = {added.token.content for added in spec.added}
-    names = [name for name in family.named.values() if name in spec.token_ids and name not in known]
-    in_text = not isinstance(spec.model, SentencePiece)
-    added = [Added(spec.token_ids[name], AddedToken(name), in_text) for name in names]
-    return replace(spec, added=(*spec.added, *added))
 
 
 def _family_of(document: Field) -> Family:
@@ -103,27 +105,13 @@ def _family_of(document: Field) -> Family:
     return family
 
 
-def _family_options(family: Family, config: Field, folder: Folder) -> dict[str, Any]:
-    """Only what is switched on: keras-hub's `strip_accents=False` is its default, not a rule."""
-    kinds = {
-        name: str if isinstance(usual, str) else bool for name, usual in family.options.items()
-    }
-    options = {name: config[name].optional(kind) for name, kind in kinds.items()}
-    if "canonicalize_text" in options:  # true of SigLIP, and not of SigLIP 2
-        stated = Field(folder.config("preprocessor.json").get("config", {}))
-        options["canonicalize_text"] = stated["canonicalize_text"].optional(bool)
-    return {name: value for name, value in options.items() if value not in (None, False)}
-
-
-def _with_stated_ids(spec: Spec, config: Field) -> Spec:
-    """Whisper keeps its special tokens out of the vocabulary, in dicts from token to id."""
-    for node in (config["special_tokens"], config["language_tokens"]):
-        if isinstance(node.value, dict):
-            spec = with_added_tokens(spec, {name: node[name].count() for name in node.value})
-    return spec
-
-
-def _with_listed_tokens(spec: Spec, config: Field, has_markers: bool) -> Spec:
+def _with_listed_tokens(spec: Spec, family: Family, config: Field) -> Spec:
+    known = {added.token.content for added in spec.added}
+    names = [name for name in family.named.values() if name in spec.token_ids and name not in known]
+    # A SentencePiece model finds its own symbols, with the spaces around them that it wants.
+    in_text = not isinstance(spec.model, SentencePiece)
+    named = [Added(spec.token_ids[name], AddedToken(name), in_text) for name in names]
+    spec = replace(spec, added=(*spec.added, *named))
     tokens = {
         name: AddedToken(name, special=key == "special_tokens")
         for key in ("unsplittable_tokens", "special_tokens")
@@ -131,7 +119,7 @@ def _with_listed_tokens(spec: Spec, config: Field, has_markers: bool) -> Spec:
         for name in config[key].strings()
         if name in spec.token_ids
     }
-    if has_markers:
+    if family.has_markers:
         tokens |= {name: AddedToken(name) for name in filter(_MARKER.fullmatch, spec.token_ids)}
     found = {added.token.content for added in spec.added if added.in_text}
     return with_added_tokens(spec, [token for name, token in tokens.items() if name not in found])

@@ -46,8 +46,7 @@ def read_original_files(folder: Folder, config: TransformersConfig, request: Req
     if family is None:
         spec = sentencepiece_spec(read_proto(_file(folder, "tokenizer.model")))
         with errors_in(folder.name):
-            spec = with_config_tokens(spec, config)
-        return Loaded(spec, "SentencePieceTokenizer")
+            return Loaded(with_config_tokens(spec, config), "SentencePieceTokenizer")
 
     if family.reads_folder:
         return Loaded(family.describe(folder, config))
@@ -133,9 +132,8 @@ def _family_of_proto(folder: Folder, name: str) -> Family | None:
     candidates = [family for family in FAMILIES if family.reads_proto and family.class_name]
     if not any(name in family.files for family in candidates):
         return None
-    if family := _shown_family(
-        candidates, read_proto(_file(folder, name)).tokens[:_CONTROL_PIECES]
-    ):
+    symbols = read_proto(_file(folder, name)).tokens[:_CONTROL_PIECES]
+    if family := _shown_family(candidates, symbols):
         return family
     raise ValueError(
         f"{folder.name} has only {name}, which families use with different ids. Load it with its "

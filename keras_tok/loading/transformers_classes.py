@@ -1,6 +1,5 @@
 """What transformers' tokenizer classes add to their files: default tokens, and rules in code."""
 
-from collections.abc import Callable
 from dataclasses import asdict, replace
 
 from keras_tok import spec as s
@@ -93,8 +92,15 @@ def _default_tokens(spec: s.Spec, config: TransformersConfig) -> dict[str, str] 
 
 def with_class_rules(spec: s.Spec, config: TransformersConfig) -> s.Spec:
     """For a `tokenizer.json` whose class overrules it, and whose model was trained that way."""
-    rules = None if config.is_generic else _RULES.get(config.family or "")
-    return rules(spec, config) if rules else spec
+    match None if config.is_generic else config.family:
+        case "mbart" | "mbart50" | "nllb":
+            return _with_source_language(spec, config)
+        case "whisper":
+            return _with_whispers_prefix(spec, config)
+        case "siglip" if NO_PUNCTUATION not in spec.normalizers:
+            # Its file leaves `/`, `<` and `>` out of the punctuation that it removes.
+            return replace(spec, normalizers=(NO_PUNCTUATION, *spec.normalizers))
+    return spec
 
 
 def _with_templates(spec: s.Spec, single: str, pair: str) -> s.Spec:
@@ -133,17 +139,3 @@ def _with_whispers_prefix(spec: s.Spec, config: TransformersConfig) -> s.Spec:
     names = ("startoftranscript", code, task, "" if has_times else "notimestamps")
     prefix = " ".join(f"<|{name}|>" for name in names if name)
     return _with_templates(spec, f"{prefix} $A <|endoftext|>", f"{prefix} $A $B:1 <|endoftext|>:1")
-
-
-def _without_punctuation(spec: s.Spec, _: TransformersConfig) -> s.Spec:
-    """SigLIP's file leaves `/`, `<` and `>` out of the punctuation that it removes."""
-    if NO_PUNCTUATION in spec.normalizers:
-        return spec
-    return replace(spec, normalizers=(NO_PUNCTUATION, *spec.normalizers))
-
-
-_RULES: dict[str, Callable[[s.Spec, TransformersConfig], s.Spec]] = {
-    **dict.fromkeys(("mbart", "mbart50", "nllb"), _with_source_language),
-    "whisper": _with_whispers_prefix,
-    "siglip": _without_punctuation,
-}

@@ -30,7 +30,13 @@ def read_transformers_folder(folder: Folder, document: Any, request: Request) ->
     """`document` is the parsed `tokenizer.json`, if the folder has one."""
     config = read_transformers_config(folder)
     if "tokenizer.json" in folder.names:
-        loaded = _from_tokenizer_json(folder, document, config)
+        spec = spec_from_tokenizer_json(document, folder.fetch("tokenizer.json"))
+        with errors_in(folder.name):
+            spec = with_class_rules(with_config_tokens(spec, config, overrule=False), config)
+        family = IN_TRANSFORMERS.get(config.family or "")
+        if family and family.padding_side == "left":
+            spec = replace(spec, padding_side="left")
+        loaded = Loaded(spec, (family and family.class_name) or "Tokenizer")
     else:
         loaded = read_original_files(folder, config, request)
     spec = _with_settings(with_stated_roles(loaded.spec, config), config)
@@ -44,17 +50,6 @@ def read_transformers_folder(folder: Folder, document: Any, request: Request) ->
     typed_as_text = config.setting("split_special_tokens", bool, False)
     options = {"special_tokens_in_strings": False} if typed_as_text else {}
     return Loaded(spec, loaded.class_name, options)
-
-
-def _from_tokenizer_json(folder: Folder, document: Any, config: TransformersConfig) -> Loaded:
-    spec = spec_from_tokenizer_json(document, folder.fetch("tokenizer.json"))
-    with errors_in(folder.name):
-        spec = with_class_rules(with_config_tokens(spec, config, overrule=False), config)
-    if (family := IN_TRANSFORMERS.get(config.family or "")) is None:
-        return Loaded(spec)
-    if family.padding_side == "left":
-        spec = replace(spec, padding_side="left")
-    return Loaded(spec, family.class_name or "Tokenizer")
 
 
 def _with_settings(spec: s.Spec, config: TransformersConfig) -> s.Spec:

@@ -173,10 +173,9 @@ class _Writer:
         raise InexactPatternError("a lookahead that does not follow a character")
 
 
-def check_pattern(pattern: Pattern, *, for_replace: bool = False) -> None:
+def check_pattern(pattern: Pattern) -> None:
     """Raises `UnsupportedTokenizerError` for a pattern that the graph cannot follow."""
     if not pattern.text:
-        action = "replace" if for_replace else "split at"
-        raise UnsupportedTokenizerError(f"The pattern is empty, so there is nothing to {action}.")
+        raise UnsupportedTokenizerError("The pattern is empty, so it would match everywhere.")
     if pattern.syntax != "literal" and not is_gpt2_pattern(pattern):
         compile_pattern(pattern)

@@ -48,7 +48,9 @@ def write_shards(
     output: str, batches: Iterable[Records], wanted: Manifest, encode: Encode, shard_bytes: int
 ) -> Manifest:
     folder, source = output_folder(output), Cursor(batches)
-    with _locked(folder):
+    with ExitStack() as stack:
+        if isinstance(folder, Path):  # a store has no locks
+            _lock(folder, stack)
         manifest = _resumed(folder, wanted, source, encode)
         _add_shards(folder, manifest, source, shard_bytes, encode)
         if manifest.format == "parquet" and manifest.columns:
@@ -187,21 +189,14 @@ def _written(
         yield lambda: Shard(name, texts, tokens, size, digest.hexdigest(), sha256_of(partials))
 
 
-@contextmanager
-def _locked(folder: AnyPath) -> Iterator[None]:
-    if not isinstance(folder, Path):  # a store has no locks
-        yield
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
+def _lock(folder: Path, stack: ExitStack) -> None:
+    """Until the stack closes."""
+    stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise FileExistsError(
-                f"Another run is writing to {folder}. Wait for it, or choose another --output."
-            ) from None
-        except OSError:  # some network file systems have no locks
-            pass
-        yield
-    finally:
-        os.close(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise FileExistsError(
+            f"Another run is writing to {folder}. Wait for it, or choose another --output."
+        ) from None
+    except OSError:  # some network file systems have no locks
+        pass

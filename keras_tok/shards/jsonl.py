@@ -30,19 +30,19 @@ def json_lines(rows: IdBatch, columns: Sequence[str] = ()) -> bytes:
 def kept_line(
     columns: Sequence[str], values: Sequence[Any], advice: str = "Pass `--format parquet`, or leave"
 ) -> str:
+
+    def default(value: Any) -> Any:
+        if isinstance(value, bytes):
+            raise TypeError("bytes")
+        return value.as_python() if isinstance(value, Cell) else str(value)
+
     try:
-        return json_line(dict(zip(columns, values, strict=True)), default=_as_json)
+        return json_line(dict(zip(columns, values, strict=True)), default)
     except TypeError as error:
         raise ValueError(
             f"One of {', '.join(columns)} holds {error}, which JSON cannot. {advice} that column "
             "out of --keep."
         ) from None
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, bytes):
-        raise TypeError("bytes")
-    return value.as_python() if isinstance(value, Cell) else str(value)
 
 
 def kept_bytes(kept: list[tuple[Any, ...]]) -> bytes:

@@ -73,10 +73,9 @@ class Manifest:
 
     def save(self, folder: AnyPath) -> None:
         counts = {"texts": self.texts, "tokens": self.tokens}
-        document = {"format_version": FORMAT_VERSION, **counts, **asdict(self)}
-        if document["rendered_at"] is None:
-            del document["rendered_at"]
-            document["format_version"] = _WITHOUT_CHAT
+        version = FORMAT_VERSION if self.rendered_at else _WITHOUT_CHAT
+        stated = {key: value for key, value in asdict(self).items() if value is not None}
+        document = {"format_version": version, **counts, **stated}
         write_files(folder, {MANIFEST: json.dumps(document, indent=2) + "\n"})
 
 

@@ -40,11 +40,8 @@ def with_prefix_space(spec: s.Spec, wanted: bool) -> s.Spec:
 
 def with_ends(spec: s.Spec, add_bos: bool | None, add_eos: bool | None) -> s.Spec:
     """Whether a direct call puts the start and end tokens around a text. None changes nothing."""
-    ends = (
-        ("add_bos", add_bos, "start", "leading_ids"),
-        ("add_eos", add_eos, "end", "trailing_ids"),
-    )
-    for option, wanted, role, field in ends:
+    for option, wanted, role in (("add_bos", add_bos, "start"), ("add_eos", add_eos, "end")):
+        field = "leading_ids" if role == "start" else "trailing_ids"
         if wanted is None or wanted == bool(getattr(spec, field)):
             continue
         if (token := getattr(spec.roles, role)) is None and wanted:
@@ -63,16 +60,12 @@ def take_tokens(spec: s.Spec, options: dict[str, Any]) -> s.Spec:
     return with_roles(spec, named_tokens({name: options.pop(name, None) for name in ROLE_OPTIONS}))
 
 
-def sampling_option(model: s.Model) -> str | None:
-    """The name of the number that this model samples by, if it can."""
-    if isinstance(model, s.SentencePiece):
-        kind = model.message.trainer_spec.model_type
-        return {TrainerSpec.BPE: "dropout", TrainerSpec.UNIGRAM: "alpha"}.get(kind)
-    return {s.BytePair: "dropout", s.Unigram: "alpha"}.get(type(model))
-
-
 def with_sampling(spec: s.Spec, dropout: Any, alpha: Any) -> s.Spec:
-    option = sampling_option(spec.model)
+    # The name of the number that this model samples by, if it can.
+    option = {s.BytePair: "dropout", s.Unigram: "alpha"}.get(type(spec.model))
+    if isinstance(spec.model, s.SentencePiece):
+        by_type = {TrainerSpec.BPE: "dropout", TrainerSpec.UNIGRAM: "alpha"}
+        option = by_type.get(spec.model.message.trainer_spec.model_type)
     if option is None:
         raise ValueError(
             f"This {type(spec.model).__name__} model has one way to split a word, so it cannot "

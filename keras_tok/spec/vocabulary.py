@@ -13,6 +13,7 @@ from keras_tok.unicode.charsmap import read_charsmap
 
 # Every id up to the highest takes memory, so one wild id in a small file must not be believed.
 MAX_UNUSED_IDS = 2**20
+_MIXED_UP = "Do both belong to the same tokenizer?"
 
 
 def with_added_tokens(
@@ -53,7 +54,7 @@ def with_ordinary_tokens(
         spec = replace(spec, normalizers=(*spec.normalizers, late))
     normalized = any(map(_folds, spec.normalizers)) if normalized is None else normalized
     known = {added.token.content: added.token for added in spec.added}
-    wanted = as_added_tokens(tokens, special=False, known=known, normalized=normalized)
+    wanted = as_added_tokens(tokens, known, special=False, normalized=normalized)
     if isinstance(tokens, Mapping) and not isinstance(tokens, Counter):  # whose values are no ids
         return _with_stated_ids(spec, wanted, list(tokens.values()), aliases=False)
     return with_added_tokens(spec, wanted)
@@ -85,22 +86,14 @@ def _with_stated_ids(spec: Spec, tokens: list[AddedToken], ids: list[Any], alias
     limit = len(spec.model.tokens) + len(added | {t.content: t for t in tokens}) + MAX_UNUSED_IDS
     for token, token_id in zip(tokens, ids, strict=True):
         name = token.content
+        given = f"The token {name!r} is given the id {token_id!r}"
         is_number = isinstance(token_id, Integral) and not isinstance(token_id, bool)
         if not is_number or not 0 <= token_id < limit:
-            raise ValueError(
-                f"The token {name!r} is given the id {token_id!r}. Pass a list of tokens, or a "
-                f"dict from each token to an id from 0 to {limit - 1}."
-            )
-        if spec.token_ids.get(name, token_id) != token_id:
-            raise ValueError(
-                f"The token {name!r} is given the id {token_id}, but the vocabulary has it at "
-                f"{spec.token_ids[name]}. Do both belong to the same tokenizer?"
-            )
+            raise ValueError(f"{given}. Pass a list, or a dict of ids from 0 to {limit - 1}.")
+        if (own := spec.token_ids.get(name, token_id)) != token_id:
+            raise ValueError(f"{given}, but the vocabulary has it at {own}. {_MIXED_UP}")
         if owners.get(token_id) not in (None, name):
-            raise ValueError(
-                f"The token {name!r} is given the id {token_id}, which belongs to "
-                f"{owners[token_id]!r}. Do both belong to the same tokenizer?"
-            )
+            raise ValueError(f"{given}, which belongs to {owners[token_id]!r}. {_MIXED_UP}")
         if not aliases:
             owners[token_id] = name
         added[name] = Added(int(token_id), token)
@@ -108,32 +101,21 @@ def _with_stated_ids(spec: Spec, tokens: list[AddedToken], ids: list[Any], alias
 
 
 def as_added_tokens(
-    tokens: Iterable[str | AddedToken],
-    *,
-    special: bool,
-    known: Mapping[str, AddedToken] | None = None,
-    normalized: bool = False,
+    tokens: Iterable[str | AddedToken], known: Mapping[str, AddedToken] = {}, **flags: bool
 ) -> list[AddedToken]:
+    """A string becomes the `known` token of that name, or else a new one with these flags."""
     if isinstance(tokens, str | bytes | AddedToken) or not isinstance(tokens, Iterable):
-        raise TypeError(
-            f"Tokens to add come as a list, but this is one {type(tokens).__name__}. "
-            f"Pass [{tokens!r}]."
-        )
-    known = known or {}
-    flags = {"special": special, "normalized": normalized}
-    return [
-        _checked(known.get(t) or AddedToken(str(t), **flags) if isinstance(t, str) else t)
-        for t in tokens
+        raise TypeError(f"Tokens to add come as a list. Pass [{tokens!r}].")
+    found = [
+        known.get(t) or AddedToken(str(t), **flags) if isinstance(t, str) else t for t in tokens
     ]
-
-
-def _checked(token: AddedToken) -> AddedToken:
-    if not isinstance(token, AddedToken) or not isinstance(token.content, str):
-        raise TypeError(f"A token to add is a str or a keras_tok.AddedToken of one, not {token!r}.")
-    if not token.content:
-        raise ValueError("A token to add is empty, so it would match everywhere. Leave it out.")
-    check_encodable(token.content, f"The token {token.content!r}")
-    return token
+    for token in found:
+        if not isinstance(token, AddedToken) or not isinstance(token.content, str):
+            raise TypeError(f"A token to add is a str or an AddedToken of one, not {token!r}.")
+        if not token.content:
+            raise ValueError("A token to add is empty, so it would match everywhere. Leave it out.")
+        check_encodable(token.content, f"The token {token.content!r}")
+    return found
 
 
 def check_encodable(text: str, owner: object) -> None:

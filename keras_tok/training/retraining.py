@@ -4,7 +4,6 @@ It learns with the trainers of `tokenizers`, as transformers' `train_new_from_it
 """
 
 import re
-from collections import Counter
 from dataclasses import astuple, replace
 from typing import Any
 
@@ -83,18 +82,13 @@ def _learned_model(model: s.Model, job: Job, blank: s.Spec, first: list[str]) ->
         return replace(model, tokens=tuple(tokens), merges=tuple(ids[p] for m in merges for p in m))
     counts = from_counts.short_words(job, blank)
     if isinstance(model, s.BytePair):
-        return replace(model, tokens=_characters(job, counts, first))
+        job.check_room(characters := [*dict.fromkeys([*first, *sorted(set("".join(counts)))])])
+        job.check_filled(len(characters))
+        return replace(model, tokens=tuple(characters))
     scores = from_counts.scored_pieces(job, counts, first + BYTE_TOKENS * model.byte_fallback)
     unknown = model.unknown_id
     unknown = None if unknown is None else first.index(str(model.tokens[unknown]))
     return replace(model, tokens=tuple(scores), scores=tuple(scores.values()), unknown_id=unknown)
-
-
-def _characters(job: Job, counts: Counter[str], first: list[str]) -> tuple[str, ...]:
-    tokens = tuple(dict.fromkeys([*first, *sorted(set("".join(counts)))]))
-    job.check_room(tokens)
-    job.check_filled(len(tokens))
-    return tokens
 
 
 def _sentencepiece(model: s.SentencePiece, job: Job, blank: s.Spec, first: list[str]) -> s.Model:

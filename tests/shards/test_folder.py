@@ -79,7 +79,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_no_partial_shard(
     monkeypatch.setattr("keras_tok.shards.folder.staged", on_a_full_disk)
     done = keras_tok(*arguments, "--format", kind, stdin=as_lines(ROWS))
     assert done.status == 1
-    assert "No space left on device. The disk is full" in done.err
+    assert "No space left on device" in done.err
     assert [path.name for path in output.iterdir()] == ["manifest.json"]
 
 

@@ -61,9 +61,10 @@ def _from_sentencepiece(spec: s.Spec, source: s.SentencePiece) -> tuple[s.Spec, 
     final_ids = spec.id_map.final_ids(len(message.pieces))
     pieces = dict(zip(final_ids, message.pieces, strict=True))
     tokens = spec.vocabulary[: max(final_ids) + 1]
-    model = _model(tokens, pieces, message.trainer_spec)
+    symbols = [piece.piece for piece in message.pieces if piece.type == Piece.USER_DEFINED]
+    model = _model(tokens, pieces, message.trainer_spec, symbols)
 
-    normalizers, splitters = proto_normalizers(message), _splitters(message, pieces)
+    normalizers, splitters = proto_normalizers(message), _splitters(message, symbols)
     if any(added.token.normalized for added in spec.added) and s.Prepend(SPACE_MARK) in normalizers:
         # Such a token would be given the prefix too, and then match only at the start of a word.
         normalizers = normalizers[: normalizers.index(s.Prepend(SPACE_MARK))]
@@ -81,16 +82,18 @@ def _from_sentencepiece(spec: s.Spec, source: s.SentencePiece) -> tuple[s.Spec, 
         id_map=s.IdMap(),
         decoders=tuple(decoders),
     )
-    return result, _differences(spec, message, pieces)
+    return result, _differences(spec, message, symbols)
 
 
-def _model(tokens: s.Vocabulary, pieces: dict[int, Any], trainer: Any) -> s.Model:
+def _model(
+    tokens: s.Vocabulary, pieces: dict[int, Any], trainer: Any, symbols: list[str]
+) -> s.Model:
     unknown = next(id_ for id_, piece in pieces.items() if piece.type == Piece.UNKNOWN)
     normal = {piece.piece: piece.score for piece in pieces.values() if piece.type == Piece.NORMAL}
     if trainer.model_type == TrainerSpec.UNIGRAM:
         # Text must not spell the other kinds of piece, so they get the worst score there is.
         worst = min(normal.values(), default=0.0)
-        scores = dict.fromkeys(_user_defined(pieces), 0.0) | normal
+        scores = dict.fromkeys(symbols, 0.0) | normal
         column = tuple(scores.get(token or "", worst) for token in tokens)
         return s.Unigram(tokens, column, unknown, trainer.byte_fallback)
     if trainer.model_type == TrainerSpec.WORD:
@@ -103,7 +106,7 @@ def _model(tokens: s.Vocabulary, pieces: dict[int, Any], trainer: Any) -> s.Mode
         unknown_token=tokens[unknown],
         fuse_unknown=True,
         byte_fallback=trainer.byte_fallback,
-        ignore_merges=any(len(symbol) > 1 for symbol in _user_defined(pieces)),
+        ignore_merges=any(len(symbol) > 1 for symbol in symbols),
     )
 
 
@@ -123,14 +126,14 @@ def proto_normalizers(message: Any) -> list[s.Normalizer]:
     return steps
 
 
-def _splitters(message: Any, pieces: dict[int, Any]) -> list[s.Splitter]:
+def _splitters(message: Any, symbols: list[str]) -> list[s.Splitter]:
     """Words are cut only where no piece could span the cut, which gives `tokenizers` word ids."""
     kind = message.trainer_spec.model_type
     steps: list[s.Splitter] = []
-    symbols = sorted(_user_defined(pieces), key=len, reverse=True)
+    symbols = sorted(symbols, key=len, reverse=True)
     if kind in (TrainerSpec.BPE, TrainerSpec.CHAR) and any(len(symbol) > 1 for symbol in symbols):
         steps.append(s.Split(s.Pattern("|".join(map(re.escape, symbols)), "oniguruma")))
-    spelled = [piece.piece for piece in pieces.values()]
+    spelled = [piece.piece for piece in message.pieces]
     if kind == TrainerSpec.WORD or (
         SPACE_MARK in spelled and not any(SPACE_MARK in token[1:] for token in spelled)
     ):
@@ -138,17 +141,13 @@ def _splitters(message: Any, pieces: dict[int, Any]) -> list[s.Splitter]:
     return steps
 
 
-def _user_defined(pieces: dict[int, Any]) -> list[str]:
-    return [piece.piece for piece in pieces.values() if piece.type == Piece.USER_DEFINED]
-
-
-def _differences(spec: s.Spec, message: Any, pieces: dict[int, Any]) -> list[str]:
-    trainer, kinds = message.trainer_spec, {piece.type for piece in pieces.values()}
+def _differences(spec: s.Spec, message: Any, symbols: list[str]) -> list[str]:
+    trainer, kinds = message.trainer_spec, {piece.type for piece in message.pieces}
     found = {added.token.content for added in spec.added if added.in_text}
-    symbols = [name for name in _user_defined(pieces) if len(name) > 1 and name not in found]
+    symbols = [name for name in symbols if len(name) > 1 and name not in found]
     scores = Counter(
         piece.score
-        for piece in pieces.values()
+        for piece in message.pieces
         if piece.type == Piece.NORMAL and len(piece.piece) > 1 and piece.piece.strip(SPACE_MARK)
     )
     example = spec.model.tokens[spec.id_map.expansions[0][0]] if spec.id_map.expansions else ""

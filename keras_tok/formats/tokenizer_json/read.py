@@ -7,7 +7,7 @@ from keras_tok import spec as s
 from keras_tok.errors import UnsupportedTokenizerError
 from keras_tok.formats.checks import check_spec
 from keras_tok.formats.fields import Field
-from keras_tok.formats.tokenizer_json.read_model import read_dropout, read_model
+from keras_tok.formats.tokenizer_json.read_model import read_model
 from keras_tok.formats.tokenizer_json.read_steps import SCHEMES, read_steps
 from keras_tok.formats.tokenizer_json.read_templates import with_post_processor
 from keras_tok.formats.transformers_config import read_token
@@ -22,13 +22,16 @@ def spec_from_tokenizer_json(document: Any, where: object) -> s.Spec:
         _check_kind(document)
         version = root["version"].choice({"1.0": 1, "2.0": 2}, "1.0")
         model = read_model(root["model"])
+        rate = root["model"]["dropout"].value if isinstance(model, s.BytePair) else None
+        if rate is not None and not (isinstance(rate, int | float) and 0 <= rate <= 1):
+            raise root["model"]["dropout"].damaged("a number from 0 to 1")
         spec = s.Spec(
             model,
             normalizers=read_steps(root["normalizer"], "normalizer"),
             splitters=read_steps(root["pre_tokenizer"], "pre-tokenizer"),
             added=_read_added(root["added_tokens"], model),
             decoders=None if root["decoder"].is_null else read_steps(root["decoder"], "decoder"),
-            sampling=read_dropout(root["model"]) if isinstance(model, s.BytePair) else None,
+            sampling=float(rate) if rate else None,
         )
         if version == 2:
             spec = _with_version_2_rules(spec, root)

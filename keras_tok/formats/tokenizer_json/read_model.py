@@ -21,17 +21,11 @@ MODEL_KEYS = {
 
 
 def read_model(node: Field) -> Model:
-    kind = node["type"].optional(str) or _kind_from_fields(node)
+    # Old files do not name their model, so its fields tell.
+    by_words = "WordLevel" if node["max_input_chars_per_word"].is_null else "WordPiece"
+    by_vocabulary = "Unigram" if isinstance(node["vocab"].value, list) else by_words
+    kind = node["type"].optional(str) or (by_vocabulary if node["merges"].is_null else "BPE")
     return reader_of(node, "model", kind, _MODELS)(node)
-
-
-def _kind_from_fields(node: Field) -> str:
-    """Old files do not name their model."""
-    if not node["merges"].is_null:
-        return "BPE"
-    if isinstance(node["vocab"].value, list):
-        return "Unigram"
-    return "WordLevel" if node["max_input_chars_per_word"].is_null else "WordPiece"
 
 
 def _tokens(node: Field) -> Vocabulary:
@@ -81,10 +75,3 @@ _MODELS: dict[str, Callable[[Field], Model]] = {
     "WordLevel": lambda node: WordLevel(_tokens(node), node["unk_token"].of(str)),
     "Unigram": _unigram,
 }
-
-
-def read_dropout(node: Field) -> float | None:
-    rate = node["dropout"].value
-    if rate is not None and not (isinstance(rate, int | float) and 0 <= rate <= 1):
-        raise node["dropout"].damaged("a number from 0 to 1")
-    return float(rate) if rate else None

@@ -38,7 +38,7 @@ class Plain:
 
     def __call__(self, node: Field) -> list[Any]:
         values = (
-            _pattern(node, for_replace=True) if key == "pattern" else node[key].of(field.type)
+            _pattern(node) if key == "pattern" else node[key].of(field.type)
             for key, field in self.members()
         )
         return [self.step(*values)]
@@ -67,7 +67,7 @@ def reader_of(node: Field, noun: str, kind: str, table: Mapping[str, Any]) -> An
     return table[kind]
 
 
-def _pattern(step: Field, *, for_replace: bool) -> s.Pattern:
+def _pattern(step: Field) -> s.Pattern:
     node = step["pattern"]
     regex = node["Regex"]
     if regex.is_null:
@@ -77,7 +77,7 @@ def _pattern(step: Field, *, for_replace: bool) -> s.Pattern:
     else:
         pattern = s.Pattern(regex.of(str), "oniguruma")
     with errors_in(f"the {step['type'].value} at {step.path}"):
-        check_pattern(pattern, for_replace=for_replace)
+        check_pattern(pattern)
     return pattern
 
 
@@ -149,7 +149,7 @@ _SPLITTERS: Table = {
     ],
     "Split": lambda node: [
         s.Split(
-            _pattern(node, for_replace=False),
+            _pattern(node),
             node["behavior"].choice(BEHAVIORS, "Isolated"),
             node["invert"].of(bool, False),
         )

@@ -6,7 +6,7 @@ from typing import Any
 from keras_tok.formats.fields import Field
 from keras_tok.formats.tokenizer_json.read_steps import Table, read_steps
 from keras_tok.spec import Slot, Spec
-from keras_tok.spec.templates import BARE_PAIR, check_template
+from keras_tok.spec.templates import BARE_PAIR
 
 _TRIM = "trim_offsets"  # a step is this, or the templates for one text and for a pair
 
@@ -23,18 +23,12 @@ def with_post_processor(spec: Spec, node: Field) -> Spec:
 
 
 def _template(node: Field) -> list[Any]:
-    single, pair = (
-        tuple(slot for piece in node[key].items() for slot in _slots(piece, node))
-        for key in ("single", "pair")
-    )
-    for key, name, slots in (("single", "template", single), ("pair", "pair_template", pair)):
-        try:
-            check_template(name, slots)
-        except ValueError:
-            raise node[key].unsupported(
-                "The TemplateProcessing", "It must hold each text exactly once."
-            ) from None
-    return [(single, pair)]
+    templates = []
+    for key, texts in (("single", ["A"]), ("pair", ["A", "B"])):
+        templates.append(tuple(slot for piece in node[key].items() for slot in _slots(piece, node)))
+        if sorted(slot.content for slot in templates[-1] if isinstance(slot.content, str)) != texts:
+            raise node[key].unsupported("The TemplateProcessing", "It must hold each text once.")
+    return [tuple(templates)]
 
 
 def _slots(piece: Field, template: Field) -> list[Slot]:
@@ -50,21 +44,14 @@ def _slots(piece: Field, template: Field) -> list[Slot]:
     return [Slot(number.count(), segment) for number in piece["ids"].items()]
 
 
-def _token_id(node: Field) -> int:
-    if len(node.of(list)) != 2:
-        raise node.damaged("a token and its id")
-    return node.items()[1].count()
-
-
-def _bert(node: Field) -> list[Any]:
-    cls, sep = _token_id(node["cls"]), _token_id(node["sep"])
+def _bert_or_roberta(node: Field) -> list[Any]:
+    for key in ("cls", "sep"):
+        if len(node[key].of(list)) != 2:
+            raise node[key].damaged("a token and its id")
+    cls, sep = (node[key].items()[1].count() for key in ("cls", "sep"))
     single = (Slot(cls), Slot("A"), Slot(sep))
-    return [(single, (*single, Slot("B", 1), Slot(sep, 1)))]
-
-
-def _roberta(node: Field) -> list[Any]:
-    cls, sep = _token_id(node["cls"]), _token_id(node["sep"])
-    single = (Slot(cls), Slot("A"), Slot(sep))
+    if node["type"].value == "BertProcessing":
+        return [(single, (*single, Slot("B", 1), Slot(sep, 1)))]
     return [(single, (*single, Slot(sep), Slot("B"), Slot(sep))), *_trimming(node)]
 
 
@@ -74,7 +61,7 @@ def _trimming(node: Field) -> list[Any]:
 
 _PROCESSORS: Table = {
     "TemplateProcessing": _template,
-    "BertProcessing": _bert,
-    "RobertaProcessing": _roberta,
+    "BertProcessing": _bert_or_roberta,
+    "RobertaProcessing": _bert_or_roberta,
     "ByteLevel": _trimming,
 }

@@ -85,14 +85,15 @@ def _model_json(model: Any) -> dict[str, Any]:
 
 
 def _post_processor_json(spec: s.Spec) -> dict[str, Any] | None:
-    single, pair = spec.template, spec.pair_template
+    single, pair, spaced = spec.template, spec.pair_template, s.PrefixSpace() in spec.splitters
+    trimming = {"type": "ByteLevel", "add_prefix_space": spaced, "trim_offsets": True}
     if single == (s.Slot("A"),) and (spec.leading_ids or spec.trailing_ids):
         before, after = tuple(map(s.Slot, spec.leading_ids)), tuple(map(s.Slot, spec.trailing_ids))
         single = (*before, s.Slot("A"), *after)
         second = (*before, s.Slot("B"), *after)
         pair = (*single, *(replace(slot, segment=pair[-1].segment) for slot in second))
     if (single, pair) == ((s.Slot("A"),), BARE_PAIR) and spec.segments_on_request:
-        return _trimming(spec) if spec.trim_offsets else None
+        return trimming if spec.trim_offsets else None
     names = {
         slot.content: spec.vocabulary[slot.content]
         for slot in (*single, *pair)
@@ -112,11 +113,5 @@ def _post_processor_json(spec: s.Spec) -> dict[str, Any] | None:
             name: {"id": name, "ids": [id_], "tokens": [name]} for id_, name in names.items()
         },
     }
-    if not spec.trim_offsets:
-        return template
-    return {"type": "Sequence", "processors": [_trimming(spec), template]}
-
-
-def _trimming(spec: s.Spec) -> dict[str, Any]:
-    spaced = s.PrefixSpace() in spec.splitters
-    return {"type": "ByteLevel", "add_prefix_space": spaced, "trim_offsets": True}
+    both = {"type": "Sequence", "processors": [trimming, template]}
+    return both if spec.trim_offsets else template

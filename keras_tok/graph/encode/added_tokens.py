@@ -1,7 +1,6 @@
 """Finds added tokens in texts, and puts them back between the tokens of what lies around them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -116,14 +115,15 @@ class AddedTokens(tf.Module):
         ids = gather(self.ids, entries)
         gap_splits = count_below(parts.rows, one_each_splits(texts.strings))
 
+        whitespace = re2.character_class(named_set("White_Space")) + "+"
         # A token absorbs the whitespace that begins the gap after it, or ends the one before.
         gaps = begun = updated(parts.strings, places, tf.raw_ops.ZerosLike(x=contents))
         if self.rstrip is not None:
             after = selected(places, gather(self.rstrip, entries)) + literal(1)
-            gaps = begun = _without(gaps, after, f"^{_whitespace()}")
+            gaps = begun = _without(gaps, after, f"^{whitespace}")
         if self.lstrip is not None:
             before = selected(places, gather(self.lstrip, entries)) - literal(1)
-            gaps = _without(gaps, before, f"{_whitespace()}$")
+            gaps = _without(gaps, before, f"{whitespace}$")
         if texts.alignments is None:
             return Found(Texts(gaps), gap_splits, places, ids, None)
 
@@ -211,11 +211,6 @@ def _prefix_size(content: str, added: Added) -> int:
         (SPACE_MARK, " ")
     )
     return len(SPACE_MARK.encode()) if gained else 0
-
-
-@cache
-def _whitespace() -> str:
-    return re2.character_class(named_set("White_Space")) + "+"
 
 
 def _without(strings: tf.Tensor, places: tf.Tensor, expression: str) -> tf.Tensor:

@@ -35,18 +35,14 @@ class Pieces:
         self.escapes = self.message.normalizer_spec.escape_whitespaces
         trainer = self.message.trainer_spec
         self.is_unigram = trainer.model_type == pb.TrainerSpec.UNIGRAM
+        self.user_defined = [self.texts[index] for index in self.of_type(Piece.USER_DEFINED)]
         self.mark = " "  # how normalised text spells a space, if it can: a real one is shorter
         self.is_pure_bpe = trainer.model_type == pb.TrainerSpec.BPE and self._only_merges()
         # A mark that is no piece falls back to bytes, which must be the mark's own.
-        falls_to_bytes = trainer.byte_fallback and not self._yields(SPACE_MARK)
+        marks = {index for index, text in enumerate(self.texts) if text == SPACE_MARK} - banned
+        falls_to_bytes = trainer.byte_fallback and not any(self.types[n] in _IN_TEXT for n in marks)
         if self.escapes and (falls_to_bytes or not (self.is_unigram or self.is_pure_bpe)):
             self.mark = SPACE_MARK
-
-    def _yields(self, wanted: str) -> bool:
-        return any(
-            text == wanted and self.types[index] in _IN_TEXT and index not in self.banned
-            for index, text in enumerate(self.texts)
-        )
 
     def _only_merges(self) -> bool:
         """Whether nothing but merging happens, and only to characters that are pieces."""
@@ -57,10 +53,6 @@ class Pieces:
 
     def of_type(self, kind: int) -> list[int]:
         return np.flatnonzero(self.types == kind).tolist()
-
-    @property
-    def user_defined(self) -> list[str]:
-        return [self.texts[index] for index in self.of_type(Piece.USER_DEFINED)]
 
     def spelled(self, *kinds: int) -> list[bytes | None]:
         """Each piece as it stands in normalised text, or None if text never yields it."""

@@ -105,7 +105,7 @@ def _substitute(expression: str, content: str) -> Step:
 
 
 def _replace(pattern: spec.Pattern, content: str) -> Step:
-    check_pattern(pattern, for_replace=True)
+    check_pattern(pattern)
     if pattern.syntax != "literal":
         finder = PatternFinder(pattern)
         return lambda texts: replaced(texts, finder.in_strings(texts.strings), content)

@@ -148,19 +148,14 @@ def _spellings(model: BytePair, ids: Mapping[str, int]) -> tuple[list[str], NDAr
     has_affixes = []
     for before in dict.fromkeys(["", model.continuing_prefix]):
         for after in dict.fromkeys(["", model.end_of_word_suffix]):
-            found = list(ids) if not before + after else _between(ids, before, after)
+            found = list(ids)
+            if size := len(before + after):
+                fitting = (t for t in ids if t.startswith(before) and t.endswith(after))
+                found = [t[len(before) : len(t) - len(after)] for t in fitting if len(t) > size]
             cores += found
             has_affixes.append(np.tile([bool(before), bool(after)], (len(found), 1)))
     continues, ends = np.concatenate(has_affixes).T
     return cores, continues, ends
-
-
-def _between(tokens: Mapping[str, int], before: str, after: str) -> list[str]:
-    return [
-        token[len(before) : len(token) - len(after)]
-        for token in tokens
-        if len(token) > len(before + after) and token.startswith(before) and token.endswith(after)
-    ]
 
 
 class _Rules:
