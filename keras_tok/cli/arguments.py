@@ -32,16 +32,16 @@ _ONLY_IN_PYTHON = (
     r"|Leave `\w+` out of `outputs`, or | For a prompt alone, [^.]*\."
 )
 _NEEDS = (
-    ("chat_template, reply, max_length, column, row", "chat"),
-    ("format npy, format parquet, format tfrecord", "output"),
-    ("pattern", "like"),
+    (["chat_template", "reply", "max_length", "column", "row"], "chat"),
+    (["format npy", "format parquet", "format tfrecord"], "output"),
+    (["pattern"], "like"),
 )
 _EXCLUDES = (
-    ("input, keep", "texts"),
-    ("plain_special_tokens", "chat"),  # which always keeps a message's special tokens plain
-    ("format npy, format tfrecord", "keep"),  # they hold only ids
-    ("kind, lowercase, special_tokens, model_type", "like"),
-    ("sequence_length, overwrite", "format transformers"),
+    (["input", "keep"], "texts"),
+    (["plain_special_tokens"], "chat"),  # which always keeps a message's special tokens plain
+    (["format npy", "format tfrecord"], "keep"),  # they hold only ids
+    (["kind", "lowercase", "special_tokens", "model_type"], "like"),
+    (["sequence_length", "overwrite"], "format transformers"),
 )
 CHUNK_KEYS = ("text", "start", "end", "sample_index", "file")
 
@@ -80,19 +80,15 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def _mistakes(given: dict[str, Any]) -> Iterator[str]:
     """Yields what is wrong with options that are each right alone."""
-    stated = {name for name, value in given.items() if value not in (None, [])}
-    stated -= {
-        name for name in ("chat", "plain_special_tokens", "overwrite") if not given.get(name)
-    }
-    stated |= {f"format {given.get('format')}"}
-    for names, other in _NEEDS:
-        if other in given and other not in stated:
-            yield from (
-                f"{_flag(n)} needs {_flag(other)}" for n in names.split(", ") if n in stated
-            )
-    for names, other in _EXCLUDES:
-        for name in stated & {*names.split(", ")} if other in stated else ():
-            yield f"{_flag(name)} cannot go with {_flag(other)}. Leave one of them out"
+    stated = {name for name, value in given.items() if value} | {f"format {given.get('format')}"}
+    stated |= {"lowercase"} if given.get("lowercase") is False else set()
+    for name in sorted(stated):
+        for names, other in _NEEDS:
+            if name in names and other in given.keys() - stated:
+                yield f"{_flag(name)} needs {_flag(other)}"
+        for names, other in _EXCLUDES:
+            if name in names and other in stated:
+                yield f"{_flag(name)} cannot go with {_flag(other)}. Leave one of them out"
     try:
         checked_columns(dict(given.get("column", ())))
     except ValueError as error:
@@ -118,7 +114,7 @@ def _tokenizer(parser: argparse.ArgumentParser, nargs: Any = None, name: str = "
     parser.add_argument(
         "--pattern",
         help="for a .tiktoken file, or a .gguf that has none: gpt2, cl100k, "
-        " llama3, qwen2, o200k or a regular expression",
+        "llama3, qwen2, o200k or a regular expression",
     )
 
 

@@ -18,8 +18,8 @@ from keras_tok.corpus.batches import Records, enlarged
 from keras_tok.corpus.conversations import conversation_batches
 from keras_tok.corpus.parquet import import_pyarrow
 from keras_tok.corpus.paths import STANDARD_INPUT, expand_paths, progress_bar
+from keras_tok.corpus.rows import text_batches
 from keras_tok.corpus.text_files import OnBytes
-from keras_tok.corpus.texts import text_batches
 from keras_tok.formats.saved import SAVED_FILE
 from keras_tok.loading.file_types import FILE_TYPES, file_type_of
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, check_source, other_names

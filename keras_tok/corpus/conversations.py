@@ -7,8 +7,7 @@ from typing import Any
 
 from keras_tok.corpus import conversation_shapes as shapes
 from keras_tok.corpus.batches import Location, Records
-from keras_tok.corpus.rows import ReadOptions, read_rows
-from keras_tok.corpus.texts import as_utf8
+from keras_tok.corpus.rows import ReadOptions, as_utf8, read_rows
 
 
 def header_keys(options: ReadOptions) -> list[str]:

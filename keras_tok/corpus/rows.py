@@ -1,4 +1,4 @@
-"""The one reader of corpus files. Texts and conversations are two views of its rows."""
+"""The one reader of corpus files, and the texts in its rows. Conversations are another view."""
 
 import re
 import warnings
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from keras_tok.corpus.batches import Location, batched, find_key
+from keras_tok.corpus.batches import Location, Records, batched, find_key
 from keras_tok.corpus.json_rows import JsonRows
 from keras_tok.corpus.parquet import parquet_rows
 from keras_tok.corpus.paths import STANDARD_INPUT, format_by_name
@@ -55,6 +55,25 @@ class Block(NamedTuple):
             return [row[usual] for row in self.rows]
         except (LookupError, TypeError):
             return [row[key(index)] for index, row in enumerate(self.rows)]
+
+
+def text_batches(path: str, options: ReadOptions) -> Iterator[Records]:
+    """Yields each row's `field`, or the row itself if that is a string, as valid UTF-8."""
+    field = options.field or "text"
+    for block in read_rows(path, options):
+        values = block.rows
+        if dict in (types := set(map(type, values))):
+            objects = (row if isinstance(row, dict) else {field: row} for row in values)
+            rows = values if len(types) == 1 else list(objects)
+            values = block._replace(rows=rows).column(field, "--field")
+        try:
+            texts = list(map(str.encode, values))
+        except (TypeError, UnicodeError):
+            texts = []
+        if not texts or max(map(len, texts)) > MAX_TEXT_BYTES:
+            texts = [as_utf8(value, block.location(n), field) for n, value in enumerate(values)]
+        locations = list(map(block.location, range(len(texts)))) if options.documents else []
+        yield Records(texts, block.kept, locations)
 
 
 def read_rows(path: str, options: ReadOptions, chat_keys: Sequence[str] = ()) -> Iterator[Block]:
@@ -124,3 +143,19 @@ def _lines(file: TextFile) -> Iterator[tuple[list[int], list[str]]]:
         texts = [line.lstrip(_BYTE_ORDER_MARK).rstrip("\r") for line in lines]
         numbers = [number for number, text in enumerate(texts, first) if text.strip()]
         yield numbers, list(filter(str.strip, texts))
+
+
+def as_utf8(text: object, location: Location | str, field: str = "text") -> bytes:
+    if not isinstance(text, str):
+        found = "null" if text is None else repr(text)[:60]
+        raise ValueError(f"{location}: {field!r} is {found}, and a text is a string.")
+    try:
+        raw = text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"{location}: this row holds {text[error.start]!a}, half of a surrogate pair, which is "
+            "not a character. Was it cut in the middle of an emoji?"
+        ) from None
+    if len(raw) > MAX_TEXT_BYTES:
+        raise ValueError(f"{location}: this is over {MAX_TEXT_BYTES >> 20} MiB. Split it up.")
+    return raw

@@ -1,6 +1,7 @@
 """Exports a tokenizer or a preprocessor, alone or with a model, as a SavedModel."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any
 
 import keras
@@ -8,14 +9,15 @@ import tensorflow as tf
 
 from keras_tok.export.model import with_model
 from keras_tok.export.signatures import DEFAULT, Signature, signature, signatures_of
-from keras_tok.export.target import checked_target, staged
+from keras_tok.export.target import GRAPH_FILE, checked_target
 from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.layers.core.record import RecordLayer
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.holder import TokenizerHolder
 from keras_tok.options import OutOfRange, switch
-from keras_tok.storage.paths import PathLike
+from keras_tok.storage.paths import PathLike, as_os_error
+from keras_tok.storage.publishing import staged
 
 
 def export_saved_model(
@@ -79,7 +81,9 @@ def export_saved_model(
     for name, function in signatures.items():
         setattr(module, "serve" if name == DEFAULT else name, function)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    with staged(folder) as stage:
+    # On its own file systems, TensorFlow writes the graph last.
+    staging = nullcontext(folder) if isinstance(folder, str) else staged(folder, last=GRAPH_FILE)
+    with staging as stage, as_os_error(folder, tf.errors.OpError):
         tf.saved_model.save(module, str(stage), signatures, options)
 
 

@@ -1,20 +1,16 @@
 """Where a SavedModel goes: a folder, a URL of TensorFlow's own file systems, or one of fsspec's."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
-from keras_tok.storage import publishing
 from keras_tok.storage.paths import AnyPath, PathLike, as_os_error, as_path, url_in
 from keras_tok.storage.publishing import output_folder
 
 Target = AnyPath | str  # a str is a URL for TensorFlow
 
-_GRAPH = "saved_model.pb"  # it is written last, since a server takes it for the sign of a model
-_MODEL_FILES = (_GRAPH, "saved_model.pbtxt", "variables/variables.index")
+GRAPH_FILE = "saved_model.pb"  # written last, since a server takes it for the sign of a model
+_MODEL_FILES = (GRAPH_FILE, "saved_model.pbtxt", "variables/variables.index")
 
 
 def checked_target(path: PathLike, overwrite: bool) -> Target:
@@ -34,23 +30,13 @@ def checked_target(path: PathLike, overwrite: bool) -> Target:
     return folder
 
 
-@contextmanager
-def staged(folder: Target) -> Iterator[Target]:
-    """Yields the folder to save into. On its own file systems, TensorFlow writes the graph last."""
-    stage = (
-        nullcontext(folder) if isinstance(folder, str) else publishing.staged(folder, last=_GRAPH)
-    )
-    with stage as path, as_os_error(folder, tf.errors.OpError):
-        yield path
-
-
 def _is_our_export(folder: Target) -> bool:
     """Our exports have a marker among the children of their root."""
     try:
         if isinstance(folder, str):
-            raw = tf.io.read_file(f"{folder}/{_GRAPH}").numpy()
+            raw = tf.io.read_file(f"{folder}/{GRAPH_FILE}").numpy()
         else:
-            raw = (folder / _GRAPH).read_bytes()
+            raw = (folder / GRAPH_FILE).read_bytes()
         model = saved_model_pb2.SavedModel.FromString(raw)
     except (OSError, DecodeError, tf.errors.OpError):
         return False

@@ -76,8 +76,6 @@ def read_word_pieces(folder: Folder, config: Field) -> s.Spec:
         (*splitters, *[s.FoldWords()] * config["lowercase"].of(bool, False)),
         decoders=(s.DecodeWordPiece(prefix, cleanup=False),),
     )
-    if unknown not in spec.token_ids:
-        raise ValueError(f"the vocabulary lacks its unknown token, {unknown!r}.")
     in_text = splits and config["special_tokens_in_strings"].of(bool, False)
     names = config["special_tokens"].strings()
     ids = {name: spec.token_ids[name] for name in names if name in spec.token_ids}

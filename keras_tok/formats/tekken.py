@@ -59,16 +59,14 @@ def _ranks(node: Field, count: int) -> list[bytes]:
     """The file lists more tokens than the model has."""
     if not 256 <= count <= len(node.of(list)):
         raise node.damaged(f"a list of at least {max(count, 256)} tokens")
-    raws = []
+    ranks: dict[bytes, int] = {}
     for rank, entry in enumerate(node.value[:count]):
         try:
-            raws.append(a2b_base64(entry["token_bytes"], strict_mode=True))
-            is_right = entry["rank"] == rank and (rank > 255 or raws[-1] == bytes([rank]))
+            raw = a2b_base64(entry["token_bytes"], strict_mode=True)
+            is_right = raw and ranks.setdefault(raw, rank) == rank == entry["rank"]
         except (ValueError, TypeError, KeyError):
             is_right = False
-        if not is_right:
-            raise Field(entry, f"vocab[{rank}]").damaged(f"the token of rank {rank}, in base64")
-    if len(distinct := dict(zip(raws, range(count), strict=True))) < count or b"" in distinct:
-        rank = next(rank for rank, raw in enumerate(raws) if not raw or distinct[raw] != rank)
-        raise Field(node.value[rank], f"vocab[{rank}]").damaged("neither empty nor repeated")
-    return raws
+        if not is_right or (rank < 256 and raw != bytes([rank])):
+            wanted = f"the token of rank {rank}, in base64, and neither empty nor repeated"
+            raise Field(entry, f"vocab[{rank}]").damaged(wanted)
+    return list(ranks)

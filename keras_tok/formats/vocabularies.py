@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
+from keras_tok.formats.fields import Field
 from keras_tok.spec import Vocabulary
 from keras_tok.spec.vocabulary import MAX_UNUSED_IDS, check_encodable
 from keras_tok.storage.files import decode, errors_in, parse_json, read_bytes, split_lines
@@ -78,9 +79,7 @@ def _read_file(path: PathLike) -> Vocabulary:
     with errors_in(path):
         if isinstance(document, list):
             return _from_list(document)
-        if not isinstance(document, dict):
-            raise ValueError("it should hold an object from token to id.")
-        if isinstance(document.get("model"), dict):
+        if isinstance(Field(document)["model"].value, dict):
             raise ValueError("this is a whole tokenizer.json. Load it with Tokenizer.from_file.")
         return vocabulary_from_ids(document)
 

@@ -18,7 +18,7 @@ import keras_hub
 import tensorflow as tf
 from keras import ops
 
-from keras_tok.keras_hub.adapter import Adapter, for_backend
+from keras_tok.keras_hub.wrapping import Adapter, for_backend
 from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.chat.inputs import as_arrays, is_one_conversation
 from keras_tok.layers.core.types import Features

@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from keras_tok.datasets.targets import next_token_targets
 from keras_tok.graph.decode.decoders import Decoding
-from keras_tok.keras_hub.adapter import Adapter, Held, for_backend
 from keras_tok.keras_hub.generation import LANGUAGES, prompts, reply_marker_ids
 from keras_tok.keras_hub.tokenizer import HubTokenizer
+from keras_tok.keras_hub.wrapping import Adapter, Held, for_backend
 from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.core import hints
 from keras_tok.layers.core.base import PACKAGE

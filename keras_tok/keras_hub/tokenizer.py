@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_tok.formats.chat_templates import with_chat_template
 from keras_tok.keras_hub import patches  # noqa: F401 (installs them)
-from keras_tok.keras_hub.adapter import Adapter, Held, for_backend
+from keras_tok.keras_hub.wrapping import Adapter, Held, for_backend
 from keras_tok.layers.chat import ChatPreprocessor
 from keras_tok.layers.core.base import PACKAGE
 from keras_tok.layers.core.types import IdInput, TextInput

@@ -1,9 +1,10 @@
-"""`for_keras_hub`. keras-hub is optional, so the adapters are imported only when needed."""
+"""`for_keras_hub`, and what its adapters share. keras-hub is optional, so they load late."""
 
 import importlib.util
-from typing import Any
+from typing import Any, Self
 
 import keras
+import tensorflow as tf
 
 from keras_tok.layers.core.base import PACKAGE
 from keras_tok.layers.rows.base import RowPreprocessor
@@ -54,3 +55,46 @@ class _StandIn:
 
 for _name in ("HubPreprocessor", "HubTokenizer"):
     keras.saving.get_custom_objects().setdefault(f"{PACKAGE}>{_name}", type(_name, (_StandIn,), {}))
+
+
+class Held(tf.Module):
+    """Hides a layer from Keras, which would go on tracking one that is replaced.
+
+    An export still finds its tables.
+    """
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.layer = layer
+
+
+class Adapter:
+    """A mixin. Its config holds the vocabulary, so an adapter has no assets."""
+
+    _held: Held
+    name: str
+    config_file: str
+
+    @property
+    def wrapped(self) -> Any:
+        return self._held.layer
+
+    def get_config(self) -> dict[str, Any]:
+        layer = keras.saving.serialize_keras_object(self.wrapped)
+        return {"name": self.name, "config_file": self.config_file, "layer": layer}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config | {"layer": keras.saving.deserialize_keras_object(config["layer"])})
+
+
+def for_backend(outputs: Any) -> Any:
+    """Outside a graph, keras-hub's layers give the backend's own tensors."""
+    if not tf.executing_eagerly() or keras.backend.backend() == "tensorflow":
+        return outputs
+
+    def convert(value: Any) -> Any:
+        is_numbers = isinstance(value, tf.Tensor) and value.dtype != tf.string
+        return keras.ops.convert_to_tensor(value.numpy()) if is_numbers else value
+
+    return tf.nest.map_structure(convert, outputs)

@@ -1,4 +1,4 @@
-"""What a model family states about itself, and how that becomes a Spec."""
+"""What a model family states about itself, and what a loader is asked for and gives."""
 
 import inspect
 import warnings
@@ -161,3 +161,22 @@ def _warn_of_new_ids(owner: str, tokens: list[str], first_id: int) -> None:
         "An embedding table has to cover them: size it with `vocabulary_size()`.",
         stacklevel=6,
     )
+
+
+@dataclass(frozen=True)
+class Request:
+    """A loader takes out of `options` those that it has built into the Spec."""
+
+    options: dict[str, Any]
+    family: Family | None = None  # of the class that loads, for files that name none
+    wants_proto: bool = False  # that class is one for SentencePiece models
+    pattern: str | None = None  # for a file that does not say how text is split
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What a loader gives: data, from which the layer is made."""
+
+    spec: Spec
+    class_name: str = "Tokenizer"
+    options: dict[str, Any] = field(default_factory=dict)

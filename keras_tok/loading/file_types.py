@@ -14,7 +14,7 @@ from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.tekken import spec_from_tekken
 from keras_tok.formats.tiktoken_ranks import read_tiktoken
 from keras_tok.formats.tokenizer_json.read import spec_from_tokenizer_json
-from keras_tok.loading.request import Loaded, Request
+from keras_tok.loading.family import Loaded, Request
 from keras_tok.storage import hub
 from keras_tok.storage.files import first_bytes, read_json
 from keras_tok.storage.paths import PathLike, as_path, url_in

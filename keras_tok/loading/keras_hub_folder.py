@@ -13,8 +13,7 @@ from keras_tok.formats.checks import check_spec
 from keras_tok.formats.fields import Field, opened_config
 from keras_tok.formats.keras_hub_assets import ASSETS
 from keras_tok.loading.families import IN_KERAS_HUB
-from keras_tok.loading.family import Family
-from keras_tok.loading.request import Loaded, Request
+from keras_tok.loading.family import Family, Loaded, Request
 from keras_tok.spec import Added, AddedToken, SentencePiece, Spec
 from keras_tok.spec.vocabulary import with_added_tokens
 from keras_tok.storage.files import Folder, errors_in

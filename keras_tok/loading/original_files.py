@@ -9,9 +9,8 @@ from keras_tok.formats.sentencepiece_model import read_proto, sentencepiece_spec
 from keras_tok.formats.transformers_config import TransformersConfig, with_config_tokens
 from keras_tok.formats.vocabularies import read_vocabulary
 from keras_tok.loading.families import FAMILIES, IN_TRANSFORMERS, MARIAN
-from keras_tok.loading.family import Family
+from keras_tok.loading.family import Family, Loaded, Request
 from keras_tok.loading.file_types import FILE_TYPES, file_type_of, load_file
-from keras_tok.loading.request import Loaded, Request
 from keras_tok.storage.files import Folder, errors_in
 from keras_tok.storage.paths import AnyPath
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from keras_tok.errors import UnknownPresetError
 from keras_tok.loading import families
-from keras_tok.loading.family import Family
-from keras_tok.loading.request import Loaded, Request
+from keras_tok.loading.family import Family, Loaded, Request
 from keras_tok.spec import SentencePiece
 from keras_tok.storage import hub
 from keras_tok.storage.paths import PathLike, as_path, url_in

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from keras_tok.formats.saved import SAVED_FILE, read_saved
+from keras_tok.loading.family import Loaded, Request
 from keras_tok.loading.keras_hub_folder import read_keras_hub_folder
 from keras_tok.loading.presets import check_source
-from keras_tok.loading.request import Loaded, Request
 from keras_tok.loading.transformers_folder import read_transformers_folder
 from keras_tok.storage import hub
 from keras_tok.storage.files import Folder, read_json

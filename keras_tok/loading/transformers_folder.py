@@ -12,10 +12,11 @@ from keras_tok.formats.transformers_config import (
     with_config_tokens,
 )
 from keras_tok.loading.families import IN_TRANSFORMERS
+from keras_tok.loading.family import Loaded, Request
 from keras_tok.loading.original_files import read_original_files
-from keras_tok.loading.request import Loaded, Request, rules_in
 from keras_tok.loading.transformers_classes import with_class_rules, with_stated_roles
 from keras_tok.loading.transformers_settings import carried_settings, warn_of_unfollowed
+from keras_tok.spec.recipes import rules_in
 from keras_tok.storage.files import Folder, errors_in
 
 _LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")

@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_tok import spec as s
 from keras_tok.options import positive_number, share
-from keras_tok.spec.known_patterns import GPT2_PATTERN
+from keras_tok.spec.known_patterns import GPT2_PATTERN, NAMED_PATTERNS
 from keras_tok.spec.roles import ROLE_OPTIONS, named_tokens, with_roles
 from keras_tok.spec.sentencepiece_messages import TrainerSpec
 from keras_tok.spec.vocabulary import with_added_tokens
@@ -81,3 +81,27 @@ def with_sampling(spec: s.Spec, dropout: Any, alpha: Any) -> s.Spec:
     if spec.sampling is None:
         raise ValueError(f"`with_sampling` needs a rate here, as in `{option}=0.1`.")
     return replace(spec, sampling=None)
+
+
+def rules_in(spec: s.Spec) -> dict[str, Any]:
+    """The options of a constructor that would give these steps."""
+    rules: dict[str, Any] = {"lowercase": False, "add_prefix_space": False}
+    for step in (*spec.normalizers, *spec.splitters):
+        if isinstance(step, s.BertNormalize):
+            rules |= {"strip_accents": step.strip_accents, "split_on_cjk": step.split_on_cjk}
+        elif isinstance(step, s.Split):
+            names = {text: name for name, text in NAMED_PATTERNS.items()}
+            rules["pattern"] = names.get(step.pattern.text, step.pattern.text)
+        rules["lowercase"] |= isinstance(step, s.Lowercase | s.CaseFold | s.FoldWords)
+        rules["lowercase"] |= getattr(step, "lowercase", False)
+        rules["add_prefix_space"] |= isinstance(step, s.PrefixSpace | s.Prepend) or (
+            isinstance(step, s.Metaspace) and step.prepend != "never"
+        )
+    if isinstance(model := spec.model, s.WordPiece | s.WordLevel):
+        del rules["add_prefix_space"]  # whitespace only parts their words
+        rules["oov_token"] = model.unknown_token
+    if isinstance(model, s.WordPiece):
+        rules["suffix_indicator"] = model.continuing_prefix
+        rules["max_chars_per_word"] = model.max_chars_per_word
+    rules["extra_ids"] = sum(added.token.content.startswith("<extra_id_") for added in spec.added)
+    return rules | {"add_bos": bool(spec.leading_ids), "add_eos": bool(spec.trailing_ids)}

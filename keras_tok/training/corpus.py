@@ -10,8 +10,7 @@ import tensorflow as tf
 
 from keras_tok.corpus.batches import batched
 from keras_tok.corpus.paths import expand_paths, progress_bar
-from keras_tok.corpus.rows import ReadOptions
-from keras_tok.corpus.texts import text_batches
+from keras_tok.corpus.rows import ReadOptions, text_batches
 from keras_tok.graph.encode.word_splitter import WordSplitter
 from keras_tok.spec import AddedToken, Spec
 

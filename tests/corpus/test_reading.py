@@ -13,8 +13,7 @@ import pytest
 from keras_tok.corpus import text_files
 from keras_tok.corpus.batches import enlarged
 from keras_tok.corpus.paths import expand_paths
-from keras_tok.corpus.rows import ReadOptions
-from keras_tok.corpus.texts import text_batches
+from keras_tok.corpus.rows import ReadOptions, text_batches
 from references.data import ROOT
 from tests.formats.samples import SAVED_AS, file_with, read_texts
 

@@ -8,8 +8,7 @@ from functools import cache
 import sentencepiece
 import tokenizers
 
-from keras_tok.corpus.rows import ReadOptions
-from keras_tok.corpus.texts import text_batches
+from keras_tok.corpus.rows import ReadOptions, text_batches
 from keras_tok.spec.known_patterns import TEKKEN_PATTERN
 from references.data import HARD_TEXTS
 

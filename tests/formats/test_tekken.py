@@ -36,8 +36,8 @@ def with_token(spelled):
     [
         ({"vocab": VOCABULARY[:200]}, "vocab should be a list of at least"),
         ({"vocab": VOCABULARY[::-1]}, r"vocab\[0\] should be the token of rank 0"),
-        ({"vocab": with_token("")}, r"vocab\[257\] should be neither empty nor repeated"),
-        ({"vocab": with_token("YQ==")}, r"vocab\[97\] should be neither empty nor repeated"),
+        ({"vocab": with_token("")}, r"vocab\[257\] should be .* neither empty nor repeated"),
+        ({"vocab": with_token("YQ==")}, r"vocab\[257\] should be .* neither empty nor repeated"),
         ({"config": CONFIG | {"version": "v13"}}, "special_tokens should be a list"),
     ],
 )

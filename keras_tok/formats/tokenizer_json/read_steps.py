@@ -11,7 +11,6 @@ from keras_tok.patterns.classes import check_pattern
 from keras_tok.spec.known_patterns import GPT2_PATTERN, WORDS_PATTERN
 from keras_tok.spec.recipes import BERT_SPLITTERS
 from keras_tok.storage.files import errors_in
-from keras_tok.unicode.charsmap import read_charsmap
 
 Table = Mapping[str, Callable[[Field], list[Any]]]
 
@@ -89,13 +88,10 @@ def _bert_normalizer(node: Field) -> list[s.Normalizer]:
 
 
 def _precompiled(node: Field) -> list[s.Normalizer]:
-    encoded = node["precompiled_charsmap"]
     try:
-        charsmap = base64.b64decode(encoded.of(str, ""), validate=True)
+        charsmap = base64.b64decode(node["precompiled_charsmap"].of(str, ""), validate=True)
     except ValueError:
-        raise encoded.damaged("base64") from None
-    with errors_in(node.path):
-        read_charsmap(charsmap)
+        raise node["precompiled_charsmap"].damaged("base64") from None
     return [s.Precompiled(charsmap)] if charsmap else []
 
 

@@ -11,10 +11,9 @@ from keras_tok.formats.saved import write_saved
 from keras_tok.formats.tokenizer_json.write import write_for_transformers
 from keras_tok.layers.core.base import LAYER_CLASSES, refuse_overrides
 from keras_tok.layers.tokenizer.engine import Engine
-from keras_tok.loading.family import Family
+from keras_tok.loading.family import Family, Loaded, Request
 from keras_tok.loading.file_types import load_file
 from keras_tok.loading.presets import BY_ANY_NAME, PRESETS, other_names
-from keras_tok.loading.request import Loaded, Request
 from keras_tok.loading.sources import load_folder
 from keras_tok.options import switch
 from keras_tok.spec import Spec, recipes

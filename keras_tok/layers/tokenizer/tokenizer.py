@@ -23,10 +23,9 @@ from keras_tok.layers.core.types import IdInput, Nested, Tensor, TextInput
 from keras_tok.layers.tokenizer.engine import Engine, Options, Unit
 from keras_tok.layers.tokenizer.loading import Loading
 from keras_tok.layers.tokenizer.trainable import Trainable
-from keras_tok.loading.request import rules_in
 from keras_tok.options import OutOfRange, one_of, switch
 from keras_tok.spec import AddedToken, Spec
-from keras_tok.spec.recipes import take_tokens, with_sampling
+from keras_tok.spec.recipes import rules_in, take_tokens, with_sampling
 from keras_tok.spec.roles import ROLE_OPTIONS, with_fairseq_roles
 from keras_tok.spec.vocabulary import with_ordinary_tokens
 from keras_tok.views import Token, View
