@@ -126,6 +126,8 @@ def _reasoning_markers(prober: Prober) -> tuple[str, str] | None:
     for text in syntax.strings_in(prober.template.tree):
         if tag := re.search(r"([<\[])/?([\w:]*(?:think|thought)\w*[>\]])", text, re.IGNORECASE):
             return tag[1] + tag[2], f"{tag[1]}/{tag[2]}"
+        if tag := re.search(r"(<\|(?:think|thought|reason|inner)\w*)_(?:prefix|start)\|>", text):
+            return tag[0], tag[0].replace("_prefix", "_suffix").replace("_start", "_end")
     return None
 
 
