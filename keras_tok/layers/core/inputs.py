@@ -3,7 +3,9 @@
 import numbers
 import reprlib
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -113,7 +115,7 @@ class _OneText(Batch):
     rank, ragged = 0, False
 
     def __init__(self, text: str) -> None:
-        with tf.device("CPU:0"):  # or an op would copy it to the default device
+        with tf.device("CPU:0") if _has_accelerator() else nullcontext():  # or an op would copy it
             self.__dict__["_vector"] = tf.constant([_encoded(text)])
 
     @property
@@ -122,6 +124,11 @@ class _OneText(Batch):
 
     def flat(self) -> tf.Tensor:
         return self.__dict__["_vector"]
+
+
+@cache
+def _has_accelerator() -> bool:
+    return any(device.device_type != "CPU" for device in tf.config.get_visible_devices())
 
 
 def _encoded(text: str) -> bytes:
