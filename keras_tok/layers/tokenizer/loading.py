@@ -104,12 +104,16 @@ class Loading:
         loaded = _with_options(load(request), request)
         chosen = cls._class_for(loaded, source)
         try:
-            tokenizer = chosen(**dict.fromkeys(chosen._files, loaded.spec), **loaded.options)
+            return chosen._construct(**dict.fromkeys(chosen._files, loaded.spec), **loaded.options)
         except UnsupportedTokenizerError as error:
             raise UnsupportedTokenizerError(f"{source}: {error}") from None
+
+    @classmethod
+    def _construct(cls, **arguments: Any) -> Any:
+        spec, tokenizer = arguments[cls._files[0]], cls(**arguments)
         made = tokenizer._engine.spec
-        if made.model != loaded.spec.model or len(made.added) < len(loaded.spec.added):
-            raise TypeError(f"{chosen.__name__} must pass `{chosen._files[0]}` on to its parent.")
+        if made.model != spec.model or len(made.added) < len(spec.added):
+            raise TypeError(f"{cls.__name__} must pass `{cls._files[0]}` on to its parent class.")
         return tokenizer
 
     @classmethod
