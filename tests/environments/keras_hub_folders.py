@@ -37,7 +37,7 @@ def ids(tokenizer, texts=TEXTS):
 
 def row(tokenizer):
     with untraced():
-        return tokenizer.id_to_token(kt.Preprocessor(tokenizer)("")["token_ids"])
+        return tokenizer.id_to_token(kt.Preprocessor(tokenizer, padding="none")("")["token_ids"])
 
 
 def bare(reference):
