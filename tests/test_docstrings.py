@@ -1,7 +1,9 @@
 """The public names' docstrings: their examples run, and they leave no option out."""
 
+import dataclasses
 import doctest
 import inspect
+import re
 
 import keras
 import pytest
@@ -36,4 +38,9 @@ def test_every_option_is_described(name):
     item = PUBLIC[name]
     parameters = inspect.signature(item.__init__ if isinstance(item, type) else item).parameters
     options = [p.name for p in parameters.values() if p.kind != p.VAR_KEYWORD and p.name != "self"]
-    assert [option for option in options if f"  {option}: " not in item.__doc__] == []
+    described = (
+        {"name", "trainable", "dtype"} if dataclasses.is_dataclass(item) else set()
+    )  # Keras's
+    for entry in re.findall(r"^ +(\w+): (?:This, ([^.]*) are as for)?", item.__doc__, re.M):
+        described.update(re.findall(r"\w+", " ".join(entry)))
+    assert set(options) - described == set()

@@ -73,6 +73,15 @@ class Prober:
             text = text.partition(stop)[0]
         return Reply(prompt, text, full[len(prompt + text) :])
 
+    def prompts(self) -> Iterator[str]:
+        """The usual generation prompt, then those with each option, and after a tool's result."""
+        options = [{k: v} for k, (_, *values) in self.template.options.items() for v in values]
+        for later in ([], [message_format.probe_call(content=""), message_format.RESULT]):
+            for variables in ({}, *options):
+                with suppress(UnsupportedTokenizerError):
+                    if prompt := self.render(*later, **variables | {"add_generation_prompt": True}):
+                        yield prompt
+
     def samples(self) -> Iterator[Reply]:
         """Replies that hold every marker of reasoning and calls."""
         for variables in ({}, self.thinking):

@@ -22,18 +22,15 @@ class Limits(NamedTuple):
     errors: tf.Tensor
 
 
-def no_limits(rows: tf.Tensor) -> Limits:
-    most, blank = tf.fill(tf.shape(rows), tf.int32.max), tf.zeros_like(rows, tf.string)
-    return Limits(most, tf.zeros([0], tf.string), tf.zeros([0], tf.int32), blank)
-
-
 def limits_of(requests: tf.Tensor) -> Limits:
     """An empty text is no request. Most set no limit, and are not parsed at all."""
+    unlimited, blank = tf.fill(tf.shape(requests), tf.int32.max), tf.zeros_like(requests)
+    none = Limits(unlimited, tf.zeros([0], tf.string), tf.zeros([0], tf.int32), blank)
 
     def parse() -> Limits:
         document, roots, errors = read(requests)
         errors = tf.where(non_empty(errors) & non_empty(requests), "is no JSON " + errors + ".", "")
-        most = tf.fill(tf.shape(roots), tf.int32.max)
+        most = none.max_tokens
         for key in _LIMITS:
             nodes = document.member(roots, key)
             is_given, values = (
@@ -61,7 +58,7 @@ def limits_of(requests: tf.Tensor) -> Limits:
 
     keys = "|".join([*_LIMITS, "stop"])
     may_limit = contains(requests, rf'"(?:{keys})"\s*:|^\s*[^\s{{\[]|[^\s}}\]]\s*\z')
-    return tf.cond(any_of(may_limit), parse, lambda: no_limits(requests))
+    return tf.cond(any_of(may_limit), parse, lambda: none)
 
 
 def first_stops(texts: tf.Tensor, limits: Limits) -> tuple[tf.Tensor, tf.Tensor]:

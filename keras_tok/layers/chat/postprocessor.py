@@ -1,21 +1,16 @@
 """From the ids that a chat model generated to an OpenAI message."""
 
-import itertools
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
-from keras_tok.errors import UnsupportedTokenizerError
-from keras_tok.graph.chat import message_format
 from keras_tok.graph.chat.requests import USUAL_REPLY
 from keras_tok.graph.decode.decoders import Decoding, is_among
 from keras_tok.graph.reply import request as requests
 from keras_tok.graph.reply.messages import parse_replies
-from keras_tok.graph.reply.probes import Prober
 from keras_tok.graph.reply.verification import is_in_reasoning, verified_format
 from keras_tok.graph.tensors.checks import checked, refuse_where
 from keras_tok.graph.tensors.indexing import count_below, positions, run_indices
@@ -83,24 +78,14 @@ class ChatPostprocessor(RecordLayer):
         self._prompter, prober = self.chat.for_prompts(), self.chat.reply_prober()
         self._format = verified_format(prober)
         self._tools = json.dumps(prober.template.variables["tools"])
-        openings = self._openings(prober)
-        self._is_opened, self._opening_varies = openings[0], len(set(openings)) > 1
+        openings = [is_in_reasoning(prompt, self._format) for prompt in prober.prompts()]
+        self._is_opened = any(openings[:1])
+        has_switches = bool(prober.template.switches and self._format.reasoning)  # like /no_think
+        self._opening_varies = len(set(openings)) > 1 or has_switches
 
     @property
     def tokenizer(self) -> Tokenizer:
         return self.chat.tokenizer
-
-    def _openings(self, prober: Prober) -> list[bool]:
-        """Whether the prompt opens the reasoning: as usual, and with all that may change that."""
-        template, call = prober.template, message_format.probe_call(content="")
-        variables = [{}, *({k: v} for k, (_, *all_) in template.options.items() for v in all_)]
-        switches = [[message_format.QUESTION | {"content": switch}] for switch in template.switches]
-        prompts = []
-        for later, options in itertools.product([[], [call, message_format.RESULT]], variables):
-            with suppress(UnsupportedTokenizerError):
-                prompts.append(prober.render(*later, **options | {"add_generation_prompt": True}))
-        found = [is_in_reasoning(prompt, self._format) for prompt in prompts if prompt]
-        return [*found, *([True, False] if switches and self._format.reasoning else [])] or [False]
 
     def call(self, token_ids: IdInput, request: ChatInput | None = None) -> Features:
         ids = id_batch(token_ids)
@@ -116,10 +101,8 @@ class ChatPostprocessor(RecordLayer):
     def max_tokens(self, request: ChatInput) -> tf.Tensor:
         """How many ids each request allows, for a loop that generates. No limit is `2**31 - 1`."""
         samples, vectors, form = chat_batch(request)
-        if form != "json":
-            return tf.fill(tf.shape(samples.tensor), tf.int32.max)
-        limits = self.traces.run("limits", requests.limits_of, vectors[0])
-        return samples.restore(limits.max_tokens)
+        bodies = vectors[0] if form == "json" else tf.zeros_like(samples.flat(), tf.string)
+        return samples.restore(self.traces.run("limits", requests.limits_of, bodies).max_tokens)
 
     @whole_branches()
     def _parse(self, form: str | None, rank: int, ids: Any, splits: Any, *vectors: Any) -> Features:
@@ -132,15 +115,14 @@ class ChatPostprocessor(RecordLayer):
             owners = tf.range(tf.size(starts)) * min(rank, 1)  # one request serves every row
             owners = checked(owners, tf.equal(count, tf.size(starts)) | (rank == 0), *message)
             bodies = gather(vectors[0], owners) if form == "json" else bodies
-            is_opened, continues = (
-                gather(c, owners) for c in self._prompt_ends(form, count, vectors)
-            )
-        limits = requests.limits_of(bodies) if form == "json" else requests.no_limits(starts)
-        if form == "json" and not self.chat.row_format.wants("error"):
+            prompt_ends = self._prompt_ends(form, count, vectors)
+            is_opened, continues = (gather(flags, owners) for flags in prompt_ends)
+        limits, reports = requests.limits_of(bodies), self.chat.row_format.wants("error")
+        if not reports:
             problem = "The request in row ", tf.range(tf.size(starts)), " ", limits.errors
             starts = refuse_where(starts, non_empty(limits.errors), *problem)
 
-        texts, counts, has_stopped = self._decode(ids, starts, but_first(splits), limits, form)
+        texts, counts, has_stopped = self._decode(ids, starts, but_first(splits), limits)
         messages, has_calls = parse_replies(
             texts,
             self._format,
@@ -151,13 +133,12 @@ class ChatPostprocessor(RecordLayer):
         )
         reasons = tf.where(has_stopped, tf.where(has_calls, "tool_calls", "stop"), "length")
         result = {"message": messages, "finish_reason": reasons, "completion_tokens": counts}
-        if self.chat.row_format.wants("error"):
+        if reports:
             result["error"] = tf.where(non_empty(limits.errors), "The request " + limits.errors, "")
         return {name: vector(column) for name, column in result.items()}
 
     def _prompt_ends(self, form: str, count: tf.Tensor, vectors: Any) -> tuple[Any, Any]:
         """Which prompts end within reasoning, and which within a message. Few need rendering."""
-        chat = self.chat
         usual = tf.fill([count], self._is_opened), tf.fill([count], False)
 
         def render() -> tuple[tf.Tensor, tf.Tensor]:
@@ -168,29 +149,23 @@ class ChatPostprocessor(RecordLayer):
                 opening, closing = map(escaped, self._format.reasoning)
                 texts = compiled.chat.render(batch, compiled.encoder).texts
                 ends = "|".join([closing, *map(escaped, compiled.chat.markers.stops)])
-                is_within = contains(
-                    tf.strings.regex_replace(texts, f"(?s)^.*(?:{ends})", ""), opening
-                )
-                is_within = tf.where(continues, is_within, contains(texts, rf"{opening}\s*\z"))
+                last_part = tf.strings.regex_replace(texts, f"(?s)^.*(?:{ends})", "")
+                has_just_opened = contains(texts, rf"{opening}\s*\z")
+                is_within = tf.where(continues, contains(last_part, opening), has_just_opened)
                 is_opened = tf.where(non_empty(texts), is_within, is_opened)
             return vector(is_opened), vector(continues)
 
-        if chat.continue_final_message or (self._opening_varies and form != "json"):
+        if self.chat.continue_final_message or (self._opening_varies and form != "json"):
             return render()
         if form != "json":
             return usual
         needs_it = r"\S" if self._opening_varies else '"continue_final_message"'
         return tf.cond(any_of(contains(vectors[0], needs_it)), render, lambda: usual)
 
-    def _decode(
-        self, ids: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor, limits: Any, form: str | None
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def _decode(self, ids: Any, starts: Any, ends: Any, limits: requests.Limits) -> Any:
         """Each row's text up to where it ends, how many ids count, and whether it has stopped."""
-        decoder, stop_ids, pad_id = (
-            self.chat.engine.decoder,
-            self.chat.stop_token_ids,
-            self.tokenizer.pad_token_id,
-        )
+        decoder, stop_ids = self.chat.engine.decoder, self.chat.stop_token_ids
+        pad_id = self.tokenizer.pad_token_id
         is_padding = (ids < 0) if pad_id in (None, *stop_ids) else (ids < 0) | (ids == pad_id)
         real = positions(~is_padding)
         last = gather(concat([-1], real), count_below(real, ends))
@@ -209,12 +184,12 @@ class ChatPostprocessor(RecordLayer):
             # The ids that lie wholly after the stop string do not count.
             edges = tf.cumsum(concat([0], decoder.spelled_sizes(ids)))
             beyond = tf.maximum(tf.strings.length(texts) - completions, 0)
-            needed = count_below(edges, gather(edges, but_first(splits)) - beyond) - but_last(
-                splits
-            )
+            needed = count_below(edges, gather(edges, but_first(splits)) - beyond)
             texts_before = tf.strings.substr(texts, tf.zeros_like(cuts), cuts)
-            return texts_before, tf.where(is_cut, needed, counts), has_stopped | is_cut
+            return (
+                texts_before,
+                tf.where(is_cut, needed - splits[:-1], counts),
+                has_stopped | is_cut,
+            )
 
-        if form != "json":
-            return texts, counts, has_stopped
         return tf.cond(has_any(limits.stops), cut_at_strings, lambda: (texts, counts, has_stopped))
