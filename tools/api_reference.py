@@ -20,7 +20,7 @@ PAGE = ROOT / "docs" / "api.md"
 HEAD = """# API reference
 
 Every public name, made from the docstrings by `python tools/api_reference.py`. The members of
-`Tokenizer` are those of every tokenizer.
+`Tokenizer` are those of every tokenizer. A layer's `name` and `trainable` are Keras's.
 """
 # Keras calls these, and people do not.
 HOOKS = "compute_|get_config|from_config|quantized_call|call$"
