@@ -6,18 +6,24 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf import saved_model_pb2
 
 from keras_tok.export.model import with_model
 from keras_tok.export.signatures import DEFAULT, Signature, signature, signatures_of
-from keras_tok.export.target import GRAPH_FILE, checked_target
 from keras_tok.graph.decode.decoders import Decoding
 from keras_tok.layers.core.record import RecordLayer
 from keras_tok.layers.tokenizer import Tokenizer
 from keras_tok.layers.tokenizer.engine import engine_of
 from keras_tok.layers.tokenizer.holder import TokenizerHolder
 from keras_tok.options import OutOfRange, switch
-from keras_tok.storage.paths import PathLike, as_os_error
-from keras_tok.storage.publishing import staged
+from keras_tok.storage.paths import AnyPath, PathLike, as_os_error, as_path, url_in
+from keras_tok.storage.publishing import output_folder, staged
+
+Target = AnyPath | str  # a str is a URL for TensorFlow
+
+_GRAPH_FILE = "saved_model.pb"  # written last, since a server takes it for the sign of a model
+_MODEL_FILES = (_GRAPH_FILE, "saved_model.pbtxt", "variables/variables.index")
 
 
 def export_saved_model(
@@ -53,7 +59,7 @@ def export_saved_model(
     layer, served = _text_layer(model, preprocessor)
     tokenizer = layer if isinstance(layer, Tokenizer) else layer.tokenizer
     Decoding(skip_special_tokens, out_of_range)  # checks them
-    folder = checked_target(path, switch("overwrite", overwrite))
+    folder = _checked_target(path, switch("overwrite", overwrite))
     module = tf.Module()
     module.keras_tok = tf.Module()  # marks the export as ours
     module.layer = layer  # for its tables
@@ -82,7 +88,7 @@ def export_saved_model(
         setattr(module, "serve" if name == DEFAULT else name, function)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     # On its own file systems, TensorFlow writes the graph last.
-    staging = nullcontext(folder) if isinstance(folder, str) else staged(folder, last=GRAPH_FILE)
+    staging = nullcontext(folder) if isinstance(folder, str) else staged(folder, last=_GRAPH_FILE)
     with staging as stage, as_os_error(folder, tf.errors.OpError):
         tf.saved_model.save(module, str(stage), signatures, options)
 
@@ -110,3 +116,34 @@ def _text_layer(model: Any, preprocessor: Any) -> tuple[Any, dict[str, Signature
         return keras.utils.unpack_x_y_sample_weight(layer(text))[0]
 
     return held, {DEFAULT: signature(features, [tf.TensorSpec([None], tf.string, "text")])}
+
+
+def _checked_target(path: PathLike, overwrite: bool) -> Target:
+    scheme = (url := url_in(path) or "").partition("://")[0]
+    is_tensorflows = url and scheme != "file" and scheme in tf.io.gfile.get_registered_schemes()
+    folder: Target = url.rstrip("/") if is_tensorflows else as_path(path)
+    if not isinstance(folder, str) and (url or folder.exists()):
+        output_folder(folder)  # now, so that a file in the way or a missing bucket costs no work
+    exists = tf.io.gfile.exists if is_tensorflows else lambda name: as_path(name).exists()
+    with as_os_error(folder, tf.errors.OpError):
+        holds_model = any(exists(f"{str(folder).rstrip('/')}/{name}") for name in _MODEL_FILES)
+    if holds_model and not overwrite and not _is_our_export(folder):
+        raise FileExistsError(
+            f"{folder} holds another model, which the export would replace. Name another folder, "
+            "or pass `overwrite=True`."
+        )
+    return folder
+
+
+def _is_our_export(folder: Target) -> bool:
+    """Our exports have a marker among the children of their root."""
+    try:
+        if isinstance(folder, str):
+            raw = tf.io.read_file(f"{folder}/{_GRAPH_FILE}").numpy()
+        else:
+            raw = (folder / _GRAPH_FILE).read_bytes()
+        model = saved_model_pb2.SavedModel.FromString(raw)
+    except (OSError, DecodeError, tf.errors.OpError):
+        return False
+    roots = [root for graph in model.meta_graphs for root in graph.object_graph_def.nodes[:1]]
+    return any(child.local_name == "keras_tok" for root in roots for child in root.children)

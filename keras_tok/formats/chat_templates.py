@@ -20,8 +20,9 @@ def with_chat_template(spec: Spec, given: str | Mapping[str, str] | None) -> Spe
     """The `chat_template=` option: Jinja source, a dict of them, or the name of one of its own."""
     if given is None:
         return spec
+    own = dict(spec.chat_templates)
     if isinstance(given, str):
-        given = {DEFAULT: dict(spec.chat_templates).get(given, given)}
+        given = {DEFAULT: own.get(given, given)}
     if not isinstance(given, Mapping) or not all(
         isinstance(part, str) for part in (*given, *given.values())
     ):
@@ -31,10 +32,10 @@ def with_chat_template(spec: Spec, given: str | Mapping[str, str] | None) -> Spe
         )
     for source in given.values():
         check_encodable(source, "`chat_template`")
-        if not is_jinja(source):
+        if not is_jinja(source) and source not in own.values():
             raise ValueError(
                 f"`chat_template` is {source!r:.80}, which is neither Jinja source nor the name of "
-                "one of this tokenizer's templates. For a file, pass its text."
+                f"one of this tokenizer's templates, {list(own)}. For a file, pass its text."
             )
     return replace(spec, chat_templates=tuple(given.items()))
 

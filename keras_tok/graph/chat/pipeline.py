@@ -27,7 +27,6 @@ from keras_tok.graph.chat.jinja.template import (
 from keras_tok.graph.chat.markers import markers_of
 from keras_tok.graph.chat.overflow import Encoded, encode_within
 from keras_tok.graph.chat.probes import NoMask, TurnLayout
-from keras_tok.graph.chat.token_spans import encode_with_spans
 from keras_tok.graph.encode.pipeline import Encoder
 from keras_tok.graph.json.document import MISSING
 from keras_tok.graph.json.lexemes import Kind
@@ -168,7 +167,7 @@ class Chat:
                 encoding = encode()
                 mask = tf.ones_like(encoding.ids, tf.bool)
             else:
-                encoding, tokens = encode_with_spans(encode, rendered.texts, self._spec)
+                encoding, tokens = authorship.encode_with_spans(encode, rendered.texts, self._spec)
                 mask = authorship.reply_mask(tokens, rendered, batch, assistant, self._replies)
             encoding = encoding._replace(columns={"assistant_mask": mask} if self.masks else {})
             return Encoded(encoding, rendered.errors, tf.zeros_like(rendered.errors, tf.bool))

@@ -49,9 +49,9 @@ class TurnLayout:
         texts = [template.render_static(_messages(roles), tools=tools) for roles in _PROBES]
         pairs = [pair for pair in zip(_PROBES, texts, strict=True) if pair[1] is not None]
         shows_user = any(_CONTENTS[roles.index("user")] in (text or "") for roles, text in pairs)
-        if pairs and not shows_user and (line := syntax.line_of_text_parts(template.tree)):
+        if pairs and not shows_user and (node := syntax.mention(template.tree, "text")):
             construct = "`text` read from a content, as if it were a list, and drops a string"
-            raise syntax.refusal(construct, line)
+            raise syntax.refusal(construct, node.lineno)
         self._roles = next((roles for roles, _ in pairs if "assistant" in roles), _DIALOGUE)
 
     def replies(self) -> Replies:

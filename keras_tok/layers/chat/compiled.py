@@ -12,7 +12,7 @@ from keras_tok.graph.chat.pipeline import Chat, ChatRules
 from keras_tok.graph.chat.requests import USUAL_REPLY
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.layers.chat.inputs import turns_of
-from keras_tok.layers.chat.options import choose_templates, encoder_for, token_variables
+from keras_tok.layers.chat.options import choose_template, encoder_for, token_variables
 from keras_tok.layers.core.sampling import is_sampling
 from keras_tok.layers.core.tracing import readable_errors
 from keras_tok.layers.tokenizer.engine import Engine
@@ -37,7 +37,9 @@ class CompiledChat:
         variables = token_variables(spec) | {"documents": None} | (template_variables or {})
         self._variables = variables | {"tools": tools, "add_generation_prompt": prompts}
         has_tools = bool(tools) if rules.adapts else tools is not None
-        self._sources = choose_templates(spec, chat_template, has_tools=has_tools)
+        # The layer's source, and the one for rows with their own tools if that is another.
+        sources = (choose_template(spec, chat_template, has_tools=on) for on in (has_tools, True))
+        self._sources = list(dict.fromkeys(sources))
         self.chat = Chat(self._sources, self._variables, now, rules, spec)
         markers = self.chat.markers.written if rules.guards else ()
         self.encoder = encoder_for(engine, markers, guard=rules.guards)

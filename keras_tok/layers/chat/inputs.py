@@ -93,7 +93,12 @@ def _from_columns(columns: Mapping[str, Any]) -> ChatBatch:
             "`role` and `content`. `read_conversations` converts other shapes."
         )
     roles, contents = (text_batch(columns[key], key) for key in MESSAGE_KEYS)
-    _check_ranks(roles.rank, contents.rank)
+    if roles.rank == contents.rank == 0:
+        raise ValueError(f"This is one message. A conversation is a list of them: [{MESSAGE}].")
+    if roles.rank != contents.rank or roles.rank > 2:
+        raise ValueError(
+            f"`role` has {roles.rank} axes, and `content` has {contents.rank}. {_SAME_SHAPE}"
+        )
     (samples, role_splits), (_, content_splits) = roles.last_axis(), contents.last_axis()
     vectors = roles.flat(), role_splits, contents.flat(), content_splits
     return ChatBatch(samples, vectors, "ragged" if roles.ragged else "dense")
@@ -117,15 +122,6 @@ def turns_of(*vectors: tf.Tensor, is_padded: bool) -> TurnColumns:
     with tf.control_dependencies([splits]):
         kept = positions(tf.not_equal(roles, "") | tf.not_equal(contents, ""))
     return TurnColumns(tf.gather(roles, kept), tf.gather(contents, kept), count_below(kept, splits))
-
-
-def _check_ranks(role_rank: int, content_rank: int) -> None:
-    if role_rank == content_rank == 0:
-        raise ValueError(f"This is one message. A conversation is a list of them: [{MESSAGE}].")
-    if role_rank != content_rank or role_rank > 2:
-        raise ValueError(
-            f"`role` has {role_rank} axes, and `content` has {content_rank}. {_SAME_SHAPE}"
-        )
 
 
 def _from_python(conversations: Any, errors: str) -> ChatBatch:

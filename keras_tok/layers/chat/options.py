@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import tensorflow as tf
 
-from keras_tok.formats.chat_templates import is_jinja
+from keras_tok.formats.chat_templates import DEFAULT, with_chat_template
 from keras_tok.graph.encode.pipeline import Encoder
 from keras_tok.layers.tokenizer.engine import Engine
 from keras_tok.spec import Added, IdMap, Spec
@@ -22,40 +22,25 @@ _TUPLE, _PAIRS = "keras_tok tuple", "keras_tok pairs"
 _ENCODERS: "WeakKeyDictionary[Engine, dict[object, Encoder]]" = WeakKeyDictionary()
 
 
-def choose_templates(spec: Spec, chat_template: str | None, *, has_tools: bool) -> list[str]:
-    """The layer's source, and the one for rows with their own tools if that is another."""
-    sources = [choose_template(spec, chat_template, has_tools=on) for on in (has_tools, True)]
-    return list(dict.fromkeys(sources))
-
-
 def choose_template(spec: Spec, chat_template: str | None, *, has_tools: bool) -> str:
     """The source. As in transformers, tools prefer the template that is named "tool_use"."""
-    named = dict(spec.chat_templates)
-    names = ", ".join(map(repr, named))
-    if chat_template is None:
-        if not named:
-            raise ValueError(
-                "This tokenizer has no chat template. Load that of an instruction-tuned model, or "
-                "pass Jinja source as `chat_template=`."
-            )
-        name = "tool_use" if has_tools and "tool_use" in named else "default"
-        if name not in named:
-            raise ValueError(
-                f"This tokenizer has no default template. Pass `chat_template=` one of {names}."
-            )
-        return named[name]
-    if not isinstance(chat_template, str):
+    if not isinstance(chat_template, str | None):
         raise TypeError(
             f"`chat_template` is Jinja source or a template's name, not {chat_template!r:.80}. "
             "For a file, pass its text."
         )
-    if chat_template not in named and not is_jinja(chat_template):
+    if not (named := dict(with_chat_template(spec, chat_template).chat_templates)):
         raise ValueError(
-            f"`chat_template` is {chat_template!r:.80}, which is neither Jinja source nor the name "
-            f"of one of this tokenizer's templates ({names or 'it has none'}). For a file, pass "
-            "its text."
+            "This tokenizer has no chat template. Load that of an instruction-tuned model, or "
+            "pass Jinja source as `chat_template=`."
         )
-    return named.get(chat_template, chat_template)
+    name = "tool_use" if has_tools and "tool_use" in named else DEFAULT
+    if name not in named:
+        names = ", ".join(map(repr, named))
+        raise ValueError(
+            f"This tokenizer has no default template. Pass `chat_template=` one of {names}."
+        )
+    return named[name]
 
 
 def as_json(tools: object, template_variables: object) -> dict[str, str]:

@@ -215,7 +215,7 @@ class Statements:
                 body = partial(self._run, inner, node.body)
                 if self._has_block or not isinstance(items, Series):
                     return body()
-                is_result = syntax.mentions(node.iter, "tool_responses")  # Gemma 4's own form
+                is_result = bool(syntax.mention(node.iter, "tool_responses"))  # Gemma 4's own form
                 marks.mark_step(flow, item, body, is_result=is_result)
 
         def otherwise() -> None:

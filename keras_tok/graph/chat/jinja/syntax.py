@@ -104,10 +104,12 @@ def names_in(node: nodes.Node) -> set[str]:
     return {each.name for each in (node, *node.find_all(named)) if isinstance(each, named)}
 
 
-def mentions(node: nodes.Node, key: str) -> bool:
-    """As an attribute or as a string."""
-    words = [node, *node.find_all((nodes.Getattr, nodes.Const))]
-    return any(key in (getattr(word, "attr", None), getattr(word, "value", None)) for word in words)
+def mention(node: nodes.Node, key: str) -> nodes.Node | None:
+    """The first place that has it as an attribute or as a string."""
+    for word in (node, *node.find_all((nodes.Getattr, nodes.Const))):
+        if key in (getattr(word, "attr", None), getattr(word, "value", None)):
+            return word
+    return None
 
 
 def hidden_names(tree: nodes.Template) -> dict[tuple[int, str], set[str]]:
@@ -177,14 +179,6 @@ def _unset_names(body: Sequence[nodes.Node]) -> set[str]:
             case _:
                 names |= names_in(node)
     return names
-
-
-def line_of_text_parts(tree: nodes.Template) -> int | None:
-    """Where the template first asks for `text`, as it would of a content that is a list."""
-    for node in tree.find_all((nodes.Getattr, nodes.Const)):
-        if getattr(node, "attr" if isinstance(node, nodes.Getattr) else "value") == "text":
-            return node.lineno
-    return None
 
 
 def roles_of(tree: nodes.Template) -> tuple[str, ...]:

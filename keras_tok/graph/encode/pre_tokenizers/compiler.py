@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from keras_tok import spec
 from keras_tok.graph.encode.normalizers.compiler import normalizer_steps
-from keras_tok.graph.encode.pre_tokenizers.behaviors import split_at
 from keras_tok.graph.encode.pre_tokenizers.characters import (
     CharacterFinder,
     split_at_spaces,
@@ -18,9 +17,10 @@ from keras_tok.graph.encode.pre_tokenizers.characters import (
 from keras_tok.graph.encode.pre_tokenizers.neighbours import SplitByNeighbours, dialect_of
 from keras_tok.graph.ops.character_table import CharacterMap
 from keras_tok.graph.ops.matching import PatternFinder
-from keras_tok.graph.tensors.indexing import constant, positions, row_ids
-from keras_tok.graph.tensors.light_ops import gather
+from keras_tok.graph.tensors.indexing import constant, flags_at, positions, previous, row_ids
+from keras_tok.graph.tensors.light_ops import but_first, but_last, gather
 from keras_tok.graph.tensors.texts import (
+    Spans,
     Step,
     Texts,
     affixed,
@@ -34,6 +34,7 @@ from keras_tok.graph.tensors.utf8 import begins_character
 from keras_tok.graph.tensors.words import Words, WordStep
 from keras_tok.patterns.classes import check_pattern
 from keras_tok.patterns.re2 import escaped
+from keras_tok.spec import Behavior
 from keras_tok.unicode.byte_level import BYTE_CHARACTERS
 from keras_tok.unicode.tables import CharacterSet, named_set, set_of
 from keras_tok.unicode.translation import Translation
@@ -157,3 +158,30 @@ def _spelled(texts: Texts) -> Texts:
     is_lead = begins_character(values)
     leads = gather(positions(is_lead), tf.cumsum(tf.cast(is_lead, tf.int32)) - 1)
     return Texts(strings, gather(texts.alignments, gather(leads, row_ids(edges))))
+
+
+def split_at(words: Words, found: Spans, behavior: Behavior, invert: bool = False) -> Words:
+    """With "-" for the matches in "a--b":
+
+    removed  a b      isolated  a - - b      contiguous  a -- b
+    merged_with_previous  a- - b             merged_with_next  a - -b
+    """
+    size = words.edges[-1] + 1
+    word_edges, match_starts = flags_at(words.edges, size), flags_at(found.starts, size)
+    edges = positions(word_edges | match_starts | flags_at(found.ends, size))
+    if behavior == "isolated":
+        return words.cut_at(edges)
+    is_match = tf.not_equal(gather(match_starts, edges), invert)
+    if behavior == "removed":
+        return words.keeping(Spans(but_last(edges), but_first(edges)).at(positions(~is_match[:-1])))
+    after_match = previous(is_match, False)
+    match behavior:
+        case "contiguous":
+            joins = tf.equal(is_match, after_match)
+        case "merged_with_previous":
+            joins = is_match & ~after_match
+        case "merged_with_next":
+            joins = after_match & ~is_match
+        case _:
+            assert_never(behavior)
+    return words.cut_at(gather(edges, positions(~joins | gather(word_edges, edges))))

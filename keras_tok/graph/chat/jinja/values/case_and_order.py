@@ -53,7 +53,7 @@ def _recased(strings: tf.Tensor, change: Callable[[str], str]) -> tf.Tensor:
     def spell(characters: tf.Tensor) -> list[tf.Tensor]:
         return [gather(table, count_below(tf.constant(codes), decoded(characters)[1]))]
 
-    return rewritten(strings, _class_of(codes), spell)[0]
+    return rewritten(strings, re2.character_class(set_of(codes)), spell)[0]
 
 
 @cache
@@ -65,11 +65,7 @@ def _around_sigma() -> tuple[str, str]:
             letters.append(code)
         elif f"a{chr(code)}Σ".lower()[-1] == "ς":
             passed.append(code)
-    return _class_of(letters), _class_of(passed)
-
-
-def _class_of(codes: list[int]) -> str:
-    return re2.character_class(set_of("".join(map(chr, codes))))
+    return re2.character_class(set_of(letters)), re2.character_class(set_of(passed))
 
 
 @traced_once
