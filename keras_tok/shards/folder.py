@@ -133,7 +133,7 @@ def _resumed(folder: AnyPath, wanted: Manifest, source: Cursor, encode: Encode) 
         is_whole = shard.fault(paths) is None
         # Version 1 has no fingerprint to go by, so only its ids can show the tokenizer to be ours.
         if found.tokenizer_fingerprint is None or not is_whole:
-            with _written(folder, found, index, batches, encode) as describe:
+            with _written(folder, found, index, batches, encode, keep=not is_whole) as describe:
                 again = describe()
                 was = sha256_of(paths) if is_whole else again.sha256
                 is_same = (was, shard.bytes) == (again.sha256, again.bytes)
@@ -169,9 +169,14 @@ class _InputHash:
 
 @contextmanager
 def _written(
-    folder: AnyPath, manifest: Manifest, index: int, batches: Iterable[Records], encode: Encode
+    folder: AnyPath,
+    manifest: Manifest,
+    index: int,
+    batches: Iterable[Records],
+    encode: Encode,
+    keep: bool = True,
 ) -> Iterator[Callable[[], Shard]]:
-    """Writes a shard, and yields what describes it. It is published unless the block raises."""
+    """Writes a shard, and yields what describes it. A kept one is published after the block."""
     digest, kind = _InputHash(), FORMATS[manifest.format]
     texts = tokens = 0
 
@@ -187,6 +192,8 @@ def _written(
         kind.write(counted(), partials, manifest.columns)
         name, size = paths[-1].name, total_size(partials)
         yield lambda: Shard(name, texts, tokens, size, digest.hexdigest(), sha256_of(partials))
+        for path in () if keep else partials:
+            path.unlink()
 
 
 def _lock(folder: Path, stack: ExitStack) -> None:

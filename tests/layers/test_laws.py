@@ -471,7 +471,7 @@ def outcomes(layer, calls):
 RECORDS = [getattr(kt, name) for name in CASES if " " not in name and "Chat" not in name]
 
 
-@pytest.mark.parametrize("cls", filter(dataclasses.is_dataclass, RECORDS))
+@pytest.mark.parametrize("cls", [*filter(dataclasses.is_dataclass, RECORDS)])
 def test_each_option_is_used_or_refused_by_name(cls):
     needed, calls = calls_of(cls)
     usual = list(outcomes(cls(**needed), calls))

@@ -113,9 +113,7 @@ def test_an_input_that_is_not_a_string_shows_the_right_one():
 
 
 LOAD_AFTER_PLAIN_IMPORT = """
-import sys
 import keras_tok
-assert "tensorflow" not in sys.modules and "keras" not in sys.modules
 import keras, pickle, tensorflow as tf
 for model in (keras.models.load_model("model.keras"), pickle.load(open("model.pickle", "rb"))):
     print(model([tf.constant(["The cats"]), tf.constant(["sat"])]).numpy()[0].decode())

@@ -168,6 +168,7 @@ class ChatPostprocessor(RecordLayer):
         pad_id = self.tokenizer.pad_token_id
         is_padding = (ids < 0) if pad_id in (None, *stop_ids) else (ids < 0) | (ids == pad_id)
         real = positions(~is_padding)
+        starts = tf.minimum(gather(concat(real, [tf.int32.max]), count_below(real, starts)), ends)
         last = gather(concat([-1], real), count_below(real, ends))
         ends = starts + tf.clip_by_value(last + 1 - starts, 0, limits.max_tokens)
         stops = concat(positions(is_among(ids, stop_ids)), [tf.int32.max])
