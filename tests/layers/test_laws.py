@@ -250,11 +250,12 @@ def test_a_row_depends_neither_on_other_rows_nor_on_padding(family, name):
         CASES[name].make(tokenizer_of(family), sequence_length=length, padding_side=side)
         for side, length in zip(SIDES, (256, 301), strict=True)
     )
-    together = by_text(right(tf.constant(first), tf.constant(second)), len(first))
-    alone = [
-        by_text(left(tf.constant([a]), tf.constant([b])), 1)[0]
-        for a, b in zip(first, second, strict=True)
-    ]
+    with small.untraced():  # tracing takes longer than the calls, and law 2 covers it
+        together = by_text(right(tf.constant(first), tf.constant(second)), len(first))
+        alone = [
+            by_text(left(tf.constant([a]), tf.constant([b])), 1)[0]
+            for a, b in zip(first, second, strict=True)
+        ]
     assert together == alone
     assert "nan" not in json.dumps(together).lower().replace("anna", "")
 
