@@ -8,9 +8,9 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from benchmarks import parity_references as references
 from keras_tok.spec.known_patterns import NAMED_PATTERNS, TIKTOKEN_GPT2
 from keras_tok.unicode.byte_level import unspell
+from references import libraries as references
 from references.presets import REPOSITORIES, preset_reference
 
 HEADLINE = ("BERT", "GPT-2", "XLM-R", "ALBERT")

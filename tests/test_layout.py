@@ -114,3 +114,15 @@ def test_tests_and_benchmarks_share_only_the_references():
 )
 def test_the_rule_notices_a_breach(module, source):
     assert len(list(faults(module, source))) == 1
+
+
+def test_the_benchmarks_import_only_what_the_project_has():
+    """By their text, since they need libraries that the tests do not install."""
+    for path in sorted(ROOT.glob("benchmarks/*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            module = node.module if isinstance(node, ast.ImportFrom) else ""
+            if module == "benchmarks":
+                assert all((ROOT / module / f"{a.name}.py").exists() for a in node.names), path
+            elif module.startswith(("keras_tok", "references")):
+                for alias in node.names:
+                    assert hasattr(__import__(module, fromlist=[alias.name]), alias.name), path
