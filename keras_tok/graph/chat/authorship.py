@@ -14,6 +14,7 @@ from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
+    first_from,
     flags_at,
     positions,
     previous,
@@ -112,7 +113,7 @@ def _from_header(
     headers = matches(texts, re2.escaped(header.decode())).starts
     headers = concat(gather(headers, positions(~gather(untrusted, headers))), [tf.int32.max])
     found, rows = (
-        gather(headers, count_below(headers, spans.starts)),
+        first_from(headers, spans.starts),
         rows_of(byte_splits(texts), spans.starts),
     )
     is_first = gather(opens_row, rows) & tf.not_equal(rows, previous(rows, -1))

@@ -10,6 +10,7 @@ from keras_tok.graph.chat.jinja.template import Conversations
 from keras_tok.graph.encode.pipeline import Encoding
 from keras_tok.graph.tensors.indexing import (
     count_below,
+    first_from,
     interleave,
     lengths_of,
     positions,
@@ -46,7 +47,7 @@ def encode_within(
         return concat(others, batch.splits[-1:])
 
     def next_among(turns: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-        return gather(turns, count_below(turns, indices))
+        return first_from(turns, indices)
 
     heads = tf.minimum(next_among(turns_but("system", "developer"), starts), ends)
     # A user's turn is no beginning if a result comes after it for a call from before it.

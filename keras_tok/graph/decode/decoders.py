@@ -16,6 +16,7 @@ from keras_tok.graph.tensors.checks import checked
 from keras_tok.graph.tensors.indexing import (
     constant,
     count_below,
+    first_from,
     flags_at,
     looked_up,
     one_each_splits,
@@ -232,5 +233,5 @@ def _gathered(texts: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
 def _nothing_before(marked: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """Which values follow no marked one in their row: one row of `F T F T` gives `T T F F`."""
     places, starts = concat(positions(marked), [tf.size(marked)]), but_last(row_splits)
-    ends = tf.minimum(gather(places, count_below(places, starts)) + 1, but_first(row_splits))
+    ends = tf.minimum(first_from(places, starts) + 1, but_first(row_splits))
     return flags_at(ranges(starts, ends), tf.size(marked))

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 import tensorflow as tf
 
 from keras_tok.graph.tensors.checks import refuse_where
-from keras_tok.graph.tensors.indexing import constant, count_below, looked_up, positions
+from keras_tok.graph.tensors.indexing import constant, count_below, first_from, looked_up, positions
 from keras_tok.graph.tensors.light_ops import concat, gather
 from keras_tok.graph.tensors.texts import Spans, byte_splits, joined, matches, to_bytes
 from keras_tok.graph.tensors.utf8 import begins_character, character_starts
@@ -38,7 +38,7 @@ class Characters:
 
     def after_space(self, places: tf.Tensor) -> tf.Tensor:
         """Each place, moved forward over white space."""
-        return gather(self.solid, count_below(self.solid, places))
+        return first_from(self.solid, places)
 
     def before_space(self, places: tf.Tensor) -> tf.Tensor:
         """Each place, moved back over white space."""

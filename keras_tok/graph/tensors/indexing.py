@@ -115,6 +115,11 @@ def count_below(ordered: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
     return _searched(tf.raw_ops.LowerBound, ordered, limits)
 
 
+def first_from(ordered: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
+    """The first of the sorted values that is at least each limit. There has to be one."""
+    return gather(ordered, count_below(ordered, limits))
+
+
 def rows_of(splits: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     """`row_ids` at a few places: [0, 2, 2, 3] and [1, 2] give [0, 2]."""
     return _searched(tf.raw_ops.UpperBound, but_first(splits), places)

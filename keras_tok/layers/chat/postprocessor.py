@@ -13,7 +13,7 @@ from keras_tok.graph.reply import request as requests
 from keras_tok.graph.reply.messages import parse_replies
 from keras_tok.graph.reply.verification import is_in_reasoning, verified_format
 from keras_tok.graph.tensors.checks import checked, refuse_where
-from keras_tok.graph.tensors.indexing import count_below, positions, run_indices
+from keras_tok.graph.tensors.indexing import count_below, first_from, positions, run_indices
 from keras_tok.graph.tensors.light_ops import (
     any_of,
     but_first,
@@ -168,11 +168,11 @@ class ChatPostprocessor(RecordLayer):
         pad_id = self.tokenizer.pad_token_id
         is_padding = (ids < 0) if pad_id in (None, *stop_ids) else (ids < 0) | (ids == pad_id)
         real = positions(~is_padding)
-        starts = tf.minimum(gather(concat(real, [tf.int32.max]), count_below(real, starts)), ends)
+        starts = tf.minimum(first_from(concat(real, [tf.int32.max]), starts), ends)
         last = gather(concat([-1], real), count_below(real, ends))
         ends = starts + tf.clip_by_value(last + 1 - starts, 0, limits.max_tokens)
         stops = concat(positions(is_among(ids, stop_ids)), [tf.int32.max])
-        first_stop = gather(stops, count_below(stops, starts))
+        first_stop = first_from(stops, starts)
         has_stopped = first_stop < ends
         kept, splits = run_indices(starts, tf.minimum(first_stop, ends))
         ids = gather(ids, kept)

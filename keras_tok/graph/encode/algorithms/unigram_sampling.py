@@ -9,7 +9,14 @@ from keras_tok.graph.encode.algorithms.whole import spans_from_lengths
 from keras_tok.graph.ops.sentencepiece_protos import bare_proto
 from keras_tok.graph.ops.text_ops import SentencePieceOp
 from keras_tok.graph.tensors.checks import checked
-from keras_tok.graph.tensors.indexing import constant, count_below, in_order, lengths_of, positions
+from keras_tok.graph.tensors.indexing import (
+    constant,
+    count_below,
+    first_from,
+    in_order,
+    lengths_of,
+    positions,
+)
 from keras_tok.graph.tensors.light_ops import concat, gather
 from keras_tok.graph.tensors.texts import byte_splits, joined, parted, to_bytes
 from keras_tok.graph.tensors.tokens import Tokens
@@ -54,7 +61,7 @@ class UnigramSampler(tf.Module):
         edges = word_edges
         if self.cuts_at_spaces:  # no piece crosses such a cut, so the distribution is the same
             spaces = concat(positions(tf.equal(to_bytes(buffer), ord(" "))), edges[-1:])
-            cuts = gather(spaces, count_below(spaces, tf.range(0, edges[-1], _PART_BYTES)))
+            cuts = first_from(spaces, tf.range(0, edges[-1], _PART_BYTES))
             edges = in_order(concat(edges, cuts))
         longest = tf.reduce_max(lengths_of(edges))
         edges = checked(
