@@ -9,17 +9,12 @@ import pytest
 import tensorflow as tf
 
 import keras_tok as kt
-from tests.fixtures.subclasses import HidesDigits
+from tests.fixtures.subclasses import HidesDigits, Tagged
 from tests.layers import small
 from tests.layers.small import plain, untraced
 
 WORDS = small.WORDS.split()
 register = keras.saving.register_keras_serializable("test_subclasses")
-
-
-class Tagged:
-    def get_config(self):
-        return {**super().get_config(), "tag": self.tag}
 
 
 @register
